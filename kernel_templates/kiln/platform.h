@@ -1,0 +1,64 @@
+// What a kernel may assume on every back end: the CUDA dialect (__global__, __shared__, threadIdx,
+// __syncthreads), fixed-width and 16-bit float types, waves, and the mathematics. This header and
+// its folder are the only device code that tells CUDA from HIP from the host.
+#pragma once
+
+namespace kiln {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+}  // namespace kiln
+
+// Each of these defines KILN_DEVICE, KILN_UNROLL, kiln::wave_size and namespace kiln::native.
+#if defined(KILN_HOST_WAVE_SIZE)
+#include <kiln/platform/host.h>
+#elif defined(__HIPCC_RTC__)
+#include <kiln/platform/hip.h>
+#else
+#include <kiln/platform/cuda.h>
+#endif
+
+#include <kiln/platform/half.h>
+#include <kiln/platform/math.h>
+
+namespace kiln {
+
+/// The launch's dynamic shared memory, aligned to 16 bytes.
+template <class T>
+KILN_DEVICE T* dynamic_shared() {
+  return static_cast<T*>(native::dynamic_shared());
+}
+
+/// This thread's place in its wave.
+KILN_DEVICE int lane_index() {
+  const u32 thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  return static_cast<int>(thread % wave_size);
+}
+
+/// The `value` that `lane` passed. Every running lane of the wave must make the call.
+template <class T>
+KILN_DEVICE T shuffle(T value, int lane) {
+  u32 words[(sizeof(T) + 3) / 4] = {};
+  native::copy_bytes(words, &value, sizeof(T));
+  KILN_UNROLL
+  for (u32& word : words) word = native::shuffle(word, lane);
+  native::copy_bytes(&value, words, sizeof(T));
+  return value;
+}
+
+/// The `value` of the lane whose index differs from ours in the bits of `mask`.
+template <class T>
+KILN_DEVICE T shuffle_xor(T value, int mask) {
+  return shuffle(value, lane_index() ^ mask);
+}
+
+}  // namespace kiln

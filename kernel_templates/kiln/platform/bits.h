@@ -1,0 +1,26 @@
+// Bit-level helpers that need no vendor instruction.
+#pragma once
+
+namespace kiln {
+
+/// Reinterprets an object's bytes. All three compilers define punning through a union.
+template <class To, class From>
+KILN_DEVICE To bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  union {
+    From from;
+    To to;
+  } both{from};
+  return both.to;
+}
+
+namespace portable {
+
+KILN_DEVICE u16 round_to_bfloat16(f32 value) {
+  const u32 bits = bit_cast<u32>(value);
+  if (value != value) return 0x7fff;
+  return static_cast<u16>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
+}
+
+}  // namespace portable
+}  // namespace kiln

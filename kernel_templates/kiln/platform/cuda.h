@@ -1,0 +1,63 @@
+// The platform under NVRTC.
+#pragma once
+
+#define KILN_DEVICE __device__ __forceinline__
+#define KILN_UNROLL _Pragma("unroll")
+
+#include <kiln/platform/bits.h>
+
+namespace kiln {
+
+constexpr int wave_size = 32;
+
+namespace native {
+
+KILN_DEVICE f32 widen_float16(u16 bits) {
+  f32 value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+KILN_DEVICE u16 round_to_float16(f32 value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+#if __CUDA_ARCH__ >= 800
+KILN_DEVICE u16 round_to_bfloat16(f32 value) {
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+#else
+using portable::round_to_bfloat16;
+#endif
+
+/// Within 1 ulp where the argument and the result are normal.
+KILN_DEVICE f32 approximate_reciprocal(f32 x) {
+  f32 result;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
+KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) { memcpy(to, from, count); }
+
+KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl_sync(0xffffffff, word, lane); }
+
+KILN_DEVICE void* dynamic_shared() {
+  extern __shared__ __align__(16) u8 kiln_dynamic_shared[];
+  return kiln_dynamic_shared;
+}
+
+/// Tells the compiler that an address is in global memory, which has faster instructions.
+template <class T>
+KILN_DEVICE T* global_pointer(u64 address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+}  // namespace native
+}  // namespace kiln

@@ -1,0 +1,46 @@
+// The platform under hipRTC.
+#pragma once
+
+#define KILN_DEVICE __device__ inline __attribute__((always_inline))
+#define KILN_UNROLL _Pragma("unroll")
+
+#include <kiln/platform/bits.h>
+
+namespace kiln {
+
+// ROCm 7 has no constant warpSize, so this goes by the architecture's family.
+#if defined(__GFX9__)
+constexpr int wave_size = 64;
+#else
+constexpr int wave_size = 32;
+#endif
+
+namespace native {
+
+KILN_DEVICE f32 widen_float16(u16 bits) { return bit_cast<_Float16>(bits); }
+KILN_DEVICE u16 round_to_float16(f32 value) { return bit_cast<u16>(static_cast<_Float16>(value)); }
+using portable::round_to_bfloat16;
+
+KILN_DEVICE f32 approximate_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
+
+KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) {
+  __builtin_memcpy(to, from, count);
+}
+
+KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl(word, lane, wave_size); }
+
+KILN_DEVICE void* dynamic_shared() {
+  extern __shared__ __attribute__((aligned(16))) u8 kiln_dynamic_shared[];
+  return kiln_dynamic_shared;
+}
+
+template <class T>
+KILN_DEVICE T* global_pointer(u64 address) {
+  return (T*)reinterpret_cast<__attribute__((address_space(1))) T*>(address);
+}
+
+}  // namespace native
+}  // namespace kiln

@@ -1,0 +1,54 @@
+// The platform under the system's C++ compiler.
+#pragma once
+
+#define KILN_DEVICE inline
+#define KILN_UNROLL
+
+#include <kiln/platform/bits.h>
+#include <kiln/platform/host_dialect.h>
+
+namespace kiln {
+
+constexpr int wave_size = KILN_HOST_WAVE_SIZE;
+
+namespace native {
+
+inline f32 widen_float16(u16 bits) {
+  const u32 sign = (bits & 0x8000U) << 16;
+  const u32 shifted = (bits & 0x7fffU) << 13;
+  if ((bits & 0x7c00) == 0x7c00) return bit_cast<f32>(sign | 0x7f800000 | shifted);
+  // The product moves the exponent's bias from 15 to 127, and normalises subnormals.
+  return bit_cast<f32>(sign | bit_cast<u32>(bit_cast<f32>(shifted) * 0x1p112F));
+}
+
+inline u16 round_to_float16(f32 value) {
+  if (value != value) return 0x7fff;
+  const u32 sign = (bit_cast<u32>(value) >> 16) & 0x8000;
+  const f32 size = __builtin_fabsf(value);
+  if (size >= 65520.0F) return static_cast<u16>(sign | 0x7c00);
+  // Next to 0.5, floats are 2^-24 apart, as subnormal halves are: the sum does the rounding.
+  if (size < 0x1p-14F) return static_cast<u16>(sign | (bit_cast<u32>(size + 0.5F) & 0x7ff));
+  const u32 rebiased = bit_cast<u32>(size) - (112U << 23);
+  return static_cast<u16>(sign | ((rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13));
+}
+
+using portable::round_to_bfloat16;
+
+inline f32 approximate_reciprocal(f32 x) { return 1.0F / x; }
+
+inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }
+
+inline void copy_bytes(void* to, const void* from, u64 count) { __builtin_memcpy(to, from, count); }
+
+inline u32 shuffle(u32 word, int lane) { return host::block->shuffle(host::block, word, lane); }
+
+inline void* dynamic_shared() { return host::block->dynamic_shared; }
+
+template <class T>
+T* global_pointer(u64 address) {
+  return reinterpret_cast<T*>(address);
+}
+
+}  // namespace native
+}  // namespace kiln

@@ -1,0 +1,83 @@
+// Tensors to and from other libraries, without a copy.
+
+#include <dlpack/dlpack.h>
+#include <kiln/runtime.h>
+
+#include "runtime/api/handles.h"
+#include "runtime/api/runtime.h"
+#include "runtime/api/tensor.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/limits.h"
+
+namespace kiln {
+namespace {
+
+DLDataType describe(DType dtype) {
+  constexpr std::uint8_t dlpack_bool = 6;  // Named only from DLPack 0.8 on.
+  std::uint8_t code = is_float(dtype) ? kDLFloat : is_signed_integer(dtype) ? kDLInt : kDLUInt;
+  if (dtype == DType::bfloat16) code = kDLBfloat;
+  if (dtype == DType::boolean) code = dlpack_bool;
+  return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+DLDevice describe(const Driver& driver) {
+  const Backend backend = driver.target().backend;
+  return {backend == Backend::cuda  ? kDLCUDA
+          : backend == Backend::hip ? kDLROCM
+                                    : kDLCPU,
+          driver.ordinal()};
+}
+
+DType dtype_from(const DLDataType& given) {
+  for (const DType dtype : all_dtypes()) {
+    const DLDataType ours = describe(dtype);
+    if (ours.code == given.code && ours.bits == given.bits && ours.lanes == given.lanes)
+      return dtype;
+  }
+  reject("Kiln has no dtype for DLPack's code {} with {} bits and {} lanes", given.code, given.bits,
+         given.lanes);
+}
+
+struct Exported {
+  Tensor tensor;
+  DLManagedTensor managed{};
+};
+
+}  // namespace
+
+DLManagedTensor* Tensor::to_dlpack() const {
+  detail::TensorState& tensor = state_of(*this);
+  auto* exported = new Exported{*this};
+  exported->managed.dl_tensor = {data(),
+                                 describe(*tensor.stream->driver),
+                                 static_cast<int>(shape().size()),
+                                 describe(dtype()),
+                                 tensor.spec.shape.data(),
+                                 tensor.spec.strides.data(),
+                                 0};
+  exported->managed.manager_ctx = exported;
+  exported->managed.deleter = [](DLManagedTensor* self) {
+    delete static_cast<Exported*>(self->manager_ctx);
+  };
+  return &exported->managed;
+}
+
+Tensor Runtime::from_dlpack(DLManagedTensor* tensor) const {
+  if (tensor == nullptr) reject("the DLPack tensor is null");
+  const DLTensor& given = tensor->dl_tensor;
+  const DLDevice ours = describe(*state_of(*this).driver);
+  if (given.device.device_type != ours.device_type || given.device.device_id != ours.device_id) {
+    reject("the DLPack tensor (device type {}, number {}) is not on {}",
+           static_cast<int>(given.device.device_type), given.device.device_id, device().id);
+  }
+  if (given.ndim < 0) reject("the DLPack tensor's rank is negative");
+  TensorSpec spec{dtype_from(given.dtype), Dims(given.shape, given.shape + given.ndim)};
+  if (given.strides != nullptr) spec.strides.assign(given.strides, given.strides + given.ndim);
+  Tensor result = wrap(static_cast<std::byte*>(given.data) + given.byte_offset, spec);
+  state_of(result).owner = std::shared_ptr<DLManagedTensor>(tensor, [](DLManagedTensor* self) {
+    if (self->deleter != nullptr) self->deleter(self);
+  });
+  return result;
+}
+
+}  // namespace kiln

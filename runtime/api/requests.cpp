@@ -1,0 +1,146 @@
+// Running a JSON request: its inputs go to the device, and its outputs to files or the reply.
+
+#include <kiln/requests.h>
+
+#include <algorithm>
+
+#include "runtime/api/call_key.h"
+#include "runtime/api/handles.h"
+#include "runtime/api/runtime.h"
+#include "runtime/api/tensor.h"
+#include "runtime/core/layout.h"
+#include "runtime/request/reply.h"
+#include "runtime/request/request.h"
+
+namespace kiln {
+namespace {
+
+using request::Request;
+
+/// A tensor with no more alignment than its spec says, so that a request can replay any call.
+Tensor allocate_as(const Runtime& runtime, const TensorSpec& spec) {
+  const Reach reach = reach_of(spec);
+  const auto skipped = static_cast<std::int64_t>(spec.align % widest_access / size_of(spec.dtype));
+  return runtime.empty({spec.dtype, {skipped + reach.size()}})
+      .view(spec.shape, spec.strides, skipped - reach.begin);
+}
+
+/// All the memory that it spans, a piece at a time.
+void fill(const Tensor& tensor, const request::Random& random) {
+  constexpr std::int64_t piece = std::int64_t{1} << 23;
+  const Reach reach = reach_of(tensor.spec());
+  std::vector<std::byte> bytes;
+  for (std::int64_t done = 0; done < reach.size(); done += piece) {
+    const std::int64_t count = std::min(piece, reach.size() - done);
+    bytes.resize(static_cast<std::size_t>(count) * size_of(tensor.dtype()));
+    random.fill(bytes, static_cast<std::uint64_t>(done));
+    tensor.view({count}, {}, reach.begin + done).write(bytes);
+  }
+}
+
+void fill(const Tensor& tensor, const std::string& elements) {
+  tensor.write(std::as_bytes(std::span(elements)));
+}
+
+void fill(const Tensor& tensor, const request::NpyFile& file) {
+  const std::string elements = request::read_npy_elements(file.path, file.header);
+  if (is_row_major(file.header.spec)) return fill(tensor, elements);
+  // Fortran's order is the row-major order of the transpose.
+  const auto reversed = [](const Dims& dims) { return Dims(dims.rbegin(), dims.rend()); };
+  fill(tensor.view(reversed(tensor.shape()), reversed(tensor.strides())), elements);
+}
+
+void fill(const Tensor& /*tensor*/, std::monostate /*no values*/) {}
+
+/// Refuses what can be refused before anything is compiled or allocated.
+void check_runnable(const Request& request, const DeviceInfo& device) {
+  std::uint64_t bytes = 0;
+  const auto count = [&](const TensorSpec& spec) {
+    bytes += static_cast<std::uint64_t>(reach_of(spec).size()) * size_of(spec.dtype);
+  };
+  for (const request::Input& input : request.inputs) {
+    const auto* spec = std::get_if<TensorSpec>(&input.spec);
+    if (spec == nullptr) continue;
+    if (input.values.index() == 0)
+      reject("{}: to be run, a tensor needs one of data, file and random", input.place);
+    count(*spec);
+  }
+  for (std::size_t i = 0; i < request.outputs.size(); ++i) {
+    if (!request.outputs[i].in_place) count(request.computation.outputs[i]);
+  }
+  if (bytes > device.memory_bytes) {
+    fail(ErrorKind::limit, "the request's tensors take {} bytes, past the {} of {}", bytes,
+         device.memory_bytes, device.id);
+  }
+}
+
+PreparedRequest load(const Runtime& runtime, const Request& request, const SharedPlan& plan) {
+  PreparedRequest loaded{make_handle<Plan>(plan), {}, {}};
+  for (const request::Input& input : request.inputs) {
+    if (const auto* spec = std::get_if<TensorSpec>(&input.spec)) {
+      const Tensor tensor = allocate_as(runtime, *spec);
+      std::visit([&](const auto& values) { fill(tensor, values); }, input.values);
+      loaded.inputs.emplace_back(tensor);
+    } else {
+      loaded.inputs.emplace_back(std::get<Scalar>(input.spec));
+    }
+  }
+  for (std::size_t i = 0; i < request.outputs.size(); ++i) {
+    const std::optional<std::size_t> in_place = request.outputs[i].in_place;
+    loaded.outputs.push_back(in_place ? std::get<Tensor>(loaded.inputs[*in_place])
+                                      : allocate_as(runtime, plan->outputs[i]));
+  }
+  return loaded;
+}
+
+/// The members of a successful reply.
+std::string run(const Runtime& runtime, const Request& request) {
+  check_runnable(request, runtime.device());
+  request::OutputWriter writer(request);
+  Stats stats;
+  const SharedPlan plan = state_of(runtime).planner.for_call(
+      CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
+  const PreparedRequest loaded = load(runtime, request, plan);
+  loaded.plan.launch(loaded.inputs, loaded.outputs);
+  runtime.default_stream().synchronize();
+  for (const Tensor& output : loaded.outputs) {
+    std::string elements(element_bytes(output.spec()), '\0');
+    output.read(std::as_writable_bytes(std::span(elements)));
+    writer.add(output.dtype(), output.shape(), elements);
+  }
+  return fmt::format(
+      R"("outputs": {}, "device": "{}", "stats": {{"compiled": {}, "cache_hits": {}, "launches": {}}})",
+      writer.publish(), runtime.device().id, stats.compiled, stats.cache_hits,
+      plan->schedule.kernels.size());
+}
+
+}  // namespace
+
+Reply run_request(const Runtime& runtime, std::string_view request,
+                  const std::filesystem::path& folder) {
+  if (request::is_blank(request)) return {};
+  std::string id;
+  const auto failure = [&](const Error& error) {
+    return Reply{fmt::format(R"({{{}"error": {{"kind": "{}", "message": {}}}}})", id,
+                             name_of(error.kind()), request::json_text(error.what())),
+                 error};
+  };
+  try {
+    const request::Field root = request::Field::parse(request);
+    if (const auto given = root.find("id")) id = fmt::format(R"("id": {}, )", given->dump());
+    return {"{" + id + run(runtime, request::read_request(root, folder)) + "}", std::nullopt};
+  } catch (const Error& error) {
+    return failure(error);
+  } catch (const std::exception& error) {
+    return failure(Error(ErrorKind::internal, error.what()));
+  }
+}
+
+PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
+                                const std::filesystem::path& folder) {
+  const Request read = request::read_request(request::Field::parse(request), folder);
+  check_runnable(read, runtime.device());
+  return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
+}
+
+}  // namespace kiln

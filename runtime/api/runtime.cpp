@@ -1,0 +1,119 @@
+#include "runtime/api/runtime.h"
+
+#include "runtime/api/call_key.h"
+#include "runtime/api/handles.h"
+#include "runtime/api/tensor.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/options.h"
+#include "runtime/jit/source_check.h"
+
+namespace kiln {
+namespace {
+
+using detail::RuntimeState;
+using detail::StreamState;
+
+SharedPlan plan_for(RuntimeState& runtime, std::string_view op, List<Operand> inputs,
+                    const Attributes& attributes, List<Tensor> outputs) {
+  return runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(), [&] {
+    std::vector<OperandSpec> input_specs;
+    for (const Operand& input : inputs) {
+      const auto* tensor = std::get_if<Tensor>(&input);
+      input_specs.push_back(tensor != nullptr ? OperandSpec(tensor->spec())
+                                              : std::get<Scalar>(input));
+    }
+    std::vector<TensorSpec> output_specs;
+    for (const Tensor& output : outputs) output_specs.push_back(output.spec());
+    return Computation::of_one(op, std::move(input_specs), attributes, std::move(output_specs));
+  });
+}
+
+}  // namespace
+
+detail::RuntimeState::RuntimeState(const Options& given)
+    : options(resolve(given)),
+      log(options),
+      driver(open_driver(*options.device, log)),
+      default_stream(std::make_shared<StreamState>(driver, nullptr, false)),
+      store(options, log),
+      planner(options, driver, store) {}
+
+const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {
+  native_stream(stream, *driver);
+  return stream ? shared_state(stream) : default_stream;
+}
+
+Runtime::Runtime(const Options& options) {
+  detail::HandleAccess::of(*this) = std::make_shared<RuntimeState>(options);
+}
+
+const DeviceInfo& Runtime::device() const { return state_of(*this).driver->info(); }
+
+Stats Runtime::stats() const { return state_of(*this).planner.stats(); }
+
+Tensor Runtime::call(std::string_view op, List<Operand> inputs, const Attributes& attributes,
+                     const Stream& stream) const {
+  RuntimeState& runtime = state_of(*this);
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {});
+  if (plan->outputs.size() != 1)
+    reject("{} has {} outputs here; use call_many", op, plan->outputs.size());
+  const std::shared_ptr<StreamState>& queue = runtime.stream_for(stream);
+  Tensor output = allocate_tensor(queue, plan->outputs[0]);
+  plan->launch(inputs, {&output, 1}, queue->native, nullptr);
+  return output;
+}
+
+std::vector<Tensor> Runtime::call_many(std::string_view op, List<Operand> inputs,
+                                       const Attributes& attributes, const Stream& stream) const {
+  RuntimeState& runtime = state_of(*this);
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {});
+  const std::shared_ptr<StreamState>& queue = runtime.stream_for(stream);
+  std::vector<Tensor> outputs;
+  for (const TensorSpec& spec : plan->outputs) outputs.push_back(allocate_tensor(queue, spec));
+  plan->launch(inputs, outputs, queue->native, nullptr);
+  return outputs;
+}
+
+void Runtime::call_into(std::string_view op, List<Operand> inputs, List<Tensor> outputs,
+                        const Attributes& attributes, const Stream& stream) const {
+  if (outputs.empty()) reject("call_into was given no outputs");
+  RuntimeState& runtime = state_of(*this);
+  plan_for(runtime, op, inputs, attributes, outputs)
+      ->launch(inputs, outputs, native_stream(stream, *runtime.driver), nullptr);
+}
+
+Plan Runtime::prepare(std::string_view op, List<OperandSpec> inputs, const Attributes& attributes,
+                      List<TensorSpec> outputs) const {
+  return make_handle<Plan>(state_of(*this).planner.prepare(Computation::of_one(
+      op, {inputs.begin(), inputs.end()}, attributes, {outputs.begin(), outputs.end()})));
+}
+
+Module Runtime::compile(const Source& source) const {
+  check_source(source);
+  return make_handle<Module>(state_of(*this).planner.compile(source));
+}
+
+Tensor Runtime::empty(const TensorSpec& spec, const Stream& stream) const {
+  return allocate_tensor(state_of(*this).stream_for(stream), normalise(spec));
+}
+
+Tensor Runtime::wrap(void* data, const TensorSpec& spec, std::shared_ptr<void> owner) const {
+  return wrap_tensor(state_of(*this).default_stream, data, normalise(spec), std::move(owner));
+}
+
+Stream Runtime::default_stream() const {
+  return make_handle<Stream>(state_of(*this).default_stream);
+}
+
+Stream Runtime::create_stream() const {
+  const std::shared_ptr<Driver>& driver = state_of(*this).driver;
+  return make_handle<Stream>(std::make_shared<StreamState>(driver, driver->create_stream(), true));
+}
+
+Stream Runtime::wrap_stream(void* native) const {
+  if (native == nullptr) return default_stream();
+  return make_handle<Stream>(std::make_shared<StreamState>(
+      state_of(*this).driver, static_cast<NativeStream>(native), false));
+}
+
+}  // namespace kiln

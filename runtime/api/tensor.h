@@ -1,0 +1,35 @@
+#pragma once
+
+#include <kiln/tensor.h>
+
+#include <memory>
+
+#include "runtime/api/stream.h"
+
+namespace kiln {
+
+struct detail::TensorState {
+  /// `spec` is normalised.
+  TensorState(std::shared_ptr<StreamState> stream, TensorSpec spec);
+  TensorState(const TensorState&) = delete;
+  TensorState& operator=(const TensorState&) = delete;
+  ~TensorState() { stream->release(block); }
+
+  /// The one that it was made on.
+  std::shared_ptr<StreamState> stream;
+  TensorSpec spec;
+  /// The addresses that it spans, and how far into them its first element is.
+  std::byte* lowest = nullptr;
+  std::size_t bytes = 0;
+  std::size_t first = 0;
+  /// Its memory is either this block, or something that `owner` keeps alive.
+  StreamState::Block block;
+  std::shared_ptr<void> owner;
+};
+
+/// These take a normalised spec.
+Tensor allocate_tensor(const std::shared_ptr<detail::StreamState>& stream, const TensorSpec& spec);
+Tensor wrap_tensor(const std::shared_ptr<detail::StreamState>& stream, void* data, TensorSpec spec,
+                   std::shared_ptr<void> owner);
+
+}  // namespace kiln

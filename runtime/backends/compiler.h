@@ -1,0 +1,67 @@
+// Source to binary. A compiler needs no device.
+#pragma once
+
+#include <kiln/module.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/core/target.h"
+
+namespace kiln {
+
+/// Where one of a kernel's arguments goes, in the buffer that a launch passes.
+struct Parameter {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+struct KernelSymbol {
+  std::string name;    ///< As the source spells it.
+  std::string symbol;  ///< As the binary does.
+  std::vector<Parameter> parameters;
+
+  /// Adds a parameter after the last, as C lays out a struct.
+  void append_parameter(std::uint64_t size, std::uint64_t alignment);
+  std::uint64_t argument_bytes() const {
+    return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+  }
+};
+
+struct Binary {
+  std::string code;
+  std::vector<KernelSymbol> kernels;
+};
+
+/// Views of C strings, so the vendors' compilers can take them as they are.
+struct Header {
+  std::string_view name;
+  std::string_view text;
+};
+
+class Compiler {
+ public:
+  virtual ~Compiler() = default;
+
+  /// Where it was found.
+  virtual std::string location() const = 0;
+  /// Changes whenever the compiler does. It comes from the files, without loading them.
+  virtual const std::string& identity() const = 0;
+  virtual Binary compile(const Source& source, const Target& target) = 0;
+};
+
+/// Finds the back end's compiler. If there is none, the error says where it looked.
+std::unique_ptr<Compiler> find_compiler(Backend backend);
+
+/// The files of kernel_templates/, which the build embeds, and one digest of them all.
+std::span<const Header> kernel_templates();
+std::string_view kernel_templates_digest();
+
+/// Kiln's templates, then the source's own headers.
+std::vector<Header> headers_for(const Source& source);
+
+}  // namespace kiln

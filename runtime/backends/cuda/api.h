@@ -1,0 +1,46 @@
+// The parts of NVIDIA's ABI that HIP has no twin of. A test holds them against the real headers.
+#pragma once
+
+#include "runtime/backends/gpu_driver.h"
+#include "runtime/backends/rtc.h"
+
+namespace kiln::cuda {
+
+using Context = struct OpaqueContext*;
+
+constexpr int device_major = 75;
+constexpr int device_minor = 76;
+constexpr int function_static_shared = 1;
+constexpr int function_max_dynamic_shared = 8;
+constexpr std::uintptr_t launch_list_end = 0;
+
+/// X(our name, NVIDIA's, parameter types...). Each returns a status, 0 for success.
+#define KILN_CUDA_FUNCTIONS(X)                                          \
+  X(error_name, cuGetErrorName, int, const char**)                      \
+  X(device_attribute, cuDeviceGetAttribute, int*, int, int)             \
+  X(retain_context, cuDevicePrimaryCtxRetain, Context*, int)            \
+  X(release_context, cuDevicePrimaryCtxRelease_v2, int)                 \
+  X(current_context, cuCtxGetCurrent, Context*)                         \
+  X(set_context, cuCtxSetCurrent, Context)                              \
+  X(copy, cuMemcpyAsync, void*, const void*, std::size_t, NativeStream) \
+  X(function_attribute, cuFuncGetAttribute, int*, int, NativeFunction)  \
+  X(set_function_attribute, cuFuncSetAttribute, NativeFunction, int, int)
+
+#define KILN_NVRTC_FUNCTIONS(X)                             \
+  X(version, nvrtcVersion, int*, int*)                      \
+  X(target_count, nvrtcGetNumSupportedArchs, int*)          \
+  X(targets, nvrtcGetSupportedArchs, int*)                  \
+  X(ptx_size, nvrtcGetPTXSize, NativeProgram, std::size_t*) \
+  X(ptx, nvrtcGetPTX, NativeProgram, char*)
+
+#define KILN_DECLARE(name, symbol, ...) \
+  int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
+struct DriverApi {
+  KILN_CUDA_FUNCTIONS(KILN_DECLARE)
+};
+struct CompilerApi {
+  KILN_NVRTC_FUNCTIONS(KILN_DECLARE)
+};
+#undef KILN_DECLARE
+
+}  // namespace kiln::cuda

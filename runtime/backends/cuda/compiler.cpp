@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <cctype>
+#include <mutex>
+
+#include "runtime/backends/backends.h"
+#include "runtime/backends/cuda/api.h"
+#include "runtime/backends/library.h"
+#include "runtime/core/error.h"
+#include "runtime/core/text.h"
+
+namespace kiln::cuda {
+namespace {
+
+/// Reads a kernel's parameters from its declaration in PTX, which is documented where a cubin's
+/// records are not: `.entry name(.param .u64 a, .param .align 8 .b8 b[24])`.
+void read_parameters(std::string_view ptx, KernelSymbol& kernel) {
+  const std::size_t entry = ptx.find(fmt::format(".entry {}(", kernel.symbol));
+  if (entry == std::string_view::npos) {
+    throw CompileError("NVRTC made no entry point", kernel.name + " is not a kernel");
+  }
+  const std::size_t begin = ptx.find('(', entry) + 1;
+  for (const std::string& declaration :
+       split(ptx.substr(begin, ptx.find(')', begin) - begin), ",")) {
+    const std::vector<std::string> words = split(declaration, " \t\n[]");
+    if (words.empty()) continue;
+    // Only an aggregate starts with .align. One that follows a pointer's type is the pointee's.
+    if (words.at(1) == ".align") {
+      kernel.append_parameter(std::stoull(words.back()), std::stoull(words.at(2)));
+    } else {
+      const std::uint64_t size = std::stoull(words[1].substr(2)) / 8;
+      kernel.append_parameter(size, size);
+    }
+  }
+}
+
+class Nvrtc final : public Compiler {
+ public:
+  explicit Nvrtc(std::filesystem::path path)
+      : path_(std::move(path)), identity_("nvrtc " + fingerprint(path_)) {}
+
+  std::string location() const override { return path_.string(); }
+  const std::string& identity() const override { return identity_; }
+
+  Binary compile(const Source& source, const Target& target) override {
+    load();
+    if (std::ranges::count(targets_, target.name) == 0) {
+      fail(ErrorKind::unavailable, "NVRTC {}.{} ({}) cannot compile for {}; it knows {}",
+           version_.first, version_.second, location(), target.name, join(targets_));
+    }
+    Source adapted = source;
+    if (version_ < std::pair(12, 4)) std::erase(adapted.options, "--minimal");
+
+    RtcProgram program(rtc_, adapted);
+    // A real architecture gets a cubin, which any driver of the same major version loads; a
+    // driver may refuse a newer NVRTC's PTX. The "a" opens Hopper's own instructions.
+    const std::string architecture = target.name == "sm_90" ? "sm_90a" : target.name;
+    Binary binary =
+        program.compile({"-arch=" + architecture, "-std=c++17", "--no-source-include"}, target);
+    const std::string ptx = program.fetch(nvrtc_.ptx_size, nvrtc_.ptx);
+    for (KernelSymbol& kernel : binary.kernels) read_parameters(ptx, kernel);
+    return binary;
+  }
+
+ private:
+  void load() {
+    const std::scoped_lock lock(loading_);
+    if (!targets_.empty()) return;
+    const Library library(path_);
+#define KILN_BIND(name, symbol, ...) library.bind(rtc_.name, #symbol);
+    KILN_RTC_FUNCTIONS(KILN_BIND)
+    KILN_BIND(error_string, nvrtcGetErrorString, int)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind(nvrtc_.name, #symbol);
+    KILN_NVRTC_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    nvrtc_.version(&version_.first, &version_.second);
+
+    // NVRTC opens this by name alone, which fails where its folder is not on the loader's path.
+    const auto builtins = path_.parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}",
+                                                            version_.first, version_.second);
+    if (exists(builtins)) const Library preloaded(builtins);
+
+    int count = 0;
+    nvrtc_.target_count(&count);
+    std::vector<int> numbers(static_cast<std::size_t>(count));
+    nvrtc_.targets(numbers.data());
+    for (const int number : numbers) targets_.push_back(fmt::format("sm_{}", number));
+  }
+
+  std::filesystem::path path_;
+  std::string identity_;
+  std::mutex loading_;
+  RtcApi rtc_{.title = "NVRTC", .source_name = "kernel.cu"};
+  CompilerApi nvrtc_;
+  std::pair<int, int> version_;
+  std::vector<std::string> targets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> find_compiler() {
+  const LibrarySearch search{
+      "NVRTC",
+      "KILN_NVRTC_LIBRARY",
+      {"libnvrtc.so.13", "libnvrtc.so.12"},
+      {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"},
+      {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr"},
+      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc"};
+  return std::make_unique<Nvrtc>(search.require());
+}
+
+}  // namespace kiln::cuda

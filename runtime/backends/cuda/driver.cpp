@@ -1,0 +1,86 @@
+#include "runtime/backends/backends.h"
+#include "runtime/backends/cuda/api.h"
+#include "runtime/backends/library.h"
+#include "runtime/core/error.h"
+
+namespace kiln::cuda {
+namespace {
+
+LibrarySearch driver_library() {
+  return {"The NVIDIA driver",
+          "KILN_CUDA_LIBRARY",
+          {"libcuda.so.1"},
+          {"CUDA_HOME"},
+          {"/usr/local/nvidia", "/usr/lib/wsl", "/run/opengl-driver", "/usr"},
+          "Install NVIDIA's GPU driver (in a container, run with --gpus)"};
+}
+
+class CudaDriver final : public GpuDriver {
+ public:
+  explicit CudaDriver(int ordinal) {
+    const Library library(driver_library().require());
+#define KILN_BIND(name, symbol, ...) library.bind(api_.name, #symbol);
+    KILN_GPU_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind(cuda_.name, #symbol);
+    KILN_CUDA_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    api_.launch_list_end = launch_list_end;
+
+    initialise("cuda", ordinal);
+    int major = 0;
+    int minor = 0;
+    check(cuda_.device_attribute(&major, device_major, ordinal), "reading the architecture");
+    check(cuda_.device_attribute(&minor, device_minor, ordinal), "reading the architecture");
+    // The primary context is the one that the CUDA runtime, and so PyTorch, uses.
+    check(cuda_.retain_context(&context_, ordinal), "opening the device");
+    start("cuda", ordinal, fmt::format("sm_{}{}", major, minor));
+  }
+
+  ~CudaDriver() override {
+    stop();
+    cuda_.release_context(ordinal());
+  }
+
+  void allow_shared_memory(NativeFunction function) override {
+    const Scope scope(*this);
+    int used = 0;
+    check(cuda_.function_attribute(&used, function_static_shared, function), "querying a kernel");
+    const int left = static_cast<int>(target().shared_bytes) - used;
+    check(cuda_.set_function_attribute(function, function_max_dynamic_shared, left),
+          "allowing shared memory");
+  }
+
+ private:
+  std::uintptr_t enter() noexcept override {
+    Context current = nullptr;
+    cuda_.current_context(&current);
+    if (current == context_) return 0;
+    cuda_.set_context(context_);
+    return reinterpret_cast<std::uintptr_t>(current);
+  }
+
+  void leave(std::uintptr_t previous) noexcept override {
+    cuda_.set_context(reinterpret_cast<Context>(previous));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  int copy_async(void* to, const void* from, std::size_t bytes, NativeStream stream) override {
+    return cuda_.copy(to, from, bytes, stream);
+  }
+
+  const char* status_name(int status) const override {
+    const char* name = nullptr;
+    return cuda_.error_name(status, &name) == 0 ? name : "an unknown error";
+  }
+
+  DriverApi cuda_;
+  Context context_ = nullptr;
+};
+
+}  // namespace
+
+bool driver_is_installed() { return driver_library().find().has_value(); }
+
+std::unique_ptr<Driver> open_driver(int ordinal) { return std::make_unique<CudaDriver>(ordinal); }
+
+}  // namespace kiln::cuda

@@ -1,0 +1,77 @@
+// Memory, streams, loading and launching on one device. A driver needs no compiler.
+#pragma once
+
+#include <kiln/runtime.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/core/geometry.h"
+#include "runtime/core/log.h"
+#include "runtime/core/target.h"
+
+namespace kiln {
+
+// The driver's own handles. A null stream is the default one.
+using NativeStream = struct OpaqueStream*;
+using NativeEvent = struct OpaqueEvent*;
+using NativeModule = struct OpaqueModule*;
+using NativeFunction = struct OpaqueFunction*;
+
+/// Every call may come from any thread. Those that release something never throw.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  const DeviceInfo& info() const { return info_; }
+  const Target& target() const { return target_; }
+  int ordinal() const { return ordinal_; }
+  /// Two drivers of one device can use each other's memory and streams.
+  bool same_device(const Driver& other) const {
+    return target_.backend == other.target_.backend && ordinal_ == other.ordinal_;
+  }
+
+  virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;
+  virtual void free(void* memory, NativeStream stream) noexcept = 0;
+  /// In any direction. Host memory is not free for other use until the stream is synchronized.
+  virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
+
+  virtual NativeStream create_stream() = 0;
+  virtual void destroy(NativeStream stream) noexcept = 0;
+  virtual void synchronize(NativeStream stream) = 0;
+  /// Whether the stream's work is going into a graph.
+  virtual bool is_capturing(NativeStream stream) = 0;
+
+  virtual NativeEvent record_event(NativeStream stream) = 0;
+  virtual void destroy(NativeEvent event) noexcept = 0;
+  virtual void synchronize(NativeEvent event) = 0;
+  virtual void wait(NativeStream stream, NativeEvent event) = 0;
+  virtual double milliseconds_between(NativeEvent start, NativeEvent end) = 0;
+
+  virtual NativeModule load(std::string_view code) = 0;
+  /// Waits for any of the module's kernels that are still in flight.
+  virtual void unload(NativeModule module) noexcept = 0;
+  virtual NativeFunction function(NativeModule module, const std::string& symbol) = 0;
+  /// Lets the function have all of the target's shared memory, where that needs asking for.
+  virtual void allow_shared_memory(NativeFunction /*function*/) {}
+  virtual void launch(NativeFunction function, const Geometry& geometry,
+                      std::span<const std::byte> arguments, NativeStream stream) = 0;
+
+ protected:
+  void describe(std::string id, int ordinal, std::string name, Target target,
+                std::uint64_t memory_bytes);
+
+ private:
+  DeviceInfo info_;
+  Target target_;
+  int ordinal_ = 0;
+};
+
+/// Opens a device by the name that Options::device takes.
+std::unique_ptr<Driver> open_driver(std::string_view device, const Log& log);
+
+}  // namespace kiln

@@ -1,0 +1,159 @@
+#include "runtime/backends/gpu_driver.h"
+
+#include "runtime/core/error.h"
+
+namespace kiln {
+
+void GpuDriver::report(int status, std::string_view doing) const {
+  // Until the device has been described, a failure means that it cannot be used at all.
+  if (info().id.empty()) fail(ErrorKind::unavailable, "{} failed: {}", doing, status_name(status));
+  fail(ErrorKind::device, "{} failed on {}: {}", doing, info().id, status_name(status));
+}
+
+void GpuDriver::initialise(std::string_view vendor, int ordinal) {
+  check(api_.init(0), fmt::format("starting the {} driver", vendor));
+  int count = 0;
+  check(api_.device_count(&count), "counting devices");
+  if (ordinal >= count) {
+    fail(ErrorKind::unavailable, "there is no {}:{}; the driver sees {} device(s)", vendor, ordinal,
+         count);
+  }
+}
+
+void GpuDriver::start(std::string_view vendor, int ordinal, std::string_view architecture) {
+  const Scope scope(*this);
+  std::array<char, 256> name{};
+  check(api_.device_name(name.data(), name.size() - 1, ordinal), "reading the device's name");
+  std::size_t memory = 0;
+  check(api_.device_memory(&memory, ordinal), "reading the device's memory size");
+
+  // A pool of our own, so that the program's default pool keeps its settings. It holds on to some
+  // freed memory, as mapping that again takes milliseconds, and leaves the rest to others.
+  const PoolProperties properties{.device = ordinal};
+  check(api_.pool_create(&pool_, &properties), "creating a stream-ordered memory pool");
+  std::uint64_t kept = memory / 8;
+  check(api_.pool_set(pool_, pool_release_threshold, &kept), "setting up the memory pool");
+  describe(fmt::format("{}:{}", vendor, ordinal), ordinal, name.data(),
+           Target::of_device(architecture), memory);
+}
+
+void GpuDriver::stop() noexcept {
+  const Scope scope(*this);
+  api_.pool_destroy(pool_);
+}
+
+void* GpuDriver::allocate(std::size_t bytes, NativeStream stream) {
+  const Scope scope(*this);
+  void* memory = nullptr;
+  if (const int status = api_.allocate(&memory, bytes, pool_, stream)) {
+    report(status, fmt::format("allocating {} bytes", bytes));
+  }
+  return memory;
+}
+
+void GpuDriver::free(void* memory, NativeStream stream) noexcept {
+  const Scope scope(*this);
+  api_.free(memory, stream);
+}
+
+void GpuDriver::copy(void* to, const void* from, std::size_t bytes, NativeStream stream) {
+  const Scope scope(*this);
+  check(copy_async(to, from, bytes, stream), "a copy");
+}
+
+NativeStream GpuDriver::create_stream() {
+  const Scope scope(*this);
+  NativeStream stream = nullptr;
+  check(api_.stream_create(&stream, stream_non_blocking), "creating a stream");
+  return stream;
+}
+
+void GpuDriver::destroy(NativeStream stream) noexcept {
+  const Scope scope(*this);
+  api_.stream_destroy(stream);
+}
+
+void GpuDriver::synchronize(NativeStream stream) {
+  const Scope scope(*this);
+  check(api_.stream_synchronize(stream), "a stream's work");
+}
+
+bool GpuDriver::is_capturing(NativeStream stream) {
+  if (stream == nullptr) return false;  // The default stream cannot be captured.
+  const Scope scope(*this);
+  int state = 0;
+  check(api_.stream_is_capturing(stream, &state), "querying a stream");
+  return state != 0;
+}
+
+NativeEvent GpuDriver::record_event(NativeStream stream) {
+  const Scope scope(*this);
+  NativeEvent event = nullptr;
+  check(api_.event_create(&event, 0), "creating an event");
+  const int status = api_.event_record(event, stream);
+  if (status != 0) api_.event_destroy(event);
+  check(status, "recording an event");
+  return event;
+}
+
+void GpuDriver::destroy(NativeEvent event) noexcept {
+  const Scope scope(*this);
+  api_.event_destroy(event);
+}
+
+void GpuDriver::synchronize(NativeEvent event) {
+  const Scope scope(*this);
+  check(api_.event_synchronize(event), "the work before an event");
+}
+
+void GpuDriver::wait(NativeStream stream, NativeEvent event) {
+  const Scope scope(*this);
+  check(api_.stream_wait(stream, event, 0), "making a stream wait");
+}
+
+double GpuDriver::milliseconds_between(NativeEvent start, NativeEvent end) {
+  const Scope scope(*this);
+  float milliseconds = 0;
+  check(api_.event_elapsed(&milliseconds, start, end), "timing two events");
+  return milliseconds;
+}
+
+NativeModule GpuDriver::load(std::string_view code) {
+  const Scope scope(*this);
+  NativeModule module = nullptr;
+  check(api_.module_load(&module, code.data()),
+        "loading a kernel (is the driver older than the compiler?)");
+  return module;
+}
+
+void GpuDriver::unload(NativeModule module) noexcept {
+  const Scope scope(*this);
+  // Launches are not tracked, since that would slow each one; unloading is rare enough to wait.
+  api_.device_synchronize();
+  api_.module_unload(module);
+}
+
+NativeFunction GpuDriver::function(NativeModule module, const std::string& symbol) {
+  const Scope scope(*this);
+  NativeFunction function = nullptr;
+  check(api_.module_function(&function, module, symbol.c_str()), "finding a kernel in its module");
+  return function;
+}
+
+void GpuDriver::launch(NativeFunction function, const Geometry& geometry,
+                       std::span<const std::byte> arguments, NativeStream stream) {
+  const Scope scope(*this);
+  std::size_t size = arguments.size();
+  // NOLINTBEGIN(performance-no-int-to-ptr): the list mixes pointers with small tags.
+  std::array<void*, 5> list = {reinterpret_cast<void*>(launch_buffer_pointer),
+                               const_cast<std::byte*>(arguments.data()),
+                               reinterpret_cast<void*>(launch_buffer_size), &size,
+                               reinterpret_cast<void*>(api_.launch_list_end)};
+  // NOLINTEND(performance-no-int-to-ptr)
+  const auto& [grid, block, shared_bytes] = geometry;
+  check(api_.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+                    stream, nullptr, size > 0 ? list.data() : nullptr),
+        "a launch");
+}
+
+}  // namespace kiln

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <mutex>
+#include <nlohmann/json.hpp>
+
+#include "runtime/backends/backends.h"
+#include "runtime/backends/elf.h"
+#include "runtime/backends/hip/api.h"
+#include "runtime/backends/rtc.h"
+#include "runtime/core/error.h"
+#include "runtime/core/text.h"
+
+namespace kiln::hip {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The code object's note that describes its kernels, in MessagePack.
+nlohmann::json read_metadata(std::string_view code) {
+  constexpr unsigned amdgpu_metadata = 32;
+  const auto padded = [](std::size_t size) { return (size + 3) / 4 * 4; };
+  for (std::string_view notes = elf::section(code, ".note");;) {
+    const auto note = elf::read<Elf64_Nhdr>(notes, 0);
+    const std::size_t body = sizeof note + padded(note.n_namesz);
+    if (note.n_type == amdgpu_metadata)
+      return nlohmann::json::from_msgpack(notes.substr(body, note.n_descsz));
+    notes = notes.substr(body + padded(note.n_descsz));
+  }
+}
+
+void read_parameters(const nlohmann::json& metadata, KernelSymbol& kernel) {
+  for (const auto& described : metadata.at("amdhsa.kernels")) {
+    if (described.at(".name") != kernel.symbol) continue;
+    for (const auto& argument : described.value(".args", nlohmann::json::array())) {
+      // The runtime fills in the hidden ones, such as the grid's size.
+      if (argument.at(".value_kind").get<std::string>().starts_with("hidden_")) continue;
+      kernel.parameters.push_back({argument.at(".offset"), argument.at(".size")});
+    }
+    return;
+  }
+  throw CompileError("hipRTC made no entry point", kernel.name + " is not a kernel");
+}
+
+/// hipRTC is a thin layer over comgr, which holds the compiler proper.
+fs::path find_comgr(const fs::path& hiprtc) {
+  const LibrarySearch search =
+      rocm_library("AMD's comgr", "KILN_COMGR_LIBRARY", {"libamd_comgr.so.3", "libamd_comgr.so.2"});
+  for (const std::string& name : search.file_names) {
+    if (fs::path beside = hiprtc.parent_path() / name; exists(beside)) return beside;
+  }
+  return search.require();
+}
+
+class Hiprtc final : public Compiler {
+ public:
+  // hiprtcVersion is the same in every release, so only the files can tell them apart.
+  explicit Hiprtc(fs::path path)
+      : path_(std::move(path)),
+        comgr_(find_comgr(path_)),
+        identity_(fmt::format("hiprtc {} {}", fingerprint(path_), fingerprint(comgr_))) {}
+
+  std::string location() const override { return path_.string(); }
+  const std::string& identity() const override { return identity_; }
+
+  Binary compile(const Source& source, const Target& target) override {
+    load();
+    // hipRTC crashes on a target that it does not know.
+    if (std::ranges::count(targets_, target.name) == 0) {
+      fail(ErrorKind::unavailable, "hipRTC ({}) cannot compile for {}; it knows {}",
+           fs::canonical(path_).string(), target.name, join(targets_));
+    }
+    // Without -fuse-cuid=none, equal source gives unequal binaries.
+    Binary binary = RtcProgram(rtc_, source)
+                        .compile({"--offload-arch=" + target.name, "-std=c++17", "-O3",
+                                  "-fuse-cuid=none", "-nostdinc", "-nostdinc++"},
+                                 target);
+    const nlohmann::json metadata = read_metadata(binary.code);
+    for (KernelSymbol& kernel : binary.kernels) read_parameters(metadata, kernel);
+    return binary;
+  }
+
+ private:
+  void load() {
+    const std::scoped_lock lock(loading_);
+    if (!targets_.empty()) return;
+    // First, so that hipRTC, which opens comgr by name, gets the one that was fingerprinted.
+    const Library comgr(comgr_);
+    const Library library(path_);
+#define KILN_BIND(name, cuda, symbol, ...) library.bind(rtc_.name, #symbol);
+    KILN_RTC_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    library.bind(rtc_.error_string, "hiprtcGetErrorString");
+
+    int (*target_count)(std::size_t*) = nullptr;
+    int (*target_name)(std::size_t, const char**) = nullptr;
+    comgr.bind(target_count, "amd_comgr_get_isa_count");
+    comgr.bind(target_name, "amd_comgr_get_isa_name");
+    std::size_t count = 0;
+    target_count(&count);
+    for (std::size_t i = 0; i < count; ++i) {
+      const char* name = "";  // As in amdgcn-amd-amdhsa--gfx942.
+      target_name(i, &name);
+      if (const char* processor = std::strstr(name, "gfx")) targets_.emplace_back(processor);
+    }
+  }
+
+  fs::path path_;
+  fs::path comgr_;
+  std::string identity_;
+  std::mutex loading_;
+  RtcApi rtc_{.title = "hipRTC", .source_name = "kernel.hip"};
+  std::vector<std::string> targets_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> find_compiler() {
+  return std::make_unique<Hiprtc>(
+      rocm_library("hipRTC", "KILN_HIPRTC_LIBRARY", {"libhiprtc.so.7", "libhiprtc.so.6"})
+          .require());
+}
+
+}  // namespace kiln::hip

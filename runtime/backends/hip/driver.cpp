@@ -1,0 +1,69 @@
+#include <unistd.h>
+
+#include "runtime/backends/backends.h"
+#include "runtime/backends/hip/api.h"
+#include "runtime/core/text.h"
+
+namespace kiln::hip {
+namespace {
+
+constexpr const char* override_variable = "KILN_HIP_LIBRARY";
+
+class HipDriver final : public GpuDriver {
+ public:
+  explicit HipDriver(int ordinal) : device_(ordinal) {
+    const Library library(
+        rocm_library("The HIP runtime", override_variable, {"libamdhip64.so.7", "libamdhip64.so.6"})
+            .require());
+#define KILN_BIND(name, cuda, symbol, ...) library.bind(api_.name, #symbol);
+    KILN_GPU_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind(hip_.name, #symbol);
+    KILN_HIP_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+    library.bind(hip_.properties, "hipGetDevicePropertiesR0600");
+    library.bind(hip_.error_name, "hipGetErrorName");
+    api_.launch_list_end = launch_list_end;
+
+    initialise("hip", ordinal);
+    DeviceProperties properties{};
+    check(hip_.properties(&properties, ordinal), "reading the architecture");
+    start("hip", ordinal, properties.architecture.data());
+  }
+
+  ~HipDriver() override { stop(); }
+
+ private:
+  // Device numbers pass between these two raised by one, since 0 means that nothing changed.
+  std::uintptr_t enter() noexcept override {
+    int current = 0;
+    hip_.current_device(&current);
+    if (current == device_) return 0;
+    hip_.set_device(device_);
+    return static_cast<std::uintptr_t>(current) + 1;
+  }
+
+  void leave(std::uintptr_t previous) noexcept override {
+    hip_.set_device(static_cast<int>(previous - 1));
+  }
+
+  int copy_async(void* to, const void* from, std::size_t bytes, NativeStream stream) override {
+    return hip_.copy(to, from, bytes, copy_by_address, stream);
+  }
+
+  const char* status_name(int status) const override { return hip_.error_name(status); }
+
+  DriverApi hip_;
+  int device_;
+};
+
+}  // namespace
+
+// The library comes with the compiler, GPU or not. The kernel's driver is what shows a GPU.
+bool driver_is_installed() {
+  return ::access("/dev/kfd", F_OK) == 0 || !environment(override_variable).empty();
+}
+
+std::unique_ptr<Driver> open_driver(int ordinal) { return std::make_unique<HipDriver>(ordinal); }
+
+}  // namespace kiln::hip

@@ -1,0 +1,146 @@
+#include <fcntl.h>
+
+#include <cstdlib>
+#include <system_error>
+
+#include "cache/file.h"
+#include "runtime/backends/backends.h"
+#include "runtime/backends/elf.h"
+#include "runtime/backends/library.h"
+#include "runtime/core/error.h"
+#include "runtime/core/process.h"
+#include "runtime/core/text.h"
+
+namespace kiln::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A private folder for one compilation.
+class Workshop {
+ public:
+  Workshop() {
+    std::string pattern = (fs::temp_directory_path() / "kiln-XXXXXX").string();
+    if (::mkdtemp(pattern.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), pattern);
+    path_ = pattern;
+  }
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+  ~Workshop() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+  cache::File create(const fs::path& name) const {
+    fs::create_directories((path_ / name).parent_path());
+    return {path_ / name, O_WRONLY | O_CREAT | O_TRUNC};
+  }
+
+ private:
+  fs::path path_;
+};
+
+std::string with_entry_points(const Source& source) {
+  std::string text =
+      fmt::format("#include <kiln/platform/host_entry.h>\n#line 1\n{}\n#line 1 \"kernel names\"\n",
+                  source.source);
+  for (std::size_t i = 0; i < source.kernels.size(); ++i) {
+    text += fmt::format("KILN_HOST_ENTRY({}, {})\n", i, source.kernels[i]);
+  }
+  return text;
+}
+
+/// From the record that KILN_HOST_ENTRY left in the binary.
+KernelSymbol read_kernel(std::string_view code, const std::string& name, std::size_t number) {
+  KernelSymbol kernel{name, fmt::format("kiln_entry_{}", number), {}};
+  const std::string_view record = elf::section(code, fmt::format(".kiln.parameters.{}", number));
+  const auto word = [&](std::size_t index) { return elf::read<std::uint32_t>(record, index * 4); };
+  for (std::size_t i = 0; i < word(0); ++i)
+    kernel.append_parameter(word(1 + 2 * i), word(2 + 2 * i));
+  return kernel;
+}
+
+class SystemCompiler final : public Compiler {
+ public:
+  // A sanitizer build of Kiln instruments its kernels too, through KILN_HOST_BUILD_FLAGS.
+  explicit SystemCompiler(fs::path path)
+      : path_(std::move(path)),
+        flags_(split(KILN_HOST_BUILD_FLAGS " " + environment("KILN_HOST_FLAGS"), " ")),
+        identity_(fmt::format("c++ {} {}", fingerprint(path_), join(flags_, " "))) {}
+
+  std::string location() const override { return path_.string(); }
+  const std::string& identity() const override { return identity_; }
+
+  Binary compile(const Source& source, const Target& target) override {
+    Binary binary;
+    try {
+      binary.code = build(source, target);
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::io, "compiling for the host needs a writable TMPDIR: {}", error.what());
+    }
+    for (std::size_t i = 0; i < source.kernels.size(); ++i) {
+      binary.kernels.push_back(read_kernel(binary.code, source.kernels[i], i));
+    }
+    return binary;
+  }
+
+ private:
+  std::string build(const Source& source, const Target& target) const {
+    const Workshop workshop;
+    for (const Header& header : headers_for(source))
+      workshop.create(fs::path("include") / header.name).write(header.text);
+    workshop.create("kernel.cpp").write(with_entry_points(source));
+
+    // Hidden visibility keeps a template's __shared__ array to its own module, where another
+    // module may have one of the same name and a different size.
+    std::vector<std::string> command = {path_.string(),
+                                        "-std=c++17",
+                                        "-O2",
+                                        "-pipe",
+                                        "-shared",
+                                        "-fPIC",
+                                        "-fvisibility=hidden",
+                                        "-fno-exceptions",
+                                        "-fno-math-errno",
+                                        "-Wno-unknown-pragmas",
+                                        "-nostdinc",
+                                        "-Iinclude",
+                                        fmt::format("-DKILN_HOST_WAVE_SIZE={}", target.wave_size)};
+    command.insert(command.end(), flags_.begin(), flags_.end());
+    command.insert(command.end(), source.options.begin(), source.options.end());
+    command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so", "-Wl,--as-needed", "-lm"});
+
+    const cache::File log = workshop.create("log");
+    Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},
+                     workshop.path());
+    if (const auto failure = compiler.wait()) {
+      throw CompileError(fmt::format("{} {} compiling {} for the host", location(), *failure,
+                                     source.kernels.front()),
+                         cache::read_file(log.path()));
+    }
+    return cache::read_file(workshop.path() / "kernel.so");
+  }
+
+  fs::path path_;
+  std::vector<std::string> flags_;
+  std::string identity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> find_compiler() {
+  const std::string chosen = environment("KILN_HOST_COMPILER");
+  const std::vector<std::string> names =
+      chosen.empty() ? split("c++ g++ clang++", " ") : std::vector{chosen};
+  for (const std::string& name : names) {
+    if (const auto path = find_program(name)) return std::make_unique<SystemCompiler>(*path);
+  }
+  fail(ErrorKind::unavailable,
+       "a C++ compiler ({}) was not found in PATH. Install g++, or set KILN_HOST_COMPILER to one",
+       join(names, " or "));
+}
+
+}  // namespace kiln::host

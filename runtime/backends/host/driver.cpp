@@ -1,0 +1,131 @@
+// The CPU as a device. Work runs when it is queued, so streams have nothing to order.
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <future>
+#include <thread>
+
+#include "runtime/backends/backends.h"
+#include "runtime/backends/host/block_runner.h"
+#include "runtime/core/error.h"
+
+namespace kiln::host {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Starting a thread costs about as much as running this many simple lanes.
+constexpr std::uint64_t lanes_per_thread = 8192;
+/// Each may map 1,024 stacks, and Linux allows a process 65,530 mappings.
+constexpr std::uint64_t most_threads = 16;
+
+/// A path to an open file that no loaded library has had. The loader takes a path that it has seen
+/// for the library that it loaded from there, and descriptors are reused; so the file's inode
+/// number, which is not, is spelled out in binary with components that mean nothing.
+std::string unique_path(int descriptor) {
+  struct stat status {};
+  ::fstat(descriptor, &status);
+  std::string path = "/proc/self/fd/";
+  for (auto bits = status.st_ino; bits != 0; bits /= 2) path += bits % 2 != 0 ? "./" : ".//";
+  return path + std::to_string(descriptor);
+}
+
+class HostDriver final : public Driver {
+ public:
+  explicit HostDriver(const Target& target)
+      : cores_(std::max(std::thread::hardware_concurrency(), 1U)) {
+    const auto memory =
+        static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+    describe(target.name, 0, fmt::format("CPU, {} cores", cores_), target, memory);
+  }
+
+  void* allocate(std::size_t bytes, NativeStream /*stream*/) override {
+    // Not rounded up, so that AddressSanitizer sees the first byte past the end.
+    void* memory = nullptr;
+    if (::posix_memalign(&memory, 256, bytes) != 0)
+      fail(ErrorKind::device, "the host has no memory for {} bytes", bytes);
+    return memory;
+  }
+  void free(void* memory, NativeStream /*stream*/) noexcept override { std::free(memory); }
+  void copy(void* to, const void* from, std::size_t bytes, NativeStream /*stream*/) override {
+    std::memcpy(to, from, bytes);
+  }
+
+  NativeStream create_stream() override { return nullptr; }
+  void destroy(NativeStream /*stream*/) noexcept override {}
+  void synchronize(NativeStream /*stream*/) override {}
+  bool is_capturing(NativeStream /*stream*/) override { return false; }
+
+  NativeEvent record_event(NativeStream /*stream*/) override {
+    return reinterpret_cast<NativeEvent>(new Clock::time_point(Clock::now()));
+  }
+  void destroy(NativeEvent event) noexcept override { delete time_of(event); }
+  void synchronize(NativeEvent /*event*/) override {}
+  void wait(NativeStream /*stream*/, NativeEvent /*event*/) override {}
+  double milliseconds_between(NativeEvent start, NativeEvent end) override {
+    return std::chrono::duration<double, std::milli>(*time_of(end) - *time_of(start)).count();
+  }
+
+  NativeModule load(std::string_view code) override {
+    // From memory, so that loading needs no writable or executable folder.
+    const int descriptor = ::memfd_create("kiln-kernel", MFD_CLOEXEC);
+    const bool written =
+        descriptor >= 0 && ::write(descriptor, code.data(), code.size()) == std::ssize(code);
+    void* module =
+        written ? ::dlopen(unique_path(descriptor).c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
+    const std::string cause = module != nullptr ? "" : written ? ::dlerror() : std::strerror(errno);
+    ::close(descriptor);
+    if (module == nullptr)
+      fail(ErrorKind::device, "loading a kernel failed on the host: {}", cause);
+    return static_cast<NativeModule>(module);
+  }
+  void unload(NativeModule module) noexcept override { ::dlclose(module); }
+
+  NativeFunction function(NativeModule module, const std::string& symbol) override {
+    void* entry = ::dlsym(module, symbol.c_str());
+    if (entry == nullptr) fail(ErrorKind::device, "a host module has no {}", symbol);
+    return static_cast<NativeFunction>(entry);
+  }
+
+  void launch(NativeFunction function, const Geometry& geometry,
+              std::span<const std::byte> arguments, NativeStream /*stream*/) override {
+    const auto volume = [](const auto& size) { return std::uint64_t{size[0]} * size[1] * size[2]; };
+    const std::uint64_t blocks = volume(geometry.grid);
+    // Blocks start in order, as on a GPU, so one may wait for an earlier one.
+    std::atomic<std::uint64_t> next = 0;
+    const auto work = [&] {
+      BlockRunner runner(reinterpret_cast<host_abi::Entry>(function), geometry, arguments.data(),
+                         target().wave_size);
+      for (std::uint64_t block = next++; block < blocks; block = next++) runner.run(block);
+    };
+    const std::uint64_t threads = std::min(
+        {blocks * volume(geometry.block) / lanes_per_thread, blocks, cores_, most_threads});
+    std::vector<std::future<void>> helpers;
+    for (std::uint64_t i = 1; i < threads; ++i)
+      helpers.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+  }
+
+ private:
+  static Clock::time_point* time_of(NativeEvent event) {
+    return reinterpret_cast<Clock::time_point*>(event);
+  }
+
+  std::uint64_t cores_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> open_driver(const Target& target) {
+  return std::make_unique<HostDriver>(target);
+}
+
+}  // namespace kiln::host

@@ -1,0 +1,30 @@
+// Facts about dtypes, and their promotion.
+#pragma once
+
+#include <kiln/dtype.h>
+
+#include <span>
+#include <string_view>
+
+namespace kiln {
+
+/// In the order of promotion.
+enum class Kind { boolean, integer, floating };
+
+std::span<const DType> all_dtypes();
+Kind kind_of(DType dtype);
+bool is_signed_integer(DType dtype);
+
+inline bool is_float(DType dtype) { return kind_of(dtype) == Kind::floating; }
+inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+
+/// What arithmetic on this dtype is done in.
+inline DType compute_type(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }
+
+/// The type's name in device code.
+std::string_view short_name(DType dtype);
+
+/// The dtype of a result from two tensors. Throws for uint64 with a signed integer.
+DType promote(DType a, DType b);
+
+}  // namespace kiln

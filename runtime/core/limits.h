@@ -1,0 +1,22 @@
+// The limits that docs/requests.md states.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kiln::limits {
+
+constexpr std::size_t rank = 8;
+/// Of a tensor's elements, and of the memory that they span. Offsets stay far from overflow.
+constexpr std::int64_t tensor_bytes = std::int64_t{1} << 40;
+constexpr std::size_t nesting = 32;
+/// Of any JSON list but a tensor's data.
+constexpr std::size_t list_items = 65536;
+/// Of the outputs that one reply holds as text.
+constexpr std::int64_t reply_elements = std::int64_t{1} << 24;
+constexpr std::size_t operators = 1024;
+constexpr std::size_t operands = 1024;
+/// What every supported GPU takes as one kernel's parameters.
+constexpr std::size_t argument_bytes = 4096;
+
+}  // namespace kiln::limits

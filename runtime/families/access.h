@@ -1,0 +1,17 @@
+// How a kernel reaches its operands, a pack of elements at a time.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/families/space.h"
+
+namespace kiln {
+
+/// Whether each pack of `width` consecutive indices is adjacent in memory, and aligned.
+bool has_aligned_packs(const View& view, const std::vector<Run>& runs, std::int64_t width);
+
+/// The name of the kiln::Access in kernel_templates/kiln/view.h that suits an input.
+std::string_view access_for(const View& view, const std::vector<Run>& runs, std::int64_t width);
+
+}  // namespace kiln

@@ -1,0 +1,52 @@
+// What a kernel computes at each index, apart from how it reaches memory.
+#pragma once
+
+#include <kiln/dtype.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace kiln {
+
+/// A function in kernel_templates/kiln/functors/.
+struct Functor {
+  std::string_view header;
+  std::string_view name;
+  bool operator==(const Functor&) const = default;
+};
+
+/// A scalar that the kernel takes as an argument.
+struct Number {
+  DType dtype = DType::float32;
+  /// The value, encoded, unless each launch takes it from `input`.
+  std::uint64_t bits = 0;
+  std::optional<std::size_t> input{};
+  /// Whether an integer that does not fit wraps, or is refused.
+  bool wraps = false;
+  bool operator==(const Number&) const = default;
+};
+
+/// Terms in an order in which each follows those that it uses.
+struct Expression {
+  struct Term {
+    enum class Kind { load, number, convert, apply };
+
+    Kind kind;
+    DType dtype;
+    /// Of the kernel's inputs for a load; of `numbers` for a number.
+    std::size_t index = 0;
+    Functor functor{};
+    std::vector<std::size_t> operands{};
+    bool operator==(const Term&) const = default;
+  };
+
+  std::vector<Term> terms;
+  std::vector<Number> numbers;
+  /// The term for each of the kernel's outputs.
+  std::vector<std::size_t> results;
+};
+
+}  // namespace kiln

@@ -1,0 +1,35 @@
+// From a graph to the kernels that compute it.
+#pragma once
+
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "runtime/families/kernel.h"
+#include "runtime/graph/graph.h"
+
+namespace kiln::graph {
+
+/// A graph, with what a launch gives it and takes from it.
+struct Program {
+  Graph graph;
+  std::vector<OperandSpec> inputs;
+  std::vector<TensorSpec> outputs;
+  /// The value that goes to each output.
+  std::vector<Value> results;
+};
+
+/// From the fastest kernels to the most general. All give the same bits.
+enum class Variant { exact, dynamic, any_alignment };
+
+struct Schedule {
+  std::vector<Kernel> kernels;
+  std::size_t workspace_bytes = 0;
+  /// The (input, output) pairs that go wrong even where they are exactly the same memory.
+  std::set<std::pair<std::size_t, std::size_t>> conflicts;
+};
+
+/// A pure function: it needs no device, and gives every machine the same kernels.
+Schedule schedule(const Program& program, const Target& target, Variant variant);
+
+}  // namespace kiln::graph

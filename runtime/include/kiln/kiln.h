@@ -1,0 +1,15 @@
+// All of Kiln's public API.
+#pragma once
+
+#include <kiln/dtype.h>
+#include <kiln/error.h>
+#include <kiln/module.h>
+#include <kiln/operand.h>
+#include <kiln/options.h>
+#include <kiln/plan.h>
+#include <kiln/reports.h>
+#include <kiln/requests.h>
+#include <kiln/runtime.h>
+#include <kiln/stream.h>
+#include <kiln/tensor.h>
+#include <kiln/warm.h>

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <kiln/handle.h>
+#include <kiln/operand.h>
+#include <kiln/stream.h>
+#include <kiln/tensor.h>
+
+#include <cstddef>
+#include <vector>
+
+namespace kiln {
+
+namespace detail {
+struct PlanState;
+}
+
+/// A call with its kernels chosen and loaded. It never changes, and launching it takes no lock.
+class Plan : public detail::Handle<const detail::PlanState> {
+ public:
+  /// The tensors that launch() writes.
+  const std::vector<TensorSpec>& outputs() const;
+  /// The scratch memory that a launch needs.
+  std::size_t workspace_bytes() const;
+
+  /// Queues the kernels. The operands must match the specs that the plan was prepared for.
+  /// `workspace` is aligned to 16 bytes; without one, it is allocated in stream order.
+  void launch(List<Operand> inputs, List<Tensor> outputs, const Stream& stream = {},
+              void* workspace = nullptr) const;
+};
+
+}  // namespace kiln

@@ -1,0 +1,40 @@
+// A binary that is loaded on a device.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <span>
+
+#include "runtime/backends/compiler.h"
+#include "runtime/backends/driver.h"
+
+namespace kiln::detail {
+
+struct FunctionState {
+  FunctionState(Driver& driver, NativeModule module, KernelSymbol kernel);
+
+  void launch(const Geometry& geometry, std::span<const std::byte> arguments,
+              NativeStream stream) const {
+    if (geometry.shared_bytes > 0 && !shared_memory_allowed) {
+      driver.allow_shared_memory(native);
+      shared_memory_allowed = true;
+    }
+    driver.launch(native, geometry, arguments, stream);
+  }
+
+  Driver& driver;
+  KernelSymbol kernel;
+  NativeFunction native;
+  mutable std::atomic<bool> shared_memory_allowed = false;
+};
+
+struct ModuleState {
+  ModuleState(const std::shared_ptr<Driver>& driver, Binary binary);
+
+  /// Its deleter unloads it, and keeps the driver alive until then.
+  std::shared_ptr<OpaqueModule> native;
+  std::deque<FunctionState> functions;
+};
+
+}  // namespace kiln::detail

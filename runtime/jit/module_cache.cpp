@@ -1,0 +1,55 @@
+#include "runtime/jit/module_cache.h"
+
+#include "runtime/core/scope_exit.h"
+#include "runtime/jit/stored_form.h"
+
+namespace kiln {
+namespace {
+
+/// A module that drops out stays loaded for as long as a handle or a plan holds it.
+constexpr std::size_t modules_kept = 1024;
+
+}  // namespace
+
+ModuleCache::ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store)
+    : driver_(std::move(driver)), store_(store), modules_(modules_kept) {}
+
+LoadedModule ModuleCache::loaded(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  const LoadedModule* module = modules_.find(key);
+  return module != nullptr ? *module : nullptr;
+}
+
+LoadedModule ModuleCache::load(const std::string& key, Binary binary) {
+  auto module = std::make_shared<const detail::ModuleState>(driver_, std::move(binary));
+  std::optional<LoadedModule> evicted;  // Unloading waits for the device, so it follows the unlock.
+  const std::scoped_lock lock(mutex_);
+  evicted = modules_.insert(key, module);
+  return module;
+}
+
+LoadedModule ModuleCache::find(const Source& source) {
+  const std::string key = portable_key(source, driver_->target()).bytes();
+  if (LoadedModule module = loaded(key)) return module;
+  std::optional<Binary> binary = store_.find(source, driver_->target());
+  return binary ? load(key, std::move(*binary)) : nullptr;
+}
+
+ModuleCache::Obtained ModuleCache::obtain(const Source& source) {
+  const std::string key = portable_key(source, driver_->target()).bytes();
+  {
+    std::unique_lock lock(mutex_);
+    progress_.wait(lock, [&] { return !in_progress_.contains(key); });
+    if (const LoadedModule* module = modules_.find(key)) return {*module, false};
+    in_progress_.insert(key);
+  }
+  const ScopeExit done([&] {
+    const std::scoped_lock lock(mutex_);
+    in_progress_.erase(key);
+    progress_.notify_all();
+  });
+  BinaryStore::Obtained obtained = store_.obtain(source, driver_->target());
+  return {load(key, std::move(obtained.binary)), obtained.compiled};
+}
+
+}  // namespace kiln

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <kiln/module.h>
+
+namespace kiln {
+
+/// Refuses a user's source whose names could be taken for code or paths, or that would read a file
+/// which the cache key does not cover.
+void check_source(const Source& source);
+
+}  // namespace kiln

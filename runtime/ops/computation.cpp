@@ -1,0 +1,94 @@
+#include "runtime/ops/computation.h"
+
+#include <numeric>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/error.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/limits.h"
+#include "runtime/ops/operator.h"
+#include "runtime/ops/typing.h"
+
+namespace kiln {
+namespace {
+
+std::vector<graph::Value> lower_step(graph::Graph& graph, const Computation::Step& step,
+                                     const std::vector<ops::Argument>& values) {
+  const ops::Operator& op = ops::find_operator(step.op);
+  return at_place(op.name, [&] {
+    std::vector<ops::Argument> arguments;
+    arguments.reserve(step.inputs.size());
+    for (const std::size_t input : step.inputs) arguments.push_back(values.at(input));
+    ops::Call call(op, graph, std::move(arguments), step.attributes);
+    std::vector<graph::Value> results = op.lower(call);
+    if (step.outputs && *step.outputs != results.size())
+      reject("it has {} output(s), not {}", results.size(), *step.outputs);
+    return results;
+  });
+}
+
+/// As in NumPy and PyTorch, an output may have another dtype, but not one of a lower kind.
+TensorSpec checked_output(const TensorSpec& given, const graph::Node& result) {
+  TensorSpec spec = normalise(given);
+  if (spec.shape != result.shape || kind_of(spec.dtype) < kind_of(result.dtype)) {
+    reject("it is {}, but the result is {} {}", to_string(spec), name_of(result.dtype),
+           to_string(result.shape));
+  }
+  if (may_overlap_itself(spec))
+    reject("with the strides {}, its elements may overlap", to_string(spec.strides));
+  return spec;
+}
+
+}  // namespace
+
+Computation Computation::of_one(std::string_view op, std::vector<OperandSpec> inputs,
+                                Attributes attributes, std::vector<TensorSpec> outputs) {
+  Step step{std::string(op), std::vector<std::size_t>(inputs.size()), std::move(attributes)};
+  std::iota(step.inputs.begin(), step.inputs.end(), 0);
+  return {std::move(inputs), {std::move(step)}, {}, std::move(outputs)};
+}
+
+graph::Program lower(const Computation& computation) {
+  if (computation.steps.size() > limits::operators) {
+    fail(ErrorKind::limit, "{} operators are past the limit of {}", computation.steps.size(),
+         limits::operators);
+  }
+  graph::Program program{.graph = {}, .inputs = computation.inputs, .outputs = {}, .results = {}};
+  std::vector<ops::Argument> values;
+  for (std::size_t i = 0; i < program.inputs.size(); ++i) {
+    if (auto* spec = std::get_if<TensorSpec>(&program.inputs[i])) {
+      *spec = at_place(fmt::format("input {}", i), [&] { return normalise(*spec); });
+      values.emplace_back(program.graph.input(i, *spec));
+    } else {
+      values.emplace_back(ops::Bare{std::get<Scalar>(program.inputs[i]), i});
+    }
+  }
+  for (std::size_t i = 0; i < computation.steps.size(); ++i) {
+    program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {
+      return lower_step(program.graph, computation.steps[i], values);
+    });
+    values.insert(values.end(), program.results.begin(), program.results.end());
+  }
+  if (!computation.results.empty()) program.results.clear();
+  for (const std::size_t result : computation.results) {
+    const ops::Argument& value = values.at(result);
+    program.results.push_back(
+        ops::value_of(program.graph, value, ops::result_type(program.graph, {value})));
+  }
+
+  if (!computation.outputs.empty() && computation.outputs.size() != program.results.size()) {
+    reject("the call has {} output(s), and was given {}", program.results.size(),
+           computation.outputs.size());
+  }
+  for (std::size_t i = 0; i < program.results.size(); ++i) {
+    const graph::Node& result = program.graph[program.results[i]];
+    program.outputs.push_back(at_place(fmt::format("output {}", i), [&] {
+      return checked_output(computation.outputs.empty() ? TensorSpec{result.dtype, result.shape}
+                                                        : computation.outputs[i],
+                            result);
+    }));
+  }
+  return program;
+}
+
+}  // namespace kiln

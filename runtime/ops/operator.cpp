@@ -1,0 +1,125 @@
+#include "runtime/ops/operator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "runtime/core/error.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/limits.h"
+#include "runtime/core/scalar.h"
+#include "runtime/core/text.h"
+
+namespace kiln::ops {
+namespace {
+
+using Type = AttributeRule::Type;
+
+void check_arity(const Operator& op, std::size_t given) {
+  const auto least = static_cast<std::size_t>(
+      std::ranges::count_if(op.inputs, [](auto name) { return !name.ends_with('?'); }));
+  const bool repeats = !op.inputs.empty() && op.inputs.back().ends_with("...");
+  if (given < least || (!repeats && given > op.inputs.size())) {
+    reject("it takes the inputs ({}), and was given {}", join(op.inputs), given);
+  }
+  if (given > limits::operands)
+    fail(ErrorKind::limit, "{} inputs are past the limit of {}", given, limits::operands);
+}
+
+/// One form for each meaning: 2.0 is 2, and a lone axis is a list of one.
+std::optional<Attribute> canonical(const AttributeRule& rule, const Attribute& given) {
+  if (const auto* word = std::get_if<std::string>(&given.value())) {
+    if (rule.type == Type::dtype) return parse_dtype(*word);
+    if (rule.type != Type::word) return std::nullopt;
+    if (std::ranges::count(rule.choices, lower_case(*word)) == 0)
+      reject_unknown("choice", *word, rule.choices);
+    return lower_case(*word);
+  }
+  const auto* number = std::get_if<Scalar>(&given.value());
+  if (number == nullptr) return rule.type == Type::list ? std::optional(given) : std::nullopt;
+  if (rule.type == Type::flag && fits(*number, DType::boolean)) return to_double(*number) != 0;
+  if (kind_of(*number) == Kind::boolean) return std::nullopt;
+  if (rule.type == Type::number) {
+    const bool negative_zero = to_double(*number) == 0 && std::signbit(to_double(*number));
+    return negative_zero ? *number : as_integer(*number).value_or(*number);
+  }
+  if (!fits(*number, DType::int64)) return std::nullopt;
+  const auto integer = static_cast<std::int64_t>(encode(*number, DType::int64));
+  if (rule.type == Type::integer) return integer;
+  if (rule.type == Type::list) return Dims{integer};
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::string_view name_of(AttributeRule::Type type) {
+  switch (type) {
+    case Type::number: return "a number";
+    case Type::integer: return "an integer";
+    case Type::flag: return "true or false";
+    case Type::list: return "a list of integers";
+    case Type::dtype: return "a dtype";
+    case Type::word: break;
+  }
+  return "a word";
+}
+
+bool accepts(const Operator& op, DType dtype) {
+  if (op.accepts == Accepts::numbers) return dtype != DType::boolean;
+  return op.accepts == Accepts::all || !is_float(dtype);
+}
+
+std::span<const Operator> all_operators() {
+  static const std::vector<Operator> table = [] {
+    std::vector<Operator> rows;
+    for (const auto part : {elementwise_operators, view_operators})
+      std::ranges::move(part(), std::back_inserter(rows));
+    return rows;
+  }();
+  return table;
+}
+
+const Operator& find_operator(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Operator& op : all_operators()) {
+    if (op.name == name) return op;
+    names.push_back(op.name);
+  }
+  reject_unknown("operator", name, names);
+}
+
+Call::Call(const Operator& op, graph::Graph& graph, std::vector<Argument> arguments,
+           const Attributes& given)
+    : op(op), graph(graph), arguments(std::move(arguments)) {
+  check_arity(op, this->arguments.size());
+  std::vector<std::string_view> names;
+  for (const AttributeRule& rule : op.attributes) names.push_back(rule.name);
+  for (const auto& attribute : given) {
+    if (std::ranges::count(names, attribute.first) == 0)
+      reject_unknown("attribute", attribute.first, names);
+  }
+  for (const AttributeRule& rule : op.attributes) {
+    std::optional<Attribute> value = rule.fallback;
+    if (const auto found = given.find(rule.name); found != given.end()) {
+      value = at_place(rule.name, [&] { return canonical(rule, found->second); });
+      if (!value) reject("the attribute '{}' must be {}", rule.name, name_of(rule.type));
+    }
+    if (value) attributes.emplace(rule.name, std::move(*value));
+    if (!value && rule.required) reject("it needs the attribute '{}'", rule.name);
+  }
+}
+
+Dims Call::axes_or_all(Value value) const {
+  if (has("axes")) return resolve_axes(list("axes"), shape(value).size());
+  Dims all(shape(value).size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+Value Call::tensor(std::size_t argument) {
+  const auto* bare = std::get_if<Bare>(&arguments[argument]);
+  if (bare == nullptr) return std::get<Value>(arguments[argument]);
+  return graph.number({.dtype = default_dtype(kind_of(bare->number)), .input = bare->input});
+}
+
+}  // namespace kiln::ops

@@ -1,0 +1,32 @@
+// How an elementwise functor's arguments settle on a dtype.
+#pragma once
+
+#include <vector>
+
+#include "runtime/ops/operator.h"
+
+namespace kiln::ops {
+
+enum class Typing {
+  promoted,    ///< Operands and result have the promoted dtype. A number must fit it.
+  wrapping,    ///< The same, but the operation is modular, so a number wraps.
+  floating,    ///< The same, with float32 for integers and bool.
+  comparison,  ///< Compared in a dtype that holds both sides; the result is bool.
+  logical,     ///< Each operand on its own becomes bool.
+};
+
+/// PyTorch's rule. Tensors with axes outrank those of rank 0, which outrank bare numbers, and a
+/// lower rank changes the dtype only by being of a higher kind.
+DType result_type(const graph::Graph& graph, const std::vector<Argument>& arguments);
+
+/// An argument, ready to be converted to `dtype`.
+Value value_of(graph::Graph& graph, const Argument& argument, DType dtype, bool wraps = false);
+
+Value apply(graph::Graph& graph, const Functor& functor, Typing typing,
+            const std::vector<Argument>& arguments);
+
+/// The same, where the caller has settled on the dtype.
+Value apply_as(graph::Graph& graph, const Functor& functor, DType dtype,
+               const std::vector<Argument>& arguments, bool wraps = false);
+
+}  // namespace kiln::ops

@@ -1,0 +1,228 @@
+#include "runtime/request/json.h"
+
+#include <kiln/requests.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "runtime/core/limits.h"
+#include "runtime/core/scalar.h"
+#include "runtime/core/text.h"
+
+namespace kiln::request {
+namespace {
+
+using nlohmann::json;
+
+/// A first pass that builds nothing, so that bad text is refused before it costs memory or stack.
+class Inspector final : public json::json_sax_t {
+ public:
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+
+  bool start_object(std::size_t /*size*/) override {
+    if (keys_.size() == limits::nesting)
+      fail(ErrorKind::limit, "the JSON is nested past the limit of {} levels", limits::nesting);
+    keys_.emplace_back();
+    return true;
+  }
+  bool end_object() override {
+    keys_.pop_back();
+    return true;
+  }
+  bool start_array(std::size_t size) override { return start_object(size); }
+  bool end_array() override { return end_object(); }
+
+  bool key(string_t& name) override {
+    if (!keys_.back().insert(name).second) reject("the key {} is repeated", quote(name));
+    return true;
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const json::exception& error) override {
+    const std::string_view message =
+        error.what();  // After a tag in brackets, and perhaps with a huge token.
+    reject("the text is not JSON in UTF-8: {}", message.substr(message.find("] ") + 2, 240));
+  }
+
+ private:
+  std::vector<std::set<std::string>> keys_;
+};
+
+std::optional<Scalar> number_in(const json& value) {
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_number_unsigned()) return value.get<std::uint64_t>();
+  if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (value.is_number_float()) return value.get<double>();
+  if (!value.is_string()) return std::nullopt;
+  const std::string word = lower_case(value.get_ref<const std::string&>());
+  if (word == "nan") return std::nan("");
+  if (word == "inf" || word == "+inf" || word == "infinity") return HUGE_VAL;
+  if (word == "-inf" || word == "-infinity") return -HUGE_VAL;
+  return std::nullopt;
+}
+
+/// The parser reads an integer as signed only if it has a minus sign.
+bool is_minus_zero(const json& value) {
+  return value.type() == json::value_t::number_integer && value == 0;
+}
+
+}  // namespace
+
+Field Field::parse(std::string_view text) {
+  if (text.size() > max_request_bytes)
+    fail(ErrorKind::limit, "the request is past the limit of {} bytes", max_request_bytes);
+  // The parser would take one for the end of the text.
+  if (text.find('\0') != std::string_view::npos)
+    kiln::reject("the text is not JSON in UTF-8: it has a NUL byte, as UTF-16 does");
+  Inspector inspector;
+  json::sax_parse(text, &inspector, json::input_format_t::json, true, true);
+  return {std::make_shared<const json>(json::parse(text, nullptr, true, true)), ""};
+}
+
+Field Field::child(const json& value, std::string_view key) const {
+  return {{value_, &value},
+          fmt::format("{}{}{}", place_, place_.empty() ? "" : ".", key.substr(0, 80))};
+}
+
+Field Field::child(std::size_t index) const {
+  return {{value_, &(*value_)[index]}, fmt::format("{}[{}]", place_, index)};
+}
+
+void Field::expect(bool holds, std::string_view wanted) const {
+  if (holds) return;
+  reject("expected {}, found {}", wanted,
+         is_object()  ? "an object"
+         : is_array() ? "a list"
+         : is_text()  ? quote(text())
+                      : dump());
+}
+
+bool Field::is_object() const { return value_->is_object(); }
+bool Field::is_array() const { return value_->is_array(); }
+bool Field::is_text() const { return value_->is_string(); }
+bool Field::is_null() const { return value_->is_null(); }
+bool Field::is_number() const { return number_in(*value_).has_value(); }
+
+void Field::allow_keys(const std::vector<std::string_view>& keys) const {
+  expect(is_object(), "an object");
+  for (const auto& member : value_->items()) {
+    if (std::ranges::count(keys, member.key()) == 0)
+      at_place(place_, [&] { reject_unknown("key", member.key(), keys); });
+  }
+}
+
+std::optional<Field> Field::find(std::string_view key) const {
+  expect(is_object(), "an object");
+  const auto found = value_->find(key);
+  if (found == value_->end() || found->is_null()) return std::nullopt;
+  return child(*found, key);
+}
+
+Field Field::at(std::string_view key) const {
+  std::optional<Field> found = find(key);
+  if (!found) reject("the key '{}' is missing", key);
+  return std::move(*found);
+}
+
+std::vector<std::pair<std::string, Field>> Field::members() const {
+  expect(is_object(), "an object");
+  std::vector<std::pair<std::string, Field>> members;
+  for (const auto& member : value_->items())
+    members.emplace_back(member.key(), child(member.value(), member.key()));
+  return members;
+}
+
+std::vector<Field> Field::items() const {
+  expect(is_array(), "a list");
+  if (value_->size() > limits::list_items) {
+    fail(ErrorKind::limit, "{}: {} items are past the limit of {}", place_, value_->size(),
+         limits::list_items);
+  }
+  std::vector<Field> items;
+  for (std::size_t i = 0; i < value_->size(); ++i) items.push_back(child(i));
+  return items;
+}
+
+const std::string& Field::text() const {
+  expect(is_text(), "a string");
+  return value_->get_ref<const std::string&>();
+}
+
+Scalar Field::number() const {
+  expect(is_number(), "a number");
+  return *number_in(*value_);
+}
+
+std::int64_t Field::integer() const {
+  expect(value_->is_number() && fits(number(), DType::int64), "a 64-bit integer");
+  return static_cast<std::int64_t>(encode(number(), DType::int64));
+}
+
+Dims Field::integers() const {
+  Dims values;
+  for (const Field& item : items()) values.push_back(item.integer());
+  return values;
+}
+
+DType Field::dtype() const {
+  const std::string& name = text();
+  return at_place(place_, [&] { return parse_dtype(name); });
+}
+
+Field::Numbers Field::numbers(bool signed_zero) const {
+  Numbers numbers;
+  for (const json* level = value_.get(); level->is_array(); level = &level->front()) {
+    numbers.shape.push_back(std::ssize(*level));
+    if (level->empty()) break;
+  }
+  if (numbers.shape.empty()) return {{}, {signed_zero && is_minus_zero(*value_) ? -0.0 : number()}};
+  collect(numbers, 0, signed_zero);
+  return numbers;
+}
+
+void Field::collect(Numbers& numbers, std::size_t depth, bool signed_zero) const {
+  expect(is_array(), "a list, as its neighbours are");
+  if (std::ssize(*value_) != numbers.shape[depth])
+    reject("it has {} items, and its neighbours {}", value_->size(), numbers.shape[depth]);
+  for (std::size_t i = 0; i < value_->size(); ++i) {
+    if (depth + 1 < numbers.shape.size()) {
+      child(i).collect(numbers, depth + 1, signed_zero);
+    } else if (const std::optional<Scalar> value = number_in((*value_)[i])) {
+      numbers.values.push_back(signed_zero && is_minus_zero((*value_)[i]) ? -0.0 : *value);
+    } else {
+      child(i).expect(false, "a number");
+    }
+  }
+}
+
+std::string Field::dump() const { return value_->dump(); }
+
+bool is_json(std::string_view text) { return json::accept(text, true); }
+
+bool is_blank(std::string_view text) {
+  // Only blanks and comments can come before a value.
+  return text.size() <= max_request_bytes && text.find('\0') == std::string_view::npos &&
+         is_json(std::string(text) + "\nnull");
+}
+
+std::string json_text(std::string_view text) {
+  return json(text).dump(-1, ' ', false, json::error_handler_t::replace);
+}
+
+std::string json_number(const Scalar& number) {
+  std::string text = to_string(number);
+  if (kind_of(number) != Kind::floating) return text;
+  if (std::isnan(to_double(number))) return R"("nan")";
+  if (std::isinf(to_double(number))) return '"' + text + '"';
+  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+}  // namespace kiln::request

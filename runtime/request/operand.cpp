@@ -1,0 +1,100 @@
+#include "runtime/request/operand.h"
+
+#include <algorithm>
+
+#include "runtime/core/layout.h"
+#include "runtime/core/scalar.h"
+
+namespace kiln::request {
+namespace {
+
+Input from_data(const Field& data, std::optional<DType> dtype, const std::optional<Dims>& shape) {
+  Field::Numbers numbers = data.numbers(dtype && is_float(*dtype));
+  if (!dtype) {
+    Kind kind = numbers.values.empty() ? Kind::floating : Kind::boolean;
+    for (const Scalar& value : numbers.values) kind = std::max(kind, kind_of(value));
+    dtype = default_dtype(kind);
+    if (kind == Kind::floating) numbers = data.numbers(true);
+  }
+  TensorSpec spec = at_place(data.place(), [&] {
+    return normalise({*dtype, shape.value_or(numbers.shape)});
+  });
+  if (numbers.shape.size() > 1 && spec.shape != numbers.shape) {
+    data.reject("it is nested as {}, but the shape is {}", to_string(numbers.shape),
+                to_string(spec.shape));
+  }
+  if (element_count(spec.shape) != std::ssize(numbers.values)) {
+    data.reject("it has {} values, but the shape {} has {}", numbers.values.size(),
+                to_string(spec.shape), element_count(spec.shape));
+  }
+  std::string elements;
+  for (std::size_t i = 0; i < numbers.values.size(); ++i) {
+    if (!fits(numbers.values[i], *dtype))
+      data.reject("value {} is {}, which {} does not hold", i, to_string(numbers.values[i]),
+                  name_of(*dtype));
+    const std::uint64_t bits = encode(numbers.values[i], *dtype);
+    elements.append(reinterpret_cast<const char*>(&bits), size_of(*dtype));
+  }
+  return {data.place(), std::move(spec), std::move(elements)};
+}
+
+Input from_file(const Field& file, std::optional<DType> dtype, const std::optional<Dims>& shape,
+                const std::filesystem::path& folder) {
+  const std::filesystem::path path = read_path(file, folder);
+  const NpyHeader header = at_place(file.place(), [&] { return read_npy_header(path); });
+  const TensorSpec& spec = header.spec;
+  if (dtype.value_or(spec.dtype) != spec.dtype || shape.value_or(spec.shape) != spec.shape) {
+    file.reject("{} holds {} {}, which is not the dtype and shape given", path.string(),
+                name_of(spec.dtype), to_string(spec.shape));
+  }
+  return {file.place(), spec, NpyFile{path, header}};
+}
+
+}  // namespace
+
+std::filesystem::path read_path(const Field& field, const std::filesystem::path& folder) {
+  if (field.text().empty() || field.text().find('\0') != std::string::npos)
+    field.reject("it is not a file's name");
+  return folder / field.text();
+}
+
+TensorSpec with_layout(const Field& field, TensorSpec spec) {
+  if (const auto strides = field.find("strides")) spec.strides = strides->integers();
+  if (const auto align = field.find("align"))
+    spec.align = static_cast<std::size_t>(std::max<std::int64_t>(align->integer(), 0));
+  return at_place(field.place(), [&] { return normalise(spec); });
+}
+
+Input read_input(const Field& field, const std::filesystem::path& folder) {
+  if (field.is_array()) return from_data(field, std::nullopt, std::nullopt);
+  if (!field.is_object()) return {field.place(), field.number()};
+
+  field.allow_keys({"dtype", "shape", "data", "file", "random", "strides", "align"});
+  const auto data = field.find("data");
+  const auto file = field.find("file");
+  const auto random = field.find("random");
+  if ((data && file) || (random && (data || file)))
+    field.reject("give only one of data, file and random");
+  std::optional<DType> dtype;
+  std::optional<Dims> shape;
+  if (const auto given = field.find("dtype")) dtype = given->dtype();
+  if (const auto given = field.find("shape")) shape = given->integers();
+
+  Input input;
+  if (data) {
+    input = from_data(*data, dtype, shape);
+  } else if (file) {
+    input = from_file(*file, dtype, shape, folder);
+  } else {
+    input.spec = TensorSpec{random ? dtype.value_or(DType::float32) : field.at("dtype").dtype(),
+                            field.at("shape").integers()};
+    if (random) input.values = Random(*random, std::get<TensorSpec>(input.spec).dtype);
+  }
+  const TensorSpec spec = with_layout(field, std::get<TensorSpec>(input.spec));
+  if ((data || file) && may_overlap_itself(spec))
+    field.reject("with the strides {}, its values would overwrite each other",
+                 to_string(spec.strides));
+  return {field.place(), spec, std::move(input.values)};
+}
+
+}  // namespace kiln::request

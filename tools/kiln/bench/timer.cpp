@@ -1,0 +1,69 @@
+#include "bench/timer.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace kiln::tool {
+namespace {
+
+constexpr std::string_view flush_name = "flush_cache";
+constexpr std::int64_t flush_bytes = std::int64_t{128} << 20;
+
+// Reading leaves the cache clean, so that the timed kernel pays for no earlier one's writes.
+constexpr const char* flush_source = R"(
+extern "C" __global__ void flush_cache(uint4* ballast) {
+  uint4& part = ballast[blockIdx.x * blockDim.x + threadIdx.x];
+  if ((part.x | part.y | part.z | part.w) != 0) part.x = 0;
+})";
+
+}  // namespace
+
+Timer::Timer(const Runtime& runtime)
+    : stream_(runtime.default_stream()),
+      repetitions_(runtime.device().id.starts_with("host") ? 3 : 31) {
+  if (runtime.device().id.starts_with("host")) return;
+  if (runtime.device().id.starts_with("cuda")) trace_ = KernelTrace::open();
+  ballast_ = runtime.tensor(std::vector<std::uint8_t>(flush_bytes), {flush_bytes});
+  flush_ = runtime.compile({.source = flush_source, .kernels = {std::string(flush_name)}})
+               .function(flush_name);
+}
+
+void Timer::flush_cache() const {
+  if (flush_) flush_.launch({.grid = flush_bytes / 16 / 256, .block = 256}, ballast_);
+}
+
+double Timer::measure(const PreparedRequest& request) {
+  const auto launch = [&] { request.plan.launch(request.inputs, request.outputs); };
+  launch();
+  launch();
+  stream_.synchronize();
+  std::vector<double> times;
+  if (trace_) {
+    trace_->take();
+    for (int i = 0; i < repetitions_; ++i) {
+      flush_cache();
+      stream_.synchronize();
+      launch();
+      stream_.synchronize();
+    }
+    for (const KernelTrace::Kernel& kernel : trace_->take()) {
+      if (kernel.name == flush_name) {
+        times.push_back(0);
+      } else if (!times.empty()) {
+        times.back() += kernel.duration_us;
+      }
+    }
+    if (times.empty()) throw Error(ErrorKind::device, "CUPTI recorded no kernel");
+  } else {
+    for (int i = 0; i < repetitions_; ++i) {
+      flush_cache();  // It is still running as the rest is queued, which hides the launch's cost.
+      const Event start = stream_.record();
+      launch();
+      times.push_back(1e3 * stream_.record().milliseconds_since(start));
+    }
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+}  // namespace kiln::tool

@@ -1,0 +1,29 @@
+// The subcommands. Each returns the exit status, or throws a kiln::Error.
+#pragma once
+
+#include <kiln/options.h>
+
+#include <string>
+#include <vector>
+
+namespace kiln::tool {
+
+/// What the command line said. A subcommand reads the members that it has options for.
+struct Invocation {
+  Options options;
+  std::string file;
+  std::string name;
+  std::vector<std::string> targets;
+  std::vector<std::string> only;
+  bool json = false;
+  bool lines = false;
+  bool no_check = false;
+};
+
+int run(const Invocation& given);
+int warm(const Invocation& given);
+int ops(const Invocation& given);
+int info(const Invocation& given);
+int bench(const Invocation& given);
+
+}  // namespace kiln::tool

@@ -1,0 +1,100 @@
+// The kiln command's arguments.
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdlib>
+
+#include "commands.h"
+#include "output.h"
+
+namespace kiln::tool {
+namespace {
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "kiln " KILN_VERSION);
+    app_.require_subcommand(1);
+
+    CLI::App& run = command(app_, "run", "Run a JSON request", tool::run);
+    run.add_option("FILE", given_.file, "The request; - is standard input")->required();
+    run.add_flag("--lines", given_.lines,
+                 "One request a line, and one reply a line, as for a .jsonl file");
+
+    CLI::App& warm =
+        command(app_, "warm", "Compile what some requests need, with no GPU", tool::warm);
+    warm.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")->required();
+    warm.add_option("--target", given_.targets, "As in sm_90, gfx942 or host; may be repeated")
+        ->allow_extra_args(false)
+        ->delimiter(',');
+
+    command(app_, "ops", "List the operators", tool::ops)
+        .add_option("NAME", given_.name, "Describe only this one");
+    command(app_, "info", "Show the devices, the compilers and the cache", tool::info);
+
+    CLI::App& bench =
+        command(app_, "bench", "Time a request, or the reference workloads", tool::bench);
+    bench.add_option("FILE", given_.file, "A request, or a .jsonl file of them");
+    bench.add_option("--only", given_.only, "Names of reference workloads")
+        ->allow_extra_args(false)
+        ->delimiter(',')
+        ->excludes("FILE");
+    bench.add_flag("--no-check", given_.no_check, "Do not check the outputs");
+  }
+
+  int execute(int count, char** arguments) {
+    try {
+      app_.parse(count, arguments);
+    } catch (const CLI::Success& help) {
+      return app_.exit(help);
+    } catch (const CLI::ParseError& error) {
+      throw Error(ErrorKind::invalid_argument, std::string(error.what()) + "; see kiln --help");
+    }
+    // The library is silent by default, but the command's user should hear of trouble.
+    const char* level = std::getenv("KILN_LOG");
+    if (!given_.options.log_level && (level == nullptr || *level == '\0'))
+      given_.options.log_level = LogLevel::warning;
+    return chosen_(given_);
+  }
+
+ private:
+  using Action = int (*)(const Invocation&);
+
+  CLI::App& command(CLI::App& parent, const char* name, const char* summary, Action action) {
+    CLI::App& command = *parent.add_subcommand(name, summary);
+    command.callback([this, action] { chosen_ = action; });
+    command.add_flag("--json", given_.json, "Print JSON instead of a table");
+    setting(command, "device", "DEVICE", "auto, host, host64, cuda[:N] or hip[:N]");
+    setting(command, "cache-dir", "DIR", "Where compiled kernels are kept");
+    setting(command, "specialize", "MODE", "auto, exact or dynamic");
+    setting(command, "log", "LEVEL", "debug, info, warning, error or off");
+    return command;
+  }
+
+  void setting(CLI::App& command, const std::string& name, const char* value, const char* summary) {
+    const auto set = [this, name](const std::string& text) { given_.options.set(name, text); };
+    command.add_option_function<std::string>("--" + name, set, summary)
+        ->type_name(value)
+        ->group("Settings");
+  }
+
+  CLI::App app_{"Kiln compiles GPU kernels for each dtype and shape, caches them and runs them.",
+                "kiln"};
+  Invocation given_;
+  Action chosen_ = nullptr;
+};
+
+}  // namespace
+}  // namespace kiln::tool
+
+int main(int count, char** arguments) {
+  // A file that outgrows its quota is then an error like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return kiln::tool::CommandLine().execute(count, arguments);
+  } catch (const kiln::Error& error) {
+    return kiln::tool::report_failure(error);
+  } catch (const std::exception& error) {
+    return kiln::tool::report_failure({kiln::ErrorKind::internal, error.what()});
+  }
+}

@@ -18,7 +18,7 @@ struct Arguments {
 
   template <class T>
   KILN_DEVICE T value(int word) const {
-    return from_bits<T>(static_cast<Unsigned<sizeof(T)>>(words[word]));
+    return bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(words[word]));
   }
 };
 

@@ -35,13 +35,4 @@ KILN_DEVICE To convert(From value) {
   }
 }
 
-template <class T>
-KILN_DEVICE T from_bits(Unsigned<sizeof(T)> bits) {
-  if constexpr (is_bool<T>) {
-    return bits != 0;  // Other programs may have stored any non-zero byte for true.
-  } else {
-    return bit_cast<T>(bits);
-  }
-}
-
 }  // namespace kiln

@@ -18,60 +18,78 @@ enum class Access {
   scattered,           ///< Anywhere: rows are shorter than a pack.
 };
 
+/// Bools are read as `u8`, since other programs may have stored any non-zero byte for true.
 template <class T, Access How, class Layout>
 struct Input {
-  using Element = T;
-  static constexpr bool is_output = false;
-
   const T* data;
   Layout layout;
 
+  template <class Index>
+  KILN_DEVICE T operator[](Index flat) const {
+    return data[layout.offset(flat)];
+  }
+
+  /// The pack from `flat` on.
   template <int Width, class Index>
-  KILN_DEVICE Pack<T, Width> load(Index flat) const {
-    using Result = Pack<T, Width>;
+  KILN_DEVICE Pack<T, Width> open(Index flat) const {
     const Index first = layout.offset(flat);
-    if constexpr (Width == 1 || How == Access::aligned) {
+    if constexpr (How == Access::aligned) {
       return load_aligned<Width>(data + first);
     } else if constexpr (How == Access::unaligned) {
       return load_unaligned<Width>(data + first);
     } else if constexpr (How == Access::reversed || How == Access::reversed_unaligned) {
       const T* lowest = data + first - (Width - 1);
-      const Result pack =
+      const auto pack =
           How == Access::reversed ? load_aligned<Width>(lowest) : load_unaligned<Width>(lowest);
-      return Result::from([&](int i) { return pack[Width - 1 - i]; });
+      return make_pack<Width>([&](int i) { return pack.values[Width - 1 - i]; });
     } else if constexpr (How == Access::repeated) {
-      const T element = load_element(data + first);
-      return Result::from([&](int) { return element; });
+      return make_pack<Width>([element = data[first]](int) { return element; });
     } else if constexpr (How == Access::strided) {
-      return Result::from(
-          [&](int i) { return load_element(data + (first + i * layout.strides[0])); });
+      return make_pack<Width>([&](int i) { return data[first + i * layout.strides[0]]; });
     } else if constexpr (How == Access::straddling) {
       const Index last = layout.offset(flat + (Width - 1));
       const Index left = layout.left_in_row(flat);
       const Index step = layout.strides[0];
-      return Result::from([&](int i) {
-        return load_element(data + (i < left ? first + i * step : last - (Width - 1 - i) * step));
-      });
+      return make_pack<Width>(
+          [&](int i) { return data[i < left ? first + i * step : last - (Width - 1 - i) * step]; });
     } else {
-      return Result::from([&](int i) { return load_element(data + layout.offset(flat + i)); });
+      return make_pack<Width>([&](int i) { return (*this)[flat + i]; });
     }
   }
+};
+
+/// A pack on its way to memory.
+template <class T, int Width>
+struct Draft : Pack<T, Width> {
+  T* address;
 };
 
 /// Packs of more than one element are always adjacent and aligned in an output: scattered stores
 /// cost far more than scattered loads, so the planner narrows the packs instead.
 template <class T, class Layout>
 struct Output {
-  using Element = T;
-  static constexpr bool is_output = true;
-
   T* data;
   Layout layout;
 
+  template <class Index>
+  KILN_DEVICE T& operator[](Index flat) const {
+    return data[layout.offset(flat)];
+  }
+
   template <int Width, class Index>
-  KILN_DEVICE void store(Index flat, const Pack<T, Width>& pack) const {
-    store_aligned(data + layout.offset(flat), pack);
+  KILN_DEVICE Draft<T, Width> open(Index flat) const {
+    Draft<T, Width> draft;
+    draft.address = data + layout.offset(flat);
+    return draft;
   }
 };
+
+/// Ends the use of what a view opened: a draft is stored.
+template <class T, int Width>
+KILN_DEVICE void close(const Draft<T, Width>& draft) {
+  store_aligned<Width>(draft.address, draft);
+}
+template <class T, int Width>
+KILN_DEVICE void close(const Pack<T, Width>& /*loaded*/) {}
 
 }  // namespace kiln

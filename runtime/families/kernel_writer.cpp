@@ -19,7 +19,7 @@ constexpr std::size_t functors_in_name = 4;
 /// Contraction is off because compilers contract differently once an extent is a constant, and the
 /// exact and dynamic kernels must give the same bits.
 std::vector<std::string> options_for(const Target& target) {
-  if (target.backend == Backend::cuda) return {"--fmad=false", "--minimal"};
+  if (target.backend == Backend::cuda) return {"--fmad=false", "--minimal", "-default-device"};
   return {"-ffp-contract=off", "-fno-strict-aliasing"};
 }
 
@@ -88,9 +88,11 @@ KernelWriter::Typed KernelWriter::layout(const std::vector<Run>& runs) {
 
 std::string KernelWriter::input(const View& view, const std::vector<Run>& runs,
                                 std::int64_t width) {
-  const std::string data = pointer(view);
+  View stored = view;
+  if (view.dtype == DType::boolean) stored.dtype = DType::uint8;
+  const std::string data = pointer(stored);
   const Typed where = layout(runs);
-  return fmt::format("Input<{}, Access::{}, {}>{{{}, {}}}", short_name(view.dtype),
+  return fmt::format("Input<{}, Access::{}, {}>{{{}, {}}}", short_name(stored.dtype),
                      access_for(view, runs, width), where.type, data, where.value);
 }
 

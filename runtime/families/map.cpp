@@ -11,6 +11,7 @@
 namespace kiln {
 namespace {
 
+constexpr std::int64_t threads = 256;
 /// Keeps grid x block below 2^32, as HIP needs. A problem with 32-bit indices never gets here.
 constexpr std::int64_t most_blocks = std::int64_t{1} << 23;
 
@@ -29,24 +30,22 @@ std::int64_t choose_width(const MapProblem& problem) {
   return width;
 }
 
-/// Enough packs to a thread that its loads in flight cover the memory's latency.
+/// Enough packs to a thread that its loads in flight cover the memory's latency. On an H100, more
+/// than 16 bytes is slightly slower.
 std::int64_t choose_count(const MapProblem& problem, std::int64_t width) {
-  if (auto e = environment("TUNE_COUNT"); !e.empty()) return std::stoi(e);
-  constexpr std::int64_t bytes_in_flight = 32;
   std::int64_t bytes = 0;
   for (const View& view : problem.inputs) {
     const bool streams = std::ranges::count(view.strides, 0) == 0;
     if (streams) bytes += width * bytes_per_element(view.dtype);
   }
-  if (bytes == 0) bytes = width * bytes_per_element(problem.outputs[0].dtype);
-  return std::min<std::int64_t>(ceil_div(bytes_in_flight, bytes), 8);
+  // With only stores to wait for, a second pack pays for the thread's start.
+  if (bytes == 0) bytes = ceil_div(width * bytes_per_element(problem.outputs[0].dtype), 2);
+  return std::min<std::int64_t>(ceil_div(widest_access, bytes), 8);
 }
 
 }  // namespace
 
 Kernel plan_map(MapProblem problem, const Planning& planning) {
-  std::int64_t threads = 256;
-  if (auto e = environment("TUNE_THREADS"); !e.empty()) threads = std::stoi(e);
   std::vector<View*> views;
   for (View& view : problem.outputs) views.push_back(&view);
   for (View& view : problem.inputs) views.push_back(&view);
@@ -67,8 +66,9 @@ Kernel plan_map(MapProblem problem, const Planning& planning) {
 
   const auto blocks =
       static_cast<std::uint32_t>(std::min(ceil_div(size, threads * width * count), most_blocks));
+  const bool ragged = planning.exact ? size % width != 0 : width > 1;
   return writer.finish(
-      "map", join(Dims{threads, width, count}), arguments,
+      "map", fmt::format("{}, {}, {}, {}", threads, width, count, ragged), arguments,
       {.grid = {blocks, 1, 1}, .block = {static_cast<std::uint32_t>(threads), 1, 1}});
 }
 

@@ -5,7 +5,7 @@ namespace kiln {
 
 /// Reinterprets an object's bytes. All three compilers define punning through a union.
 template <class To, class From>
-KILN_DEVICE To bit_cast(From from) {
+KILN_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   union {
     From from;

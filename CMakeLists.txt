@@ -4,7 +4,6 @@ project(kiln VERSION 0.1.0 LANGUAGES CXX
 
 option(KILN_TOOLS "Build the kiln command" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(KILN_WERROR "Treat warnings as errors" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers for Kiln and its host kernels, as in address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -16,7 +15,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${KILN_WERROR}>:-Werror>)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(KILN_SANITIZE)
   set(sanitizer_flags -fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options(${sanitizer_flags})

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+
+add_library(fake_hip MODULE backends/fake_hip.cpp)
+target_include_directories(fake_hip PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_features(fake_hip PRIVATE cxx_std_20)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(kiln_tests ${sources})
+target_link_libraries(kiln_tests PRIVATE kiln::kiln kiln_internals GTest::gmock GTest::gtest_main)
+target_compile_definitions(kiln_tests PRIVATE KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
+add_dependencies(kiln_tests fake_hip)
+
+# Where the vendors' headers are installed, our declarations of their ABI are held against them.
+find_package(CUDAToolkit QUIET)
+find_path(HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ENV ROCM_PATH /opt/rocm PATH_SUFFIXES include)
+target_include_directories(kiln_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} $<$<BOOL:${HIP_INCLUDE_DIR}>:${HIP_INCLUDE_DIR}>)
+
+add_test(NAME unit COMMAND kiln_tests)

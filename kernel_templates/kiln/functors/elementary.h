@@ -29,16 +29,11 @@ KILN_DEVICE T round(T x) {
   return math::rint(x);
 }
 
-/// The logarithm of `p / q`, where the two sum to 1.
-template <class T>
-KILN_DEVICE T log_odds(T p, T q) {
-  // Near even odds, rounding the quotient would swamp its small logarithm.
-  return math::fabs(p - q) < T{0.5} ? math::log1p((p - q) / q) : math::log(p / q);
-}
-
 template <class T>
 KILN_DEVICE T logit(T x) {
-  return log_odds(x, 1 - x);
+  // Near even odds, rounding the quotient would swamp its small logarithm. There, 2 x - 1 is exact.
+  const T excess = 2 * x - 1;
+  return math::fabs(excess) < T{0.5} ? math::log1p(excess / (1 - x)) : math::log(x / (1 - x));
 }
 
 /// With `x` clamped to [eps, 1 - eps]. The upper bound is never formed, as it would lose most of
@@ -47,8 +42,7 @@ template <class T>
 KILN_DEVICE T logit(T x, T eps) {
   const bool low = x < eps;
   const bool high = 1 - x < eps;
-  const T p = low || high ? eps : x;
-  const T result = log_odds(p, 1 - p);
+  const T result = logit(low || high ? eps : x);
   return high ? -result : result;
 }
 

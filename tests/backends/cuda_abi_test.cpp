@@ -1,0 +1,43 @@
+#include <gtest/gtest.h>
+
+#include "runtime/backends/cuda/api.h"
+#include "tests/backends/abi.h"
+
+#if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
+#include <cuda.h>
+#include <nvrtc.h>
+#endif
+
+namespace kiln::test {
+namespace {
+
+TEST(CudaAbi, MatchesNvidiasHeaders) {
+#ifdef CUDA_VERSION
+#define KILN_CHECK(name, symbol, ...) KILN_EXPECT_ABI(Api().name, symbol)
+  // clang-format off
+  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) }
+  { using Api = RtcApi; KILN_RTC_FUNCTIONS(KILN_CHECK) }
+  { using Api = cuda::DriverApi; KILN_CUDA_FUNCTIONS(KILN_CHECK) }
+  { using Api = cuda::CompilerApi; KILN_NVRTC_FUNCTIONS(KILN_CHECK) }
+  // clang-format on
+#undef KILN_CHECK
+  EXPECT_EQ(cuda::device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  EXPECT_EQ(cuda::device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  EXPECT_EQ(cuda::function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  EXPECT_EQ(cuda::function_max_dynamic_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(cuda::launch_list_end, CU_LAUNCH_PARAM_END_AS_INT);
+  EXPECT_EQ(launch_buffer_pointer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
+  EXPECT_EQ(launch_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
+  EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+  EXPECT_EQ(stream_non_blocking, CU_STREAM_NON_BLOCKING);
+  EXPECT_EQ(sizeof(PoolProperties), sizeof(CUmemPoolProps));
+  EXPECT_EQ(offsetof(PoolProperties, device), offsetof(CUmemPoolProps, location.id));
+  EXPECT_EQ(PoolProperties().allocation_type, CU_MEM_ALLOCATION_TYPE_PINNED);
+  EXPECT_EQ(PoolProperties().location_type, CU_MEM_LOCATION_TYPE_DEVICE);
+#else
+  GTEST_SKIP() << "the CUDA headers are not installed";
+#endif
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,111 @@
+// A stand-in for libamdhip64 with one gfx942 device. It records launches and runs nothing.
+
+#include "tests/backends/fake_hip.h"
+
+#include <elf.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <list>
+
+namespace {
+
+struct Module;
+
+struct Function {
+  const Module* module;
+  std::string symbol;
+};
+
+struct Module {
+  std::string code;
+  std::list<Function> functions;
+};
+
+int make(void** handle, std::size_t bytes = 1) {
+  ++fake_hip_record().alive;
+  return ::posix_memalign(handle, 256, bytes);
+}
+
+int release(void* handle) {
+  --fake_hip_record().alive;
+  std::free(handle);
+  return 0;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): HIP's names.
+extern "C" {
+
+FakeHipRecord& fake_hip_record() {
+  static FakeHipRecord record;
+  return record;
+}
+
+int hipInit(unsigned) { return 0; }
+int hipGetDeviceCount(int* count) { return *count = 1, 0; }
+int hipGetDevice(int* device) { return *device = 0; }
+int hipSetDevice(int) { return 0; }
+int hipDeviceSynchronize() { return 0; }
+int hipDeviceTotalMem(std::size_t* bytes, int) { return *bytes = 1 << 30, 0; }
+int hipDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Fake", size), 0; }
+int hipGetDevicePropertiesR0600(char* properties, int) {
+  return std::strncpy(properties + 1160, "gfx942:sramecc+:xnack-", 256), 0;
+}
+const char* hipGetErrorName(int) { return "hipErrorInvalidValue"; }
+
+int hipMemPoolCreate(void** pool, const void*) { return make(pool); }
+int hipMemPoolSetAttribute(void*, int, void*) { return 0; }
+int hipMemPoolDestroy(void* pool) { return release(pool); }
+int hipMallocFromPoolAsync(void** memory, std::size_t bytes, void*, void*) {
+  return make(memory, bytes);
+}
+int hipFreeAsync(void* memory, void*) { return release(memory); }
+int hipMemcpyAsync(void* to, const void* from, std::size_t bytes, int, void*) {
+  return std::memcpy(to, from, bytes), 0;
+}
+
+int hipStreamCreateWithFlags(void** stream, unsigned) { return make(stream); }
+int hipStreamDestroy(void* stream) { return release(stream); }
+int hipStreamSynchronize(void*) { return 0; }
+int hipStreamIsCapturing(void*, int* state) { return *state = 0; }
+int hipStreamWaitEvent(void*, void*, unsigned) { return 0; }
+int hipEventCreateWithFlags(void** event, unsigned) { return make(event); }
+int hipEventDestroy(void* event) { return release(event); }
+int hipEventRecord(void*, void*) { return 0; }
+int hipEventSynchronize(void*) { return 0; }
+int hipEventElapsedTime(float* milliseconds, void*, void*) { return *milliseconds = 1, 0; }
+
+int hipModuleLoadData(Module** module, const char* image) {
+  Elf64_Ehdr header;
+  std::memcpy(&header, image, sizeof header);
+  if (header.e_machine != EM_AMDGPU) return 1;
+  *module =
+      new Module{{image, header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize}, {}};
+  return ++fake_hip_record().alive, 0;
+}
+
+int hipModuleUnload(Module* module) { return delete module, --fake_hip_record().alive, 0; }
+
+int hipModuleGetFunction(Function** function, Module* module, const char* symbol) {
+  *function = &module->functions.emplace_back(Function{module, symbol});
+  return 0;
+}
+
+int hipModuleLaunchKernel(const Function* function, unsigned grid_x, unsigned grid_y,
+                          unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
+                          unsigned shared, void*, void** pointers, void** extra) {
+  // HIP takes the list only in this order, and ends it with 3 where CUDA has 0.
+  const auto tag = [&](int i) { return reinterpret_cast<std::uintptr_t>(extra[i]); };
+  if (pointers != nullptr || tag(0) != 1 || tag(2) != 2 || tag(4) != 3) return 1;
+  fake_hip_record().launches.push_back(
+      {function->module->code,
+       function->symbol,
+       {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared},
+       {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])}});
+  return 0;
+}
+}
+// NOLINTEND(readability-identifier-naming, readability-named-parameter)

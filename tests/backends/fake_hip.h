@@ -1,0 +1,21 @@
+// What the stand-in for libamdhip64 has been asked to do.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+struct FakeHipRecord {
+  struct Launch {
+    std::string code;
+    std::string symbol;
+    std::array<unsigned, 7> geometry;  // Grid, block, shared bytes.
+    std::string arguments;
+  };
+
+  std::vector<Launch> launches;
+  /// Memory, streams, events, modules and pools that were made and not yet released.
+  int alive = 0;
+};
+
+extern "C" FakeHipRecord& fake_hip_record();

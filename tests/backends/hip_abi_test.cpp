@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include "runtime/backends/hip/api.h"
+#include "runtime/backends/rtc.h"
+#include "tests/backends/abi.h"
+
+#if __has_include(<hip/hip_runtime_api.h>) && __has_include(<hip/hiprtc.h>)
+#define __HIP_PLATFORM_AMD__           // NOLINT(bugprone-reserved-identifier)
+#define __HIP_DISABLE_CPP_FUNCTIONS__  // NOLINT(bugprone-reserved-identifier)
+#include <hip/hip_runtime_api.h>
+#include <hip/hiprtc.h>
+
+// A template shares this function's name, and decltype cannot choose between them.
+std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, hipMemPool_t,
+                                                          hipStream_t)>(hipMallocFromPoolAsync))>
+    allocate_from_pool;
+#define hipMallocFromPoolAsync allocate_from_pool  // NOLINT(readability-identifier-naming)
+#endif
+
+namespace kiln::test {
+namespace {
+
+TEST(HipAbi, MatchesAmdsHeaders) {
+#ifdef HIP_VERSION
+#define KILN_CHECK(name, cuda, symbol, ...) KILN_EXPECT_ABI(Api().name, symbol)
+#define KILN_CHECK_OWN(name, symbol, ...) KILN_EXPECT_ABI(hip::DriverApi().name, symbol)
+  // clang-format off
+  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) }
+  { using Api = RtcApi; KILN_RTC_FUNCTIONS(KILN_CHECK) }
+  KILN_HIP_FUNCTIONS(KILN_CHECK_OWN)
+  // clang-format on
+  EXPECT_EQ(hip::copy_by_address, hipMemcpyDefault);
+  EXPECT_EQ(hip::launch_list_end, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_END));
+  EXPECT_EQ(launch_buffer_pointer,
+            reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
+  EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(pool_release_threshold, hipMemPoolAttrReleaseThreshold);
+  EXPECT_EQ(stream_non_blocking, hipStreamNonBlocking);
+  EXPECT_EQ(sizeof(PoolProperties), sizeof(hipMemPoolProps));
+  EXPECT_EQ(offsetof(PoolProperties, device), offsetof(hipMemPoolProps, location.id));
+  EXPECT_EQ(PoolProperties().allocation_type, hipMemAllocationTypePinned);
+  EXPECT_EQ(PoolProperties().location_type, hipMemLocationTypeDevice);
+#else
+  GTEST_SKIP() << "the HIP headers are not installed";
+#endif
+}
+
+TEST(HipAbi, DevicePropertiesMatchAmdsHeaders) {
+#if HIP_VERSION_MAJOR >= 6
+  EXPECT_EQ(sizeof(hip::DeviceProperties), sizeof(hipDeviceProp_tR0600));
+  EXPECT_EQ(offsetof(hip::DeviceProperties, architecture),
+            offsetof(hipDeviceProp_tR0600, gcnArchName));
+#else
+  GTEST_SKIP() << "it needs the headers of ROCm 6 or later";
+#endif
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,104 @@
+// The AMD path with no AMD GPU: the real hipRTC, and a driver that only records.
+
+#include <dlfcn.h>
+#include <fcntl.h>
+
+#include "cache/file.h"
+#include "runtime/backends/compiler.h"
+#include "runtime/core/process.h"
+#include "runtime/core/text.h"
+#include "tests/backends/fake_hip.h"
+#include "tests/support/support.h"
+
+namespace kiln::test {
+namespace {
+
+template <class T>
+std::string bytes_of(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+class FakeHip : public testing::Test {
+ protected:
+  void SetUp() override {
+    const bool equipped =
+        error_of([] { find_compiler(Backend::hip); }) == "no error" && find_program("llvm-readelf");
+    if (!equipped && environment("KILN_TEST_COMPILERS").find("hip") == std::string::npos)
+      GTEST_SKIP() << "it needs hipRTC and llvm-readelf";
+    ASSERT_TRUE(equipped);
+    record().launches.clear();
+  }
+
+  static FakeHipRecord& record() {
+    return reinterpret_cast<decltype(fake_hip_record)*>(
+        ::dlsym(::dlopen(KILN_FAKE_HIP, RTLD_NOW), "fake_hip_record"))();
+  }
+
+  /// The launch's buffer, cut up as LLVM's own reading of the code object's notes says.
+  static std::vector<std::string> arguments_by_notes(const FakeHipRecord::Launch& launch) {
+    const Folder folder;
+    write_file(folder.path() / "code", launch.code);
+    const cache::File notes(folder.path() / "notes", O_WRONLY | O_CREAT);
+    Process({*find_program("llvm-readelf"), "--notes", folder.path() / "code"},
+            {.output = notes.descriptor()})
+        .wait();
+
+    std::vector<std::string> arguments;
+    std::map<std::string, std::string> latest;
+    for (const std::string& line : split(cache::read_file(notes.path()), "\n")) {
+      const std::vector<std::string> words = split(line, " -:");
+      if (words.size() == 2) latest[words[0]] = words[1];
+      if (words.size() == 2 && words[0] == ".value_kind" && !words[1].starts_with("hidden")) {
+        arguments.push_back(
+            launch.arguments.substr(std::stoul(latest[".offset"]), std::stoul(latest[".size"])));
+      }
+    }
+    EXPECT_EQ(latest[".symbol"], launch.symbol + ".kd");
+    EXPECT_EQ(latest[".wavefront_size"], "64");
+    return arguments;
+  }
+
+ private:
+  Setting library_{"KILN_HIP_LIBRARY", KILN_FAKE_HIP};
+};
+
+TEST_F(FakeHip, AUsersArgumentsLieWhereTheNotesSay) {
+  const Runtime runtime(options_for("hip"));
+  EXPECT_EQ(runtime.device().target, "gfx942");
+  const Tensor out = runtime.empty({DType::float64, {}});
+  const std::array<short, 3> three = {3, 4, 5};
+  runtime
+      .compile({.source = "struct Three { short at[3]; };"
+                          "template <class T> __global__ void k(char a, Three b, T* out, float c, "
+                          "double d) { *out = a + b.at[1] + c + d; }",
+                .kernels = {"k<double>"}})
+      .function("k<double>")
+      .launch({.grid = {2, 3, 4}, .block = {5, 6, 7}, .shared_bytes = 8}, 'a', three, out, 1.5F,
+              2.5);
+  EXPECT_THAT(record().launches.at(0).geometry, ElementsAre(2, 3, 4, 5, 6, 7, 8));
+  EXPECT_THAT(
+      arguments_by_notes(record().launches.at(0)),
+      ElementsAre("a", bytes_of(three), bytes_of(out.data()), bytes_of(1.5F), bytes_of(2.5)));
+}
+
+TEST_F(FakeHip, AnOperatorsArgumentsLieWhereTheNotesSay) {
+  const Runtime runtime(options_for("hip"));
+  const Tensor x = runtime.empty({DType::int64, {1000}});
+  const Tensor y = runtime.call("add", {x, 7});
+  EXPECT_THAT(arguments_by_notes(record().launches.at(0)),
+              ElementsAre(bytes_of(std::int64_t{1000}) + bytes_of(std::int64_t{7}) +
+                          bytes_of(x.data()) + bytes_of(y.data())));
+}
+
+TEST_F(FakeHip, AllThatIsMadeIsReleased) {
+  {
+    const Stream stream = Runtime(options_for("hip")).create_stream();
+    Runtime(options_for("hip")).call("add", {1, 2}, {}, stream);
+    stream.record().synchronize();
+    EXPECT_GT(record().alive, 0);
+  }
+  EXPECT_EQ(record().alive, 0);
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -1,0 +1,59 @@
+"""`kiln ops`, `info` and `bench`, and the examples."""
+
+import json
+
+from harness.command import Kiln
+
+
+def test_ops(kiln):
+    assert "floor_divide" in kiln("ops").stdout
+    assert "default 0.01" in kiln("ops", "leaky_relu").stdout
+    (clip,) = kiln("ops", "clip", "--json").json
+    assert [attribute["name"] for attribute in clip["attributes"]] == ["min", "max"]
+
+
+def test_info_says_where_it_looked(kiln):
+    outcome = kiln("info", env={"KILN_NVRTC_LIBRARY": "/nowhere"})
+    assert outcome.status == 0
+    assert "NVRTC is not at '/nowhere', which KILN_NVRTC_LIBRARY names" in outcome.stdout
+    assert str(kiln.cache) in outcome.stdout
+
+
+def test_a_library_is_found_under_an_installation(kiln):
+    library = kiln.folder / "lib64" / "libnvrtc.so.12"
+    library.parent.mkdir()
+    library.write_text("found, and never loaded")
+    env = {
+        "CUDA_HOME": kiln.folder,
+        "KILN_NVRTC_LIBRARY": None,
+        "LD_LIBRARY_PATH": ":".join(
+            folder
+            for folder in kiln.env.get("LD_LIBRARY_PATH", "").split(":")
+            if "cuda" not in folder
+        ),
+    }
+    assert kiln("info", "--json", env=env).json["compilers"][0]["location"] == str(library)
+
+
+def test_bench_checks_the_reference_workloads(kiln):
+    results = kiln("bench", "--json").json["results"]
+    assert {"copy", "gelu_bf16"} <= {result["name"] for result in results}
+    assert all(result["checked"] and result["microseconds"] > 0 for result in results)
+
+
+def test_bench_times_a_request(tmp_path, shared_cache, device):
+    request = {
+        "op": "exp",
+        "inputs": [{"shape": [1000], "random": {}}],
+        "outputs": [{"in_place": 0}],
+    }
+    (tmp_path / "r.json").write_text(json.dumps(request))
+    (result,) = Kiln(tmp_path, shared_cache, device)("bench", "r.json", "--json").json["results"]
+    assert (result["bytes"], result["checked"]) == (8000, not device.startswith("host"))
+
+
+def test_the_examples(tmp_path, shared_cache, device):
+    kiln = Kiln(tmp_path, shared_cache, device)
+    assert "leaky_relu: -1 -1 -1 2 2 2" in kiln(program="call_operators").stdout
+    sums = " ".join(str(sum(range(start, start + 1000))) for start in (0, 1000, 2000))
+    assert sums in kiln(program="own_kernel").stdout

@@ -1,0 +1,68 @@
+"""Every functor and every kernel path through the real GPU compilers. None needs a GPU."""
+
+import pytest
+
+from catalogue import everything
+from harness.command import lines, require_compiler
+
+TARGETS = ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"]
+
+
+def compile_all(kiln, requests, target, mode):
+    require_compiler(target)
+    outcome = kiln("warm", "-", "--target", target, "--specialize", mode, stdin=lines(requests))
+    assert outcome.status == 0, outcome.stderr
+    assert outcome.json["compiled"] >= len(requests)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_functors(cold_kiln, target):
+    compile_all(cold_kiln, everything.functor_requests(), target, "exact")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_paths(cold_kiln, target):
+    compile_all(cold_kiln, everything.path_requests(), target, "auto")
+
+
+@pytest.mark.parametrize(
+    ("target", "nearest"), [("sm_99", "sm_"), ("gfx9999", "gfx"), ("", "host")]
+)
+def test_an_unknown_target_is_refused(kiln, target, nearest):
+    outcome = kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
+    assert outcome.status == 2
+    assert f"did you mean '{nearest}" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("target", "library", "known"),
+    [("sm_70", "libnvrtc", "sm_90"), ("gfx950", "libhiprtc", "gfx942")],
+)
+def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(
+    cold_kiln, target, library, known
+):
+    require_compiler(target)
+    outcome = cold_kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
+    if outcome.status == 0:
+        pytest.skip(f"this compiler knows {target}")
+    assert outcome.status == 1
+    assert library in outcome.stderr
+    assert known in outcome.stderr
+
+
+@pytest.mark.parametrize(("spelled", "plain"), [("sm_90a", "sm_90"), ("gfx1100:xnack-", "gfx1100")])
+def test_targets_normalise_to_one_name(cold_kiln, spelled, plain):
+    require_compiler(plain)
+    request = everything.path_requests()[-1]
+    assert (
+        cold_kiln("warm", "-", "--target", spelled, "--specialize", "exact", stdin=request).json[
+            "compiled"
+        ]
+        == 1
+    )
+    assert (
+        cold_kiln("warm", "-", "--target", plain, "--specialize", "exact", stdin=request).json[
+            "compiled"
+        ]
+        == 0
+    )

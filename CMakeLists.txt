@@ -4,6 +4,7 @@ project(kiln VERSION 0.1.0 LANGUAGES CXX
 
 option(KILN_TOOLS "Build the kiln command" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KILN_FUZZ "Build the fuzzers, with clang" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers for Kiln and its host kernels, as in address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -21,10 +22,13 @@ if(KILN_SANITIZE)
   add_compile_options(${sanitizer_flags})
   add_link_options(${sanitizer_flags})
 endif()
+if(KILN_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 
 include(cmake/dependencies.cmake)
 add_subdirectory(runtime)
-if(KILN_TOOLS)
+if(KILN_TOOLS OR KILN_TESTS)
   add_subdirectory(tools)
 endif()
 if(KILN_TESTS)

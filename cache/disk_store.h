@@ -1,32 +1,35 @@
 #pragma once
 
 #include <atomic>
-#include <filesystem>
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
+#include <cstdint>
 
-#include "cache/key.h"
+#include "cache/folder.h"
+#include "cache/lock.h"
+#include "cache/store.h"
 
 namespace kiln::cache {
 
-using Warn = std::function<void(std::string_view)>;
-
-/// Entries in a folder that any number of threads and processes share. No fault of the folder or
-/// of an entry is thrown from get() or put(): it is a warning, and a miss.
-class DiskStore {
+/// Entries in a folder that any number of processes share, up to a cap in bytes.
+class DiskStore final : public Store {
  public:
-  DiskStore(const std::filesystem::path& folder, Warn warn);
+  /// No write takes this long, so an older temporary file is a dead writer's.
+  static constexpr std::chrono::seconds abandoned_after{60};
 
-  std::optional<std::string> get(const Key& key) const;
-  void put(const Key& key, std::string_view value);
+  DiskStore(const std::filesystem::path& folder, std::uint64_t cap, Warn warn);
+
+  std::optional<std::string> get(const Key& key) override;
+  void put(const Key& key, std::string_view value) override;
+
+  /// To be held while the key's value is made. Look for it again once this returns.
+  Lock lock(const Key& key) const;
+
+  const Folder& folder() const { return folder_; }
 
  private:
-  std::filesystem::path path_of(const std::string& digest) const;
-
-  std::filesystem::path root_;
+  Folder folder_;
+  std::uint64_t cap_;
   Warn warn_;
+  std::atomic<bool> swept_ = false;
   std::atomic<bool> warned_of_writes_ = false;
 };
 

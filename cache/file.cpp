@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -57,9 +58,9 @@ void File::write(std::string_view bytes) const {
 
 File open_to_read(const fs::path& path) { return {path, O_RDONLY | O_NONBLOCK}; }
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, std::uint64_t most) {
   const File file = open_to_read(path);
-  return file.read(0, file.size());
+  return file.read(0, std::min(file.size(), most));
 }
 
 namespace {

@@ -38,7 +38,8 @@ class File {
 /// Opens for reading. It does not wait, as a plain open would on a pipe with no writer.
 File open_to_read(const std::filesystem::path& path);
 
-std::string read_file(const std::filesystem::path& path);
+/// All of it, or its first `most` bytes.
+std::string read_file(const std::filesystem::path& path, std::uint64_t most = UINT64_MAX);
 
 /// A file that appears whole or not at all: it is written under a temporary name, then renamed.
 class StagedFile {

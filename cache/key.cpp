@@ -17,6 +17,19 @@ std::vector<Key::Field> Key::fields() const {
   return fields;
 }
 
+std::vector<std::string_view> Key::values(std::string_view label) const {
+  std::vector<std::string_view> values;
+  for (const Field& field : fields()) {
+    if (field.label == label) values.push_back(field.value);
+  }
+  return values;
+}
+
+std::string_view Key::value(std::string_view label) const {
+  const std::vector<std::string_view> all = values(label);
+  return all.empty() ? std::string_view() : all.front();
+}
+
 std::string Key::digest() const { return digest_of(bytes_); }
 
 }  // namespace kiln::cache

@@ -26,6 +26,9 @@ class Key {
 
   /// Views into this key.
   std::vector<Field> fields() const;
+  /// The values with this label, and the first of them, or empty.
+  std::vector<std::string_view> values(std::string_view label) const;
+  std::string_view value(std::string_view label) const;
   const std::string& bytes() const { return bytes_; }
   /// Names the entry. It only finds a candidate: a hit compares the whole key.
   std::string digest() const;

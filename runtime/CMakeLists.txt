@@ -16,10 +16,19 @@ target_compile_definitions(kiln_internals INTERFACE
   KILN_HOST_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
   KILN_HOST_BUILD_FLAGS="${host_flags}")
 target_link_libraries(kiln_internals INTERFACE
-  nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::xxhash Threads::Threads ${CMAKE_DL_LIBS})
+  nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::xxhash PkgConfig::zstd
+  Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cache/*.cpp)
+if(KILN_REDIS)
+  list(FILTER sources EXCLUDE REGEX "/no_remote_store.cpp$")
+  target_link_libraries(kiln_internals INTERFACE PkgConfig::hiredis)
+else()
+  list(FILTER sources EXCLUDE REGEX "/redis_[a-z]*.cpp$")
+endif()
 add_library(kiln ${sources} embedded_templates.cpp)
+# It must be the first to include the C library's headers.
+set_source_files_properties(backends/host/fiber.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(kiln::kiln ALIAS kiln)
 target_compile_features(kiln PUBLIC cxx_std_20)
 target_include_directories(kiln PUBLIC include)

@@ -4,11 +4,17 @@ add_library(fake_hip MODULE backends/fake_hip.cpp)
 target_include_directories(fake_hip PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_features(fake_hip PRIVATE cxx_std_20)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
-add_executable(kiln_tests ${sources})
+# It is preloaded into programs that have no sanitizer, such as the compiler.
+add_library(faulty_disk MODULE support/faulty_disk.cpp)
+target_compile_features(faulty_disk PRIVATE cxx_std_20)
+set_target_properties(faulty_disk PROPERTIES
+  COMPILE_OPTIONS "" LINK_OPTIONS "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(kiln_tests ${sources} support/support.cpp)
 target_link_libraries(kiln_tests PRIVATE kiln::kiln kiln_internals GTest::gmock GTest::gtest_main)
 target_compile_definitions(kiln_tests PRIVATE KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
-add_dependencies(kiln_tests fake_hip)
+add_dependencies(kiln_tests fake_hip kiln_command)
 
 # Where the vendors' headers are installed, our declarations of their ABI are held against them.
 find_package(CUDAToolkit QUIET)
@@ -16,3 +22,11 @@ find_path(HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ENV ROCM_PATH /opt/rocm PA
 target_include_directories(kiln_tests SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} $<$<BOOL:${HIP_INCLUDE_DIR}>:${HIP_INCLUDE_DIR}>)
 
 add_test(NAME unit COMMAND kiln_tests)
+
+add_subdirectory(fuzz)
+
+find_package(benchmark QUIET)
+if(benchmark_FOUND)
+  add_executable(kiln_scale benchmarks/scale.cpp)
+  target_link_libraries(kiln_scale PRIVATE kiln::kiln kiln_internals benchmark::benchmark)
+endif()

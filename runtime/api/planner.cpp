@@ -1,5 +1,7 @@
 #include "runtime/api/planner.h"
 
+#include "runtime/api/variants.h"
+
 namespace kiln {
 namespace {
 
@@ -9,16 +11,28 @@ constexpr std::size_t plans_kept = 4096;
 
 }  // namespace
 
-Planner::Planner(const Options& options, std::shared_ptr<Driver> driver, BinaryStore& store)
+Planner::Planner(const Options& options, Log log, std::shared_ptr<Driver> driver,
+                 BinaryStore& store)
     : mode_(*options.specialize),
+      log_(std::move(log)),
       driver_(std::move(driver)),
+      store_(store),
       modules_(driver_, store),
+      recorder_(options, log_),
       plans_(plans_kept) {}
+
+void Planner::check_not_inherited() const {
+  if (inherited())
+    fail(ErrorKind::unavailable,
+         "this Runtime was made before a fork; the child needs one of its own");
+}
 
 void Planner::count(std::uint64_t compiled, std::uint64_t cache_hits, Stats* stats) {
   if (compiled > 0) compiled_ += compiled;
   cache_hits_ += cache_hits;
-  if (stats != nullptr) *stats = {stats->compiled + compiled, stats->cache_hits + cache_hits};
+  if (stats == nullptr) return;
+  stats->compiled += compiled;
+  stats->cache_hits += cache_hits;
 }
 
 std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& program,
@@ -32,10 +46,11 @@ std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& progr
   return plan;
 }
 
-SharedPlan Planner::find(const graph::Program& program, Variant variant, Stats* stats) {
+SharedPlan Planner::find(const graph::Program& program, Variant variant, Origin furthest,
+                         Stats* stats) {
   const auto plan = schedule(program, variant);
   for (const Kernel& kernel : plan->schedule.kernels) {
-    if (!plan->modules.emplace_back(modules_.find(kernel.source))) return nullptr;
+    if (!plan->modules.emplace_back(modules_.find(kernel.source, furthest))) return nullptr;
   }
   count(0, plan->modules.size(), stats);
   return plan;
@@ -51,31 +66,68 @@ SharedPlan Planner::build(const graph::Program& program, Variant variant, Stats*
   return plan;
 }
 
-SharedPlan Planner::recall(std::string_view key, Stats* stats) {
+SharedPlan Planner::choose(const graph::Program& program, Specialize mode, Stats* stats) {
+  const Target& target = driver_->target();
+  const std::vector<Variant> variants = variants_to_find(mode, store_.can_compile(target));
+  // Any kernel at hand is better than a trip to the server for each new shape.
+  for (const Origin furthest : {Origin::disk, Origin::remote}) {
+    if (variants.size() == 1 || (furthest == Origin::remote && !store_.has_remote(target))) break;
+    for (const Variant variant : variants) {
+      if (SharedPlan plan = find(program, variant, furthest, stats)) return plan;
+    }
+  }
+  return build(program, variant_to_compile(mode), stats);
+}
+
+Planner::Remembered Planner::recall(std::string_view key, Stats* stats) {
+  check_not_inherited();
   const std::scoped_lock lock(mutex_);
-  const SharedPlan* plan = plans_.find(key);
-  if (plan == nullptr) return nullptr;
-  count(0, (*plan)->modules.size(), stats);
-  return *plan;
+  Remembered* found = plans_.find(key);
+  if (found == nullptr) return {};
+  ++found->calls;
+  count(0, found->plan->modules.size(), stats);
+  return *found;
+}
+
+void Planner::remember(std::string_view key, SharedPlan plan) {
+  std::optional<Remembered> evicted;  // Unloading waits for the device, so it follows the unlock.
+  const std::scoped_lock lock(mutex_);
+  evicted = plans_.insert(key, {std::move(plan), 1});
 }
 
 SharedPlan Planner::plan_call(std::string_view key, const Computation& computation, Stats* stats) {
   const graph::Program program = lower(computation);
-  SharedPlan plan = mode_ == Specialize::automatic ? find(program, Variant::exact, stats) : nullptr;
-  if (!plan)
-    plan = build(program, mode_ == Specialize::exact ? Variant::exact : Variant::dynamic, stats);
-  std::optional<SharedPlan> evicted;
-  const std::scoped_lock lock(mutex_);
-  evicted = plans_.insert(key, plan);
+  recorder_.add(computation, program);
+  SharedPlan plan = choose(program, mode_, stats);
+  remember(key, plan);
   return plan;
 }
 
+void Planner::promote(std::string_view key, const Computation& computation, Variant present) {
+  if (!store_.can_compile(driver_->target())) return;
+  // Past the cap, a hot call still gets the kernel for its alignment; there are few of those.
+  const Variant wanted = turned_hot_++ < most_promotions ? Variant::exact : Variant::dynamic;
+  if (wanted == present) return;
+  background_.post([this, key = std::string(key), computation, wanted] {
+    try {
+      remember(key, build(lower(computation), wanted, nullptr));
+      if (wanted == Variant::exact) ++promoted_;
+    } catch (const std::exception& error) {
+      log_.warn(fmt::format("a hot call keeps its general kernel: {}", error.what()));
+    }
+  });
+}
+
 SharedPlan Planner::prepare(const Computation& computation) {
-  return build(lower(computation), mode_ == Specialize::dynamic ? Variant::dynamic : Variant::exact,
-               nullptr);
+  check_not_inherited();
+  const graph::Program program = lower(computation);
+  recorder_.add(computation, program);
+  return choose(program, mode_ == Specialize::automatic ? Specialize::exact : mode_, nullptr);
 }
 
 LoadedModule Planner::compile(const Source& source) {
+  check_not_inherited();
+  recorder_.add(source);
   const ModuleCache::Obtained obtained = modules_.obtain(source);
   count(obtained.compiled ? 1 : 0, obtained.compiled ? 0 : 1, nullptr);
   return obtained.module;

@@ -5,21 +5,34 @@
 #include <mutex>
 
 #include "runtime/api/plan.h"
+#include "runtime/core/fork.h"
 #include "runtime/core/lru.h"
+#include "runtime/jit/background.h"
 #include "runtime/ops/computation.h"
+#include "runtime/request/recorder.h"
 
 namespace kiln {
 
 /// Gives each call the best kernels that the mode allows, and remembers the choice. Thread-safe.
 class Planner {
  public:
-  Planner(const Options& options, std::shared_ptr<Driver> driver, BinaryStore& store);
+  /// Under `auto`, a call that has been made this often is compiled exactly, in the background.
+  static constexpr std::uint64_t hot_calls = 32;
+  /// So that ever new shapes cannot keep a core busy, or flush the cache.
+  static constexpr std::uint64_t most_promotions = 256;
 
-  /// The plan for a call. `describe` is called only if `key` is new. Adds to `stats`, if given.
+  Planner(const Options& options, Log log, std::shared_ptr<Driver> driver, BinaryStore& store);
+
+  /// The plan for a call. `describe` is called only if `key` is new or has just turned hot. Adds to
+  /// `stats`, if given.
   template <class Describe>
   SharedPlan for_call(std::string_view key, Describe describe, Stats* stats = nullptr) {
-    if (SharedPlan plan = recall(key, stats)) return plan;
-    return plan_call(key, describe(), stats);
+    auto [plan, calls] = recall(key, stats);
+    if (!plan) return plan_call(key, describe(), stats);
+    if (calls == hot_calls && mode_ == Specialize::automatic &&
+        plan->variant != graph::Variant::exact)
+      promote(key, describe(), plan->variant);
+    return std::move(plan);
   }
 
   /// A plan that will never be bettered.
@@ -27,25 +40,45 @@ class Planner {
 
   LoadedModule compile(const Source& source);
 
-  Stats stats() const { return {compiled_, cache_hits_}; }
+  Stats stats() const { return {compiled_, cache_hits_, promoted_}; }
+  /// Whether it belongs to the process that this one was forked from.
+  bool inherited() const { return birth_.inherited(); }
 
  private:
-  SharedPlan recall(std::string_view key, Stats* stats);
+  struct Remembered {
+    SharedPlan plan;
+    std::uint64_t calls = 0;
+  };
+
+  void check_not_inherited() const;
+  Remembered recall(std::string_view key, Stats* stats);
+  void remember(std::string_view key, SharedPlan plan);
   SharedPlan plan_call(std::string_view key, const Computation& computation, Stats* stats);
+  void promote(std::string_view key, const Computation& computation, graph::Variant present);
+  SharedPlan choose(const graph::Program& program, Specialize mode, Stats* stats);
   std::shared_ptr<detail::PlanState> schedule(const graph::Program& program,
                                               graph::Variant variant) const;
   /// Null unless all its kernels are stored.
-  SharedPlan find(const graph::Program& program, graph::Variant variant, Stats* stats);
+  SharedPlan find(const graph::Program& program, graph::Variant variant, Origin furthest,
+                  Stats* stats);
   SharedPlan build(const graph::Program& program, graph::Variant variant, Stats* stats);
   void count(std::uint64_t compiled, std::uint64_t cache_hits, Stats* stats);
 
+  Birth birth_;
   Specialize mode_;
+  Log log_;
   std::shared_ptr<Driver> driver_;
+  BinaryStore& store_;
   ModuleCache modules_;
+  request::Recorder recorder_;
   std::mutex mutex_;
-  Lru<SharedPlan> plans_;
+  Lru<Remembered> plans_;
   std::atomic<std::uint64_t> compiled_ = 0;
   std::atomic<std::uint64_t> cache_hits_ = 0;
+  std::atomic<std::uint64_t> turned_hot_ = 0;
+  std::atomic<std::uint64_t> promoted_ = 0;
+  /// Last, so that its task has ended before the rest goes.
+  Background background_;
 };
 
 }  // namespace kiln

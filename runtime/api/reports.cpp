@@ -8,6 +8,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/options.h"
 #include "runtime/ops/operator.h"
+#include "runtime/request/json.h"
 
 namespace kiln {
 namespace {
@@ -18,19 +19,12 @@ std::string text_of(const Json& report) {
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-Json describe(const Attribute& attribute) {
-  if (const auto* number = std::get_if<Scalar>(&attribute.value()))
-    return std::visit([](auto value) { return Json(value); }, number->value());
-  if (const auto* list = std::get_if<Dims>(&attribute.value())) return *list;
-  return std::get<std::string>(attribute.value());
-}
-
 Json describe(const ops::Operator& op) {
   Json attributes = Json::array();
   for (const ops::AttributeRule& rule : op.attributes) {
     Json& each = attributes.emplace_back(
         Json{{"name", rule.name}, {"type", name_of(rule.type)}, {"required", rule.required}});
-    if (rule.fallback) each["default"] = describe(*rule.fallback);
+    if (rule.fallback) each["default"] = Json::parse(request::json_attribute(*rule.fallback));
     if (!rule.choices.empty()) each["choices"] = rule.choices;
   }
   Json dtypes = Json::array();
@@ -95,7 +89,8 @@ std::string describe_system(const Options& options) {
       missing("compiler", error);
     }
   }
-  report["cache"] = {{"folder", resolved.cache_dir.value_or("").string()}};
+  report["cache"] = {{"folder", resolved.cache_dir.value_or("").string()},
+                     {"cap", *resolved.cache_size}};
   return text_of(report);
 }
 

@@ -36,7 +36,7 @@ detail::RuntimeState::RuntimeState(const Options& given)
       driver(open_driver(*options.device, log)),
       default_stream(std::make_shared<StreamState>(driver, nullptr, false)),
       store(options, log),
-      planner(options, driver, store) {}
+      planner(options, log, driver, store) {}
 
 const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {
   native_stream(stream, *driver);
@@ -44,7 +44,10 @@ const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Strea
 }
 
 Runtime::Runtime(const Options& options) {
-  detail::HandleAccess::of(*this) = std::make_shared<RuntimeState>(options);
+  // In a forked child it is leaked: its locks and its thread are the parent's.
+  detail::HandleAccess::of(*this).reset(new RuntimeState(options), [](RuntimeState* state) {
+    if (!state->planner.inherited()) delete state;
+  });
 }
 
 const DeviceInfo& Runtime::device() const { return state_of(*this).driver->info(); }
@@ -86,6 +89,17 @@ Plan Runtime::prepare(std::string_view op, List<OperandSpec> inputs, const Attri
                       List<TensorSpec> outputs) const {
   return make_handle<Plan>(state_of(*this).planner.prepare(Computation::of_one(
       op, {inputs.begin(), inputs.end()}, attributes, {outputs.begin(), outputs.end()})));
+}
+
+std::future<Plan> Runtime::prepare_async(std::string_view op, List<OperandSpec> inputs,
+                                         const Attributes& attributes,
+                                         List<TensorSpec> outputs) const {
+  return std::async(std::launch::async, [runtime = shared_state(*this),
+                                         computation = Computation::of_one(
+                                             op, {inputs.begin(), inputs.end()}, attributes,
+                                             {outputs.begin(), outputs.end()})] {
+    return make_handle<Plan>(runtime->planner.prepare(computation));
+  });
 }
 
 Module Runtime::compile(const Source& source) const {

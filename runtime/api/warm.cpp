@@ -1,43 +1,173 @@
 #include <kiln/warm.h>
 
+#include <atomic>
+#include <future>
+#include <map>
 #include <set>
+#include <thread>
 
+#include "cache/bytes.h"
+#include "cache/file.h"
+#include "runtime/api/variants.h"
 #include "runtime/backends/driver.h"
 #include "runtime/core/options.h"
+#include "runtime/core/text.h"
 #include "runtime/jit/binary_store.h"
 #include "runtime/jit/stored_form.h"
 #include "runtime/request/manifest.h"
-#include "runtime/request/request.h"
+#include "runtime/request/record.h"
 
 namespace kiln {
+namespace {
 
-WarmReport warm(std::string_view manifest, const WarmOptions& how, const Options& options) {
-  const Options resolved = resolve(options);
-  const Log log(resolved);
+constexpr unsigned most_jobs = 1024;
+
+struct Job {
+  Source source;
+  const Target* target;
+  std::optional<Error> failure{};
+};
+
+/// The distinct kernels that some records need, by their keys in a bundle.
+struct Work {
   std::vector<Target> targets;
-  for (const std::string& name : how.targets) targets.push_back(Target::parse(name));
-  if (targets.empty()) targets.push_back(open_driver(*resolved.device, log)->target());
+  std::map<std::string, Job> jobs{};
+  std::set<std::string> records{};
 
-  using enum graph::Variant;
-  std::vector variants = {exact, dynamic, any_alignment};
-  if (resolved.specialize == Specialize::exact) variants = {exact};
-  if (resolved.specialize == Specialize::dynamic) variants = {dynamic, any_alignment};
+  void add(const Source& source, const Target& target) {
+    jobs.emplace(portable_key(source, target).bytes(), Job{source, &target});
+  }
 
-  BinaryStore store(resolved, log);
-  WarmReport report;
-  std::set<std::string> seen;
-  report.failures = request::for_each_request(manifest, [&](const request::Field& root) {
-    const graph::Program program = lower(request::read_request(root, how.folder).computation);
+  void add(const request::Record& record, Specialize mode) {
+    if (const auto* source = std::get_if<Source>(&record.what)) {
+      for (const Target& target : targets) add(*source, target);
+      records.insert(request::record_of(*source));
+      return;
+    }
+    const auto& computation = std::get<Computation>(record.what);
+    const graph::Program program = lower(computation);
     for (const Target& target : targets) {
-      for (const graph::Variant variant : variants) {
-        for (const Kernel& kernel : graph::schedule(program, target, variant).kernels) {
-          if (!seen.insert(portable_key(kernel.source, target).bytes()).second) continue;
-          ++(store.obtain(kernel.source, target).compiled ? report.compiled : report.cached);
-        }
+      for (const graph::Variant variant : variants_to_warm(mode)) {
+        for (const Kernel& kernel : graph::schedule(program, target, variant).kernels)
+          add(kernel.source, target);
       }
     }
+    records.insert(request::record_of(computation, program, mode));
+  }
+};
+
+/// Runs the jobs, and puts each binary into `bundle` if there is one.
+void run_jobs(Work& work, BinaryStore& store, const WarmOptions& how, WarmReport& report,
+              cache::Bundle* bundle) {
+  std::optional<std::filesystem::path> command;
+  if (!how.command.empty() && !(command = find_program(how.command)))
+    reject("the command {} was not found", quote(how.command.string()));
+  std::mutex mutex;
+  auto next = work.jobs.begin();
+  std::size_t done = 0;
+  const auto take_jobs = [&] {
+    CompileWorker worker(command.value_or(""));
+    std::unique_lock lock(mutex);
+    while (next != work.jobs.end()) {
+      auto& [key, job] = *next++;
+      lock.unlock();
+      try {
+        const BinaryStore::Obtained obtained =
+            store.obtain(job.source, *job.target, command ? &worker : nullptr);
+        if (obtained.origin == Origin::disk) store.share(job.source, *job.target, obtained.binary);
+        lock.lock();
+        ++(obtained.origin == Origin::compiler ? report.compiled : report.cached);
+        if (bundle != nullptr) bundle->entries[key] = encode_binary(obtained.binary);
+      } catch (const Error& error) {
+        job.failure = error;
+        lock.lock();
+      }
+      if (how.progress) how.progress(++done, work.jobs.size());
+    }
+  };
+  const std::size_t threads = std::min<std::size_t>(
+      how.jobs > 0 ? how.jobs : std::thread::hardware_concurrency(), work.jobs.size());
+  std::vector<std::future<void>> helpers;
+  for (std::size_t i = 1; i < threads; ++i)
+    helpers.push_back(std::async(std::launch::async, take_jobs));
+  take_jobs();
+  for (std::future<void>& helper : helpers) helper.get();
+  for (const auto& [key, job] : work.jobs) {
+    if (job.failure) report.failures.push_back(*job.failure);
+  }
+}
+
+std::vector<Target> choose_targets(const std::vector<std::string>& names, const Options& options,
+                                   const Log& log) {
+  std::vector<Target> targets;
+  for (const std::string& name : names) targets.push_back(Target::parse(name));
+  if (targets.empty()) targets.push_back(open_driver(*options.device, log)->target());
+  return targets;
+}
+
+cache::Key notes_on(const Work& work) {
+  cache::Key notes;
+  notes.add("version", KILN_VERSION).add("templates", kernel_templates_digest());
+  std::set<std::string> names;
+  for (const Target& target : work.targets) names.insert(target.name);
+  for (const std::string& name : names) notes.add("target", name);
+  return notes.add("manifest", join(work.records, "\n"));
+}
+
+WarmReport warm_resolved(std::string_view manifest, const WarmOptions& how,
+                         const Options& options) {
+  const Log log(options);
+  std::vector<std::string> names = how.targets;
+  cache::Key old_notes;
+  if (cache::Bundle::has_magic(manifest)) {
+    old_notes = cache::Bundle::decode(manifest).notes;
+    manifest = old_notes.value("manifest");
+    if (names.empty()) names = split(join(old_notes.values("target")), ", ");
+  }
+  // Opened first, so that a wrong path costs no compile.
+  const std::filesystem::path path =
+      how.bundle.empty() ? "" : weakly_canonical(absolute(how.bundle));
+  std::optional<cache::StagedFile> file;
+  if (exists(path) && !is_regular_file(path))
+    reject("the bundle {} is not a regular file", quote(how.bundle.string()));
+  if (!path.empty()) file.emplace(path.parent_path());
+
+  Work work{choose_targets(names, options, log)};
+  WarmReport report;
+  report.failures = request::for_each_request(manifest, [&](const request::Field& root) {
+    const request::Record record = request::read_record(root, how.folder);
+    work.add(record, record.mode.value_or(*options.specialize));
   });
+  BinaryStore store(options, log);
+  cache::Bundle bundle{notes_on(work), {}};
+  run_jobs(work, store, how, report, file ? &bundle : nullptr);
+  if (file && !report.failures.empty())
+    log.warn(fmt::format("the bundle {} was not written, as it would be incomplete",
+                         how.bundle.string()));
+  if (file && report.failures.empty()) {
+    file->write(bundle.encode());
+    file->publish(path);
+  }
   return report;
+}
+
+}  // namespace
+
+WarmReport warm(std::string_view manifest, const WarmOptions& how, const Options& options) {
+  if (how.jobs > most_jobs)
+    fail(ErrorKind::limit, "{} jobs are past the limit of {}", how.jobs, most_jobs);
+  Options resolved = resolve(options);
+  // What a bundle already has would otherwise never reach the cache.
+  resolved.bundle.reset();
+  resolved.bundle_bytes = {};
+  try {
+    return warm_resolved(manifest, how, resolved);
+  } catch (const cache::FormatError& error) {
+    reject("the bundle cannot be used: {}", error.what());
+  } catch (const std::system_error& error) {
+    fail(ErrorKind::io, "cannot write the bundle {}: {}", how.bundle.string(),
+         error.code().message());
+  }
 }
 
 }  // namespace kiln

@@ -1,13 +1,18 @@
 #include "runtime/backends/gpu_driver.h"
 
 #include "runtime/core/error.h"
+#include "runtime/core/fork.h"
 
 namespace kiln {
 
 void GpuDriver::report(int status, std::string_view doing) const {
+  const std::string cause = fmt::format(
+      "{}{}", status_name(status),
+      is_forked_child() ? " (a GPU driver does not work in the child of a fork; use exec or spawn)"
+                        : "");
   // Until the device has been described, a failure means that it cannot be used at all.
-  if (info().id.empty()) fail(ErrorKind::unavailable, "{} failed: {}", doing, status_name(status));
-  fail(ErrorKind::device, "{} failed on {}: {}", doing, info().id, status_name(status));
+  if (info().id.empty()) fail(ErrorKind::unavailable, "{} failed: {}", doing, cause);
+  fail(ErrorKind::device, "{} failed on {}: {}", doing, info().id, cause);
 }
 
 void GpuDriver::initialise(std::string_view vendor, int ordinal) {

@@ -1,6 +1,7 @@
 #include "runtime/core/options.h"
 
 #include <algorithm>
+#include <charconv>
 #include <vector>
 
 #include "runtime/core/error.h"
@@ -29,11 +30,37 @@ LogLevel parse_level(std::string_view text) {
 
 std::string parse_text(std::string_view text) { return std::string(text); }
 
+bool parse_flag(std::string_view text) {
+  return parse_choice<int>("switch", text, {"0", "1", "false", "true", "no", "yes", "off", "on"}) %
+             2 ==
+         1;
+}
+
+/// As in 500M, 1.5g or 2GiB. The units are powers of 1024.
+std::uint64_t parse_size(std::string_view text) {
+  double number = 0;
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
+  const std::string unit = join(split(lower_case({end, text.data() + text.size()}), " "), "");
+  for (const std::string prefix : {"", "k", "m", "g", "t"}) {
+    const bool matches = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (error == std::errc() && matches && number >= 0 && number < 0x1p62)
+      return static_cast<std::uint64_t>(number);
+    number *= 1024;
+  }
+  reject("{} is not a size, such as 500M or 2G", quote(text));
+}
+
 /// Calls `visit(name, variable, field, parser)` for each option that has a text form.
 template <class Visit>
 void for_each_option(Options& options, Visit visit) {
   visit("device", "KILN_DEVICE", options.device, parse_text);
   visit("cache-dir", "KILN_CACHE_DIR", options.cache_dir, parse_text);
+  visit("cache-size", "KILN_CACHE_SIZE", options.cache_size, parse_size);
+  visit("bundle", "KILN_BUNDLE", options.bundle, parse_text);
+  visit("remote", "KILN_REMOTE", options.remote, parse_text);
+  visit("no-compile", "KILN_NO_COMPILE", options.no_compile, parse_flag);
+  visit("record", "KILN_RECORD", options.record, parse_text);
   visit("specialize", "KILN_SPECIALIZE", options.specialize, parse_specialize);
   visit("log", "KILN_LOG", options.log_level, parse_level);
 }
@@ -72,6 +99,8 @@ Options resolve(Options options) {
   });
   if (!options.device) options.device = "auto";
   if (!options.cache_dir) options.cache_dir = default_cache_dir();
+  if (!options.cache_size) options.cache_size = std::uint64_t{2} << 30;
+  if (!options.no_compile) options.no_compile = false;
   if (!options.specialize) options.specialize = Specialize::automatic;
   return options;
 }

@@ -6,8 +6,8 @@
 
 namespace kiln {
 
-/// Fills what the program left unset from the environment, then from Kiln's defaults. Only the log
-/// level may stay unset, and the cache folder where the user has no home.
+/// Fills what the program left unset from the environment, then from Kiln's defaults. The cache
+/// folder stays unset where the user has no home, and so do the options that have no default.
 Options resolve(Options options);
 
 std::string_view name_of(Specialize mode);

@@ -46,6 +46,7 @@ std::size_t Fuser::term_for(Value value, const Path& path) {
 std::size_t Fuser::build(Value value, const Path& path) {
   if (const std::optional<View>& placed = placements_[value]) return load(*placed, path);
   const Node& node = graph_[value];
+  if (node.step) steps_.insert(*node.step);
   if (const auto* number = std::get_if<Number>(&node.what)) {
     // Equal numbers are not merged: the source must not depend on their values.
     expression_.numbers.push_back(*number);

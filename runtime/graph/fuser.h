@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,7 @@ class Fuser {
 
   const Expression& expression() const { return expression_; }
   const std::vector<View>& inputs() const { return inputs_; }
+  const std::set<std::size_t>& steps() const { return steps_; }
 
  private:
   /// The views between the kernel's iteration space and a value, outermost first.
@@ -41,6 +43,7 @@ class Fuser {
   const Placements& placements_;
   Expression expression_;
   std::vector<View> inputs_;
+  std::set<std::size_t> steps_;
   std::map<std::pair<Value, Path>, std::size_t> built_;
 };
 

@@ -7,6 +7,7 @@ namespace kiln::graph {
 
 Value Graph::add(Node node) {
   check_shape(node.shape, node.dtype);
+  node.step = step_;
   nodes_.push_back(std::move(node));
   return nodes_.size() - 1;
 }

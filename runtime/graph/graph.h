@@ -46,12 +46,17 @@ struct Node {
   Dims shape;
   std::variant<Input, Number, Apply, Cast, Restride> what;
   std::vector<Value> operands{};
+  /// Which of the caller's operators it came from, unless it is an input.
+  std::optional<std::size_t> step{};
 };
 
 class Graph {
  public:
   const Node& operator[](Value value) const { return nodes_[value]; }
   std::size_t size() const { return nodes_.size(); }
+
+  /// The nodes from here on come from this one of the caller's operators.
+  void begin_step(std::size_t step) { step_ = step; }
 
   Value input(std::size_t index, const TensorSpec& spec);
   /// Has rank 0.
@@ -74,6 +79,7 @@ class Graph {
   Value restride(Value value, Dims shape, Restride how);
 
   std::vector<Node> nodes_;
+  std::optional<std::size_t> step_;
 };
 
 }  // namespace kiln::graph

@@ -54,6 +54,7 @@ Schedule schedule(const Program& program, const Target& target, Variant variant)
       }
     }
     written.insert(written.end(), outputs.begin(), outputs.end());
+    schedule.groups.push_back(fuser.steps());
     schedule.kernels.push_back(plan_map({shape, fuser.inputs(), views, fuser.expression()},
                                         {target, variant == Variant::exact}));
   }

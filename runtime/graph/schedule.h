@@ -24,6 +24,8 @@ enum class Variant { exact, dynamic, any_alignment };
 
 struct Schedule {
   std::vector<Kernel> kernels;
+  /// For each kernel, the caller's operators that were fused into it.
+  std::vector<std::set<std::size_t>> groups;
   std::size_t workspace_bytes = 0;
   /// The (input, output) pairs that go wrong even where they are exactly the same memory.
   std::set<std::pair<std::size_t, std::size_t>> conflicts;

@@ -3,63 +3,154 @@
 #include <chrono>
 
 #include "cache/bytes.h"
+#include "cache/entry.h"
+#include "cache/remote/remote_store.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/jit/stored_form.h"
 
 namespace kiln {
+namespace {
 
-BinaryStore::BinaryStore(const Options& options, Log log) : log_(std::move(log)) {
-  if (!options.cache_dir) {
-    log_.warn(
-        "kernels are not being saved: none of KILN_CACHE_DIR, XDG_CACHE_HOME and HOME is set");
-  } else if (!options.cache_dir->empty()) {
-    disk_.emplace(*options.cache_dir, [this](std::string_view message) { log_.warn(message); });
+void check_arguments(const Binary& binary) {
+  for (const KernelSymbol& kernel : binary.kernels) {
+    if (kernel.argument_bytes() <= limits::argument_bytes) continue;
+    fail(ErrorKind::limit, "{} takes {} bytes of arguments, past the limit of {}", kernel.name,
+         kernel.argument_bytes(), limits::argument_bytes);
   }
 }
 
-Compiler& BinaryStore::compiler_for(const Target& target) {
-  const std::scoped_lock lock(finding_compiler_);
-  std::unique_ptr<Compiler>& compiler = compilers_.at(static_cast<std::size_t>(target.backend));
-  if (!compiler) compiler = find_compiler(target.backend);
-  return *compiler;
+}  // namespace
+
+BinaryStore::BinaryStore(const Options& options, Log log)
+    : log_(std::move(log)), no_compile_(*options.no_compile) {
+  const cache::Warn warn = [this](std::string_view message) { log_.warn(message); };
+  open_bundle(options);
+  if (options.cache_dir && !options.cache_dir->empty())
+    disk_.emplace(*options.cache_dir, *options.cache_size, warn);
+  if (!options.cache_dir && !no_compile_)
+    warn("kernels are not being saved: none of KILN_CACHE_DIR, XDG_CACHE_HOME and HOME is set");
+  if (options.remote.value_or("").empty()) return;
+  try {
+    const auto address = cache::RemoteAddress::parse(*options.remote);
+    remote_ = cache::open_remote_store(address, warn);
+    remote_host_kernels_ = address.host_kernels;
+  } catch (const std::invalid_argument& error) {
+    reject("the remote store's address is refused: {}", error.what());
+  }
 }
 
-std::optional<Binary> BinaryStore::read(const cache::Key& key) const {
+void BinaryStore::open_bundle(const Options& options) {
+  const bool in_memory = !options.bundle_bytes.empty();
+  if (!in_memory && options.bundle.value_or("").empty()) return;
+  const std::string name = in_memory ? "in memory" : options.bundle->string();
   try {
-    if (const auto value = disk_ ? disk_->get(key) : std::nullopt) return decode_binary(*value);
+    bundle_ = cache::Bundle::decode(in_memory ? options.bundle_bytes
+                                              : cache::read_file(name, cache::Bundle::most_bytes));
+    if (bundle_.notes.value("templates") != kernel_templates_digest()) {
+      bundle_trouble_ = fmt::format(
+          "the bundle {} was made by Kiln {}, whose kernel templates have changed since; rebuild "
+          "it with "
+          "kiln warm OLD --bundle NEW",
+          name, bundle_.notes.value("version"));
+    }
   } catch (const cache::FormatError& error) {
-    log_.warn(fmt::format("ignoring the cache entry {}: {}", key.digest(), error.what()));
+    bundle_trouble_ = fmt::format("the bundle {} cannot be used: {}", name, error.what());
+  } catch (const std::system_error& error) {
+    reject("cannot read the bundle {}", error.what());  // A wrong name is no fault of the cache.
+  }
+  if (!bundle_trouble_.empty()) log_.warn(bundle_trouble_);
+}
+
+Compiler* BinaryStore::compiler_for(const Target& target) {
+  Search& search = searches_.at(static_cast<std::size_t>(target.backend));
+  std::call_once(search.once, [&] {
+    try {
+      search.compiler = find_compiler(target.backend);
+    } catch (const Error& error) {
+      search.failure = error.what();
+    }
+  });
+  return search.compiler.get();
+}
+
+cache::Key BinaryStore::key_for(const Source& source, const Target& target) {
+  const Compiler* compiler = compiler_for(target);
+  return compiler != nullptr ? full_key(portable_key(source, target), *compiler)
+                             : portable_key(source, target);
+}
+
+std::optional<BinaryStore::Obtained> BinaryStore::decode(const std::optional<std::string>& value,
+                                                         Origin origin) const {
+  try {
+    if (value) return Obtained{decode_binary(*value), origin};
+  } catch (const cache::FormatError& error) {
+    log_.warn(fmt::format("ignoring a stored kernel: {}", error.what()));
   }
   return std::nullopt;
 }
 
-std::optional<Binary> BinaryStore::find(const Source& source, const Target& target) {
-  return read(full_key(portable_key(source, target), compiler_for(target)));
-}
-
-Binary BinaryStore::compile(const Source& source, const Target& target) {
-  const auto start = std::chrono::steady_clock::now();
-  Binary binary = compiler_for(target).compile(source, target);
-  for (const KernelSymbol& kernel : binary.kernels) {
-    if (kernel.argument_bytes() > limits::argument_bytes) {
-      fail(ErrorKind::limit, "{} takes {} bytes of arguments, past the limit of {}", kernel.name,
-           kernel.argument_bytes(), limits::argument_bytes);
-    }
+std::optional<BinaryStore::Obtained> BinaryStore::find(const Source& source, const Target& target,
+                                                       Origin furthest) {
+  cache::Key portable = portable_key(source, target);
+  if (const auto entry = bundle_.entries.find(portable.bytes()); entry != bundle_.entries.end()) {
+    if (auto found = decode(entry->second, Origin::bundle)) return found;
   }
-  const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
-  log_.info(fmt::format("compiled {} for {} in {:.0f} ms", source.kernels.front(), target.name,
-                        took.count()));
-  log_.debug(source.source);
-  return binary;
+  const Compiler* compiler = compiler_for(target);
+  if (compiler == nullptr) return std::nullopt;
+  const cache::Key key = full_key(std::move(portable), *compiler);
+  if (auto found = decode(disk_ ? disk_->get(key) : std::nullopt, Origin::disk)) return found;
+  if (furthest < Origin::remote || !has_remote(target)) return std::nullopt;
+  const std::optional<std::string> value = remote_->get(key);
+  auto found = decode(value, Origin::remote);
+  if (found && disk_) disk_->put(key, *value);
+  return found;
 }
 
-BinaryStore::Obtained BinaryStore::obtain(const Source& source, const Target& target) {
-  const cache::Key key = full_key(portable_key(source, target), compiler_for(target));
-  if (std::optional<Binary> stored = read(key)) return {std::move(*stored), false};
-  Binary binary = compile(source, target);
-  if (disk_) disk_->put(key, encode_binary(binary));
-  return {std::move(binary), true};
+void BinaryStore::report_miss(const Source& source, const Target& target) const {
+  const std::string& no_compiler = searches_.at(static_cast<std::size_t>(target.backend)).failure;
+  fail(ErrorKind::unavailable, "the kernel {} for {} is not stored{}{}, and {}",
+       source.kernels.front(), target.name, bundle_trouble_.empty() ? "" : "; ", bundle_trouble_,
+       no_compile_ ? "compiling is forbidden (--no-compile)" : no_compiler);
+}
+
+BinaryStore::Obtained BinaryStore::obtain(const Source& source, const Target& target,
+                                          CompileWorker* worker) {
+  if (auto found = find(source, target, Origin::remote)) return std::move(*found);
+  if (!can_compile(target)) report_miss(source, target);
+  const cache::Key key = key_for(source, target);
+  Binary binary;
+  {
+    const cache::Lock lock = disk_ ? disk_->lock(key) : cache::Lock();
+    if (auto found = find(source, target, Origin::disk)) return std::move(*found);
+
+    const auto start = std::chrono::steady_clock::now();
+    Compiler& compiler = *compiler_for(target);
+    binary = worker != nullptr ? worker->compile(compiler, source, target)
+                               : compiler.compile(source, target);
+    check_arguments(binary);
+    const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    log_.info(fmt::format("compiled {} for {} in {:.0f} ms", source.kernels.front(), target.name,
+                          took.count()));
+    log_.debug(source.source);
+    if (disk_) disk_->put(key, encode_binary(binary));
+  }
+  share(source, target, binary);
+  return {std::move(binary), Origin::compiler};
+}
+
+void BinaryStore::share(const Source& source, const Target& target, const Binary& binary) {
+  if (has_remote(target)) remote_->put(key_for(source, target), encode_binary(binary));
+}
+
+std::vector<cache::Key> BinaryStore::stored_keys() const {
+  std::vector<cache::Key> keys;
+  for (const auto& entry : bundle_.entries) keys.emplace_back(entry.first);
+  for (const cache::StoredFile& file :
+       disk_ ? disk_->folder().entries() : std::vector<cache::StoredFile>()) {
+    if (const std::optional<cache::Key> key = cache::sound_key_in(file.path)) keys.push_back(*key);
+  }
+  return keys;
 }
 
 }  // namespace kiln

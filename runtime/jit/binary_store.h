@@ -7,37 +7,69 @@
 #include <mutex>
 #include <optional>
 
+#include "cache/bundle.h"
 #include "cache/disk_store.h"
 #include "runtime/backends/compiler.h"
 #include "runtime/core/log.h"
+#include "runtime/jit/compile_worker.h"
 
 namespace kiln {
+
+/// Where a binary comes from, cheapest first.
+enum class Origin { bundle, disk, remote, compiler };
 
 /// Gets a source's binary from wherever is cheapest. It needs no device, and is thread-safe.
 class BinaryStore {
  public:
   struct Obtained {
     Binary binary;
-    bool compiled = false;
+    Origin origin;
   };
 
   /// `options` are resolved.
   BinaryStore(const Options& options, Log log);
 
-  /// Only if it is stored.
-  std::optional<Binary> find(const Source& source, const Target& target);
-  /// Compiles and stores it if need be.
-  Obtained obtain(const Source& source, const Target& target);
+  /// Only if it is stored, no further away than `furthest`.
+  std::optional<Obtained> find(const Source& source, const Target& target, Origin furthest);
+  /// Compiles and stores it if need be, in `worker` if there is one. Of all the threads and
+  /// processes that want it from one cache folder, one compiles and the others wait.
+  Obtained obtain(const Source& source, const Target& target, CompileWorker* worker = nullptr);
+  /// Offers the remote store a binary that it may lack.
+  void share(const Source& source, const Target& target, const Binary& binary);
+
+  /// False where compiling is forbidden, or there is no compiler.
+  bool can_compile(const Target& target) { return !no_compile_ && compiler_for(target) != nullptr; }
+  bool has_remote(const Target& target) const {
+    return remote_ && (target.backend != Backend::host || remote_host_kernels_);
+  }
+
+  /// The key as the disk has it; with no compiler, as a bundle has it.
+  cache::Key key_for(const Source& source, const Target& target);
+  /// Those of the bundle and the disk. It reads every entry.
+  std::vector<cache::Key> stored_keys() const;
 
  private:
-  Compiler& compiler_for(const Target& target);
-  std::optional<Binary> read(const cache::Key& key) const;
-  Binary compile(const Source& source, const Target& target);
+  struct Search {
+    std::once_flag once;
+    std::unique_ptr<Compiler> compiler;
+    std::string failure;
+  };
+
+  /// Null if there is none.
+  Compiler* compiler_for(const Target& target);
+  void open_bundle(const Options& options);
+  std::optional<Obtained> decode(const std::optional<std::string>& value, Origin origin) const;
+  [[noreturn]] void report_miss(const Source& source, const Target& target) const;
 
   Log log_;
+  bool no_compile_;
+  cache::Bundle bundle_;
+  /// Why the bundle may lack a kernel that was put into it.
+  std::string bundle_trouble_;
   std::optional<cache::DiskStore> disk_;
-  std::mutex finding_compiler_;
-  std::array<std::unique_ptr<Compiler>, 3> compilers_;
+  std::unique_ptr<cache::Store> remote_;
+  bool remote_host_kernels_ = false;
+  std::array<Search, 3> searches_;
 };
 
 }  // namespace kiln

@@ -28,11 +28,11 @@ LoadedModule ModuleCache::load(const std::string& key, Binary binary) {
   return module;
 }
 
-LoadedModule ModuleCache::find(const Source& source) {
+LoadedModule ModuleCache::find(const Source& source, Origin furthest) {
   const std::string key = portable_key(source, driver_->target()).bytes();
   if (LoadedModule module = loaded(key)) return module;
-  std::optional<Binary> binary = store_.find(source, driver_->target());
-  return binary ? load(key, std::move(*binary)) : nullptr;
+  auto found = store_.find(source, driver_->target(), furthest);
+  return found ? load(key, std::move(found->binary)) : nullptr;
 }
 
 ModuleCache::Obtained ModuleCache::obtain(const Source& source) {
@@ -49,7 +49,7 @@ ModuleCache::Obtained ModuleCache::obtain(const Source& source) {
     progress_.notify_all();
   });
   BinaryStore::Obtained obtained = store_.obtain(source, driver_->target());
-  return {load(key, std::move(obtained.binary)), obtained.compiled};
+  return {load(key, std::move(obtained.binary)), obtained.origin == Origin::compiler};
 }
 
 }  // namespace kiln

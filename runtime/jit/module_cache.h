@@ -26,7 +26,7 @@ class ModuleCache {
   ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store);
 
   /// Null unless it is loaded or stored. Never waits for a compile.
-  LoadedModule find(const Source& source);
+  LoadedModule find(const Source& source, Origin furthest);
   /// Of the threads that want one module, one compiles it and the others wait.
   Obtained obtain(const Source& source);
 

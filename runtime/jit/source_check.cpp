@@ -58,7 +58,9 @@ void check_source(const Source& source) {
   for (const std::string& option : source.options) {
     const auto begins_with = [&](std::string_view prefix) { return option.starts_with(prefix); };
     if (!option.starts_with('-') ||
-        std::ranges::any_of(split("-I -i --include --pre-include", " "), begins_with)) {
+        std::ranges::any_of(
+            split("-I -i -o -B -fplugin -specs --specs -wrapper --include --pre-include", " "),
+            begins_with)) {
       reject(
           "the option {} is refused: each starts with '-', and none may name a file or folder. "
           "Pass "

@@ -64,6 +64,7 @@ graph::Program lower(const Computation& computation) {
     }
   }
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
+    program.graph.begin_step(i);
     program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {
       return lower_step(program.graph, computation.steps[i], values);
     });

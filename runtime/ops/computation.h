@@ -23,7 +23,7 @@ struct Computation {
 
   std::vector<OperandSpec> inputs;
   std::vector<Step> steps;
-  /// The values to write. Empty means all those of the last step.
+  /// The values to write. Empty only for a lone step, where it means all of its own.
   std::vector<std::size_t> results;
   /// What they are written to. Empty means row-major, each in its own dtype.
   std::vector<TensorSpec> outputs;

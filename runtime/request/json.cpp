@@ -83,11 +83,21 @@ Field Field::parse(std::string_view text) {
   if (text.find('\0') != std::string_view::npos)
     kiln::reject("the text is not JSON in UTF-8: it has a NUL byte, as UTF-16 does");
   Inspector inspector;
-  json::sax_parse(text, &inspector, json::input_format_t::json, true, true);
-  return {std::make_shared<const json>(json::parse(text, nullptr, true, true)), ""};
+  nlohmann::json::sax_parse(text, &inspector, nlohmann::json::input_format_t::json, true, true);
+  return {std::make_shared<const nlohmann::json>(nlohmann::json::parse(text, nullptr, true, true)),
+          ""};
 }
 
-Field Field::child(const json& value, std::string_view key) const {
+Field::Field(const nlohmann::json& document)
+    : value_(std::make_shared<const nlohmann::json>(document)) {}
+
+Field Field::without(const std::vector<std::string>& keys) const {
+  auto rest = std::make_shared<nlohmann::json>(*value_);
+  for (const std::string& key : keys) rest->erase(key);
+  return {std::move(rest), place_};
+}
+
+Field Field::child(const nlohmann::json& value, std::string_view key) const {
   return {{value_, &value},
           fmt::format("{}{}{}", place_, place_.empty() ? "" : ".", key.substr(0, 80))};
 }
@@ -179,7 +189,7 @@ DType Field::dtype() const {
 
 Field::Numbers Field::numbers(bool signed_zero) const {
   Numbers numbers;
-  for (const json* level = value_.get(); level->is_array(); level = &level->front()) {
+  for (const nlohmann::json* level = value_.get(); level->is_array(); level = &level->front()) {
     numbers.shape.push_back(std::ssize(*level));
     if (level->empty()) break;
   }
@@ -223,6 +233,12 @@ std::string json_number(const Scalar& number) {
   if (std::isnan(to_double(number))) return R"("nan")";
   if (std::isinf(to_double(number))) return '"' + text + '"';
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string json_attribute(const Attribute& attribute) {
+  if (const auto* number = std::get_if<Scalar>(&attribute.value())) return json_number(*number);
+  if (const auto* list = std::get_if<Dims>(&attribute.value())) return json(*list).dump();
+  return json_text(std::get<std::string>(attribute.value()));
 }
 
 }  // namespace kiln::request

@@ -21,14 +21,17 @@ class Field {
   /// Takes comments and a byte-order mark. Refuses a repeated key, and text past the limits.
   static Field parse(std::string_view text);
 
+  explicit Field(const nlohmann::json& document);
+  const nlohmann::json& json() const { return *value_; }
+
   template <class... Args>
   [[noreturn]] void reject(fmt::format_string<Args...> format, Args&&... args) const {
     kiln::reject("{}{}{}", place_, place_.empty() ? "" : ": ",
                  fmt::format(format, std::forward<Args>(args)...));
   }
   const std::string& place() const { return place_; }
-  /// The same value, as the top of a document.
-  Field as_root() const { return {value_, ""}; }
+  /// A copy of this object that lacks some keys.
+  Field without(const std::vector<std::string>& keys) const;
 
   bool is_object() const;
   bool is_array() const;
@@ -83,5 +86,6 @@ bool is_blank(std::string_view text);
 std::string json_text(std::string_view text);
 /// Reads back to the same value, of the same kind.
 std::string json_number(const Scalar& number);
+std::string json_attribute(const Attribute& attribute);
 
 }  // namespace kiln::request

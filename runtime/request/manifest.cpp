@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "runtime/request/alternatives.h"
+
 namespace kiln::request {
 namespace {
 
@@ -42,18 +44,21 @@ std::vector<Error> for_each_request(std::string_view manifest,
       errors.push_back(error);
     }
   };
+  const auto visit_all = [&](const std::string& place, const Field& root) {
+    for_each_alternative(root, [&](const Field& each) { attempt(place, [&] { visit(each); }); });
+  };
   const std::vector<std::string_view> lines = lines_of(manifest);
   if (is_json_lines(manifest, lines)) {
     for (std::size_t i = 0; i < lines.size(); ++i) {
-      if (!is_blank(lines[i]))
-        attempt(fmt::format("line {}", i + 1), [&] { visit(Field::parse(lines[i])); });
+      const std::string place = fmt::format("line {}", i + 1);
+      if (!is_blank(lines[i])) attempt(place, [&] { visit_all(place, Field::parse(lines[i])); });
     }
     return errors;
   }
   attempt("", [&] {
     const Field root = Field::parse(manifest);
     for (const Field& item : root.is_array() ? root.items() : std::vector{root})
-      attempt(item.place(), [&] { visit(item.as_root()); });
+      attempt(item.place(), [&] { visit_all(item.place(), item); });
   });
   return errors;
 }

@@ -44,7 +44,7 @@ TEST(HostBackend, ModulesKeepTheirSharedArraysApart) {
 TEST(HostBackend, AMissingCompilerSaysHowToGetOne) {
   const Setting compiler("KILN_HOST_COMPILER", "no-such-compiler");
   EXPECT_THAT(error_of([] { outcome_of(""); }),
-              HasSubstr("unavailable: a C++ compiler (no-such-compiler) was not found"));
+              HasSubstr("a C++ compiler (no-such-compiler) was not found"));
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Invocation {
   std::string name;
   std::vector<std::string> targets;
   std::vector<std::string> only;
+  unsigned jobs = 0;
   bool json = false;
   bool lines = false;
   bool no_check = false;
@@ -22,6 +23,13 @@ struct Invocation {
 
 int run(const Invocation& given);
 int warm(const Invocation& given);
+int compile_worker(const Invocation& given);
+int explain(const Invocation& given);
+int cache_stats(const Invocation& given);
+int cache_list(const Invocation& given);
+int cache_verify(const Invocation& given);
+int cache_prune(const Invocation& given);
+int cache_clear(const Invocation& given);
 int ops(const Invocation& given);
 int info(const Invocation& given);
 int bench(const Invocation& given);

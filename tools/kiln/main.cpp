@@ -23,10 +23,31 @@ class CommandLine {
 
     CLI::App& warm =
         command(app_, "warm", "Compile what some requests need, with no GPU", tool::warm);
-    warm.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")->required();
+    warm.add_option("FILE", given_.file, "A request, an array of them, JSON Lines, or a bundle")
+        ->required();
     warm.add_option("--target", given_.targets, "As in sm_90, gfx942 or host; may be repeated")
         ->allow_extra_args(false)
         ->delimiter(',');
+
+    warm.add_option("-j,--jobs", given_.jobs, "Worker processes; by default, one for each core")
+        ->check(CLI::Range(1, 1024));
+    warm.get_option("--bundle")->description("Write the kernels to this bundle");
+    command(app_, "compile-worker", "", tool::compile_worker).group("");
+
+    CLI::App& explain = command(
+        app_, "explain", "Show a request's kernels, and whether they are cached", tool::explain);
+    explain.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")
+        ->required();
+    explain.add_option("--target", given_.name, "As in sm_90; by default, the device's");
+
+    CLI::App& cache =
+        *app_.add_subcommand("cache", "Look after the disk cache")->require_subcommand(1);
+    command(cache, "stats", "Show its size", tool::cache_stats);
+    command(cache, "list", "List its entries", tool::cache_list);
+    command(cache, "verify", "Check every entry", tool::cache_verify);
+    command(cache, "prune", "Remove what is damaged, abandoned or over the cap", tool::cache_prune);
+    command(cache, "clear", "Remove every entry", tool::cache_clear);
+    add_settings(cache);
 
     command(app_, "ops", "List the operators", tool::ops)
         .add_option("NAME", given_.name, "Describe only this one");
@@ -63,12 +84,26 @@ class CommandLine {
   CLI::App& command(CLI::App& parent, const char* name, const char* summary, Action action) {
     CLI::App& command = *parent.add_subcommand(name, summary);
     command.callback([this, action] { chosen_ = action; });
-    command.add_flag("--json", given_.json, "Print JSON instead of a table");
+    add_settings(command);
+    return command;
+  }
+
+  void add_settings(CLI::App& command) {
+    command.add_flag_callback(
+        "--json", [this] { given_.json = true; }, "Print JSON instead of a table");
     setting(command, "device", "DEVICE", "auto, host, host64, cuda[:N] or hip[:N]");
     setting(command, "cache-dir", "DIR", "Where compiled kernels are kept");
+    setting(command, "cache-size", "SIZE", "The cache's cap, as in 2G");
     setting(command, "specialize", "MODE", "auto, exact or dynamic");
+    setting(command, "bundle", "FILE", "Take kernels from this bundle");
+    setting(command, "record", "FILE", "Append each distinct call to this file, as input for warm");
+    setting(command, "remote", "URL", "A cache shared by many machines: redis://HOST");
     setting(command, "log", "LEVEL", "debug, info, warning, error or off");
-    return command;
+    command
+        .add_flag_callback(
+            "--no-compile", [this] { given_.options.no_compile = true; },
+            "A kernel that is not stored is an error")
+        ->group("Settings");
   }
 
   void setting(CLI::App& command, const std::string& name, const char* value, const char* summary) {

@@ -69,7 +69,9 @@ int info(const Invocation& given) {
   for (const Json& compiler : report["compilers"])
     rows.push_back({compiler["backend"].get<std::string>() + " compiler", compiler["location"]});
   const std::string folder = report["cache"]["folder"];
-  rows.push_back({"cache", folder.empty() ? "off" : folder});
+  rows.push_back({"cache", folder.empty()
+                               ? "off"
+                               : folder + "; up to " + format_bytes(report["cache"]["cap"])});
   print_table(rows);
   for (const Json& missing : report["missing"]) {
     print(fmt::format("\nNo {} {}: {}", missing["backend"].get<std::string>(),

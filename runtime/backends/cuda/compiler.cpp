@@ -6,6 +6,7 @@
 #include "runtime/backends/cuda/api.h"
 #include "runtime/backends/library.h"
 #include "runtime/core/error.h"
+#include "runtime/core/fork.h"
 #include "runtime/core/text.h"
 
 namespace kiln::cuda {
@@ -42,6 +43,7 @@ class Nvrtc final : public Compiler {
   const std::string& identity() const override { return identity_; }
 
   Binary compile(const Source& source, const Target& target) override {
+    const InsideCompiler inside;
     load();
     if (std::ranges::count(targets_, target.name) == 0) {
       fail(ErrorKind::unavailable, "NVRTC {}.{} ({}) cannot compile for {}; it knows {}",

@@ -7,6 +7,7 @@
 #include "runtime/backends/hip/api.h"
 #include "runtime/backends/rtc.h"
 #include "runtime/core/error.h"
+#include "runtime/core/fork.h"
 #include "runtime/core/text.h"
 
 namespace kiln::hip {
@@ -62,6 +63,7 @@ class Hiprtc final : public Compiler {
   const std::string& identity() const override { return identity_; }
 
   Binary compile(const Source& source, const Target& target) override {
+    const InsideCompiler inside;
     load();
     // hipRTC crashes on a target that it does not know.
     if (std::ranges::count(targets_, target.name) == 0) {

@@ -10,7 +10,7 @@ namespace kiln {
 enum class ErrorKind {
   invalid_argument,  ///< The call or request is wrong.
   limit,             ///< It passes one of Kiln's stated limits.
-  unavailable,       ///< A device, driver or compiler is missing or unusable.
+  unavailable,       ///< A device, driver, compiler or stored kernel is missing or unusable.
   compile,           ///< The compiler refused the source. The exception is a CompileError.
   device,            ///< The driver or a running kernel failed.
   io,                ///< A file could not be written.

@@ -1,6 +1,7 @@
 // All of Kiln's public API.
 #pragma once
 
+#include <kiln/cache.h>
 #include <kiln/dtype.h>
 #include <kiln/error.h>
 #include <kiln/module.h>

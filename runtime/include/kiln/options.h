@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -9,7 +10,7 @@
 namespace kiln {
 
 enum class Specialize {
-  automatic,  ///< An exact kernel if one is stored, else the dynamic one.
+  automatic,  ///< An exact kernel if one is stored, else the dynamic one until a shape is hot.
   exact,      ///< Extents and strides are constants in the kernel.
   dynamic,    ///< They are arguments, so one kernel serves many shapes.
 };
@@ -23,6 +24,18 @@ struct Options {
   std::optional<std::string> device{};
   /// KILN_CACHE_DIR. An empty path turns the disk cache off.
   std::optional<std::filesystem::path> cache_dir{};
+  /// The disk cache's cap in bytes; 2 GiB by default. KILN_CACHE_SIZE.
+  std::optional<std::uint64_t> cache_size{};
+  /// A bundle to take kernels from. KILN_BUNDLE.
+  std::optional<std::filesystem::path> bundle{};
+  /// A bundle in memory, instead. It is read while the Runtime is made, and not after.
+  std::string_view bundle_bytes{};
+  /// A cache shared by many machines: `redis://host:port`. KILN_REMOTE.
+  std::optional<std::string> remote{};
+  /// Makes a kernel that is not stored an error. KILN_NO_COMPILE.
+  std::optional<bool> no_compile{};
+  /// A file to append each distinct call to, without its data, as input for warm(). KILN_RECORD.
+  std::optional<std::filesystem::path> record{};
   /// KILN_SPECIALIZE.
   std::optional<Specialize> specialize{};
   /// KILN_LOG. Messages go to `log` if it is set, else to standard error. With neither set, Kiln

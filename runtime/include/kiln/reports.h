@@ -3,6 +3,7 @@
 
 #include <kiln/options.h>
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -13,5 +14,17 @@ std::string describe_operators(std::string_view name = {});
 
 /// The devices, the compilers and the cache. For anything missing, where Kiln looked for it.
 std::string describe_system(const Options& options = {});
+
+struct ExplainOptions {
+  /// Empty means that of Options::device.
+  std::string target{};
+  /// Where the manifest's relative paths start from.
+  std::filesystem::path folder{};
+};
+
+/// An array with, for each request of a manifest, its kernels: the operators fused into each, its
+/// source and launch, and whether it is stored. It compiles nothing.
+std::string explain(std::string_view manifest, const ExplainOptions& how = {},
+                    const Options& options = {});
 
 }  // namespace kiln

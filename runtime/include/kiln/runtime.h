@@ -9,6 +9,7 @@
 #include <kiln/tensor.h>
 
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,9 +35,10 @@ struct DeviceInfo {
 struct Stats {
   std::uint64_t compiled = 0;    ///< Modules compiled.
   std::uint64_t cache_hits = 0;  ///< Modules wanted and found, in memory or in a store.
+  std::uint64_t promoted = 0;    ///< Hot calls that have moved to their exact kernels.
 };
 
-/// One device, with the caches that serve it.
+/// One device, with the caches that serve it. A forked child must make a Runtime of its own.
 class Runtime : public detail::Handle<detail::RuntimeState> {
  public:
   explicit Runtime(const Options& options = {});
@@ -58,6 +60,11 @@ class Runtime : public detail::Handle<detail::RuntimeState> {
   /// otherwise.
   Plan prepare(std::string_view op, List<OperandSpec> inputs, const Attributes& attributes = {},
                List<TensorSpec> outputs = {}) const;
+
+  /// The same on a thread of its own. Any error comes from the future.
+  std::future<Plan> prepare_async(std::string_view op, List<OperandSpec> inputs,
+                                  const Attributes& attributes = {},
+                                  List<TensorSpec> outputs = {}) const;
 
   /// Compiles the caller's own kernels, or finds them in the cache.
   Module compile(const Source& source) const;

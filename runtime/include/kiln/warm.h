@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,10 +18,19 @@ namespace kiln {
 constexpr std::size_t max_manifest_bytes = std::size_t{256} << 20;
 
 struct WarmOptions {
-  /// As in `sm_90`, `gfx942` or `host`. Empty means that of Options::device.
+  /// As in `sm_90`, `gfx942` or `host`. Empty means a bundle's own, or that of Options::device.
   std::vector<std::string> targets{};
   /// Where the manifest's relative paths start from.
   std::filesystem::path folder{};
+  /// A bundle to write, unless anything fails.
+  std::filesystem::path bundle{};
+  /// How many kernels compile at once. 0 means one for each core.
+  unsigned jobs = 0;
+  /// The `kiln` command, by path or by name. With it, kernels compile in worker processes; without
+  /// it, on threads, which scale less and do not survive a compiler's crash.
+  std::filesystem::path command{};
+  /// Called after each kernel, by one thread at a time.
+  std::function<void(std::size_t done, std::size_t total)> progress{};
 };
 
 struct WarmReport {
@@ -30,8 +40,14 @@ struct WarmReport {
   std::vector<Error> failures;
 };
 
-/// Stores the kernels that a manifest needs: a request, an array of them, or JSON Lines.
+/// Stores the kernels that a manifest needs. A manifest is a request, an array of them, JSON Lines
+/// such as Options::record writes, or the bytes of a bundle.
 WarmReport warm(std::string_view manifest, const WarmOptions& how = {},
                 const Options& options = {});
+
+namespace detail {
+/// The body of a worker process. It is not for users.
+void serve_compiles();
+}  // namespace detail
 
 }  // namespace kiln

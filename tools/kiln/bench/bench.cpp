@@ -60,6 +60,8 @@ void check_against_loop(const Workload& workload, const PreparedRequest& timed) 
 void check_against_host(const Workload& workload, const PreparedRequest& timed, Options options,
                         const std::filesystem::path& folder) {
   options.device = "host";
+  options.no_compile = false;
+  options.record = "";
   const PreparedRequest reference = prepare_request(Runtime(options), workload.request, folder);
   // An output in place has been through the plan many times; start both from the same inputs.
   for (std::size_t i = 0; i < timed.inputs.size(); ++i) {

@@ -1,0 +1,74 @@
+#include "runtime/request/alternatives.h"
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/core/limits.h"
+
+namespace kiln::request {
+namespace {
+
+using nlohmann::json;
+
+/// Lists that advance together, each with the place in the request where its item goes.
+class Axis {
+ public:
+  explicit Axis(std::string_view what) : what_(what) {}
+
+  std::size_t size() const { return lists_.empty() ? 1 : lists_[0].second.size(); }
+
+  void add(json& place) {
+    if (place.empty()) reject("a list of {} is empty", what_);
+    if (!lists_.empty() && place.size() != size()) {
+      reject("the lists of {} advance together, but one has {} items and another {}", what_, size(),
+             place.size());
+    }
+    lists_.emplace_back(&place, place);
+  }
+
+  void choose(std::size_t index) {
+    for (auto& [place, list] : lists_) *place = list[index];
+  }
+
+ private:
+  std::string_view what_;
+  std::vector<std::pair<json*, json>> lists_;
+};
+
+/// `names` is for an object whose keys are the user's own.
+void find_lists(json& value, bool names, Axis& dtypes, Axis& shapes) {
+  for (const auto& item : value.items()) {
+    json& member = item.value();
+    const std::string key = names || value.is_array() ? "" : item.key();
+    if (!member.is_structured() || key == "data" || key == "id" || key == "headers") continue;
+    if (key == "dtype" && member.is_array()) {
+      dtypes.add(member);
+    } else if ((key == "shape" || key == "strides") && member.is_array() && !member.empty() &&
+               member[0].is_array()) {
+      shapes.add(member);
+    } else {
+      find_lists(member, key == "inputs", dtypes, shapes);
+    }
+  }
+}
+
+}  // namespace
+
+void for_each_alternative(const Field& root, const std::function<void(const Field&)>& visit) {
+  json request = root.json();
+  Axis dtypes("dtypes");
+  Axis shapes("shapes");
+  if (request.is_object()) find_lists(request, false, dtypes, shapes);
+  if (dtypes.size() * shapes.size() > limits::list_items) {
+    fail(ErrorKind::limit, "{} dtypes by {} shapes are past the limit of {}", dtypes.size(),
+         shapes.size(), limits::list_items);
+  }
+  for (std::size_t dtype = 0; dtype < dtypes.size(); ++dtype) {
+    for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
+      dtypes.choose(dtype);
+      shapes.choose(shape);
+      visit(Field(request));
+    }
+  }
+}
+
+}  // namespace kiln::request

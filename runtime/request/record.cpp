@@ -1,0 +1,125 @@
+#include "runtime/request/record.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "runtime/core/layout.h"
+#include "runtime/core/options.h"
+#include "runtime/core/scalar.h"
+#include "runtime/jit/source_check.h"
+#include "runtime/request/request.h"
+
+namespace kiln::request {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::int64_t format_version = 1;
+
+/// JSON strings are UTF-8. A source in another encoding is kept as a list of its bytes.
+Json write_text(const std::string& text) {
+  return Json::parse(json_text(text)) == text
+             ? Json(text)
+             : Json(std::vector<std::uint8_t>(text.begin(), text.end()));
+}
+
+std::string read_text(const Field& field) {
+  if (!field.is_array()) return field.text();
+  std::string text;
+  for (const Scalar& byte : field.numbers(false).values) {
+    text += static_cast<char>(
+        at_place(field.place(), [&] { return encode_checked(byte, DType::uint8); }));
+  }
+  return text;
+}
+
+Source read_source(const Field& root) {
+  root.allow_keys({"id", "source", "kernels", "headers", "options"});
+  Source source{.source = read_text(root.at("source"))};
+  for (const Field& kernel : root.at("kernels").items()) source.kernels.push_back(kernel.text());
+  if (const auto headers = root.find("headers")) {
+    for (const auto& [name, text] : headers->members()) source.headers[name] = read_text(text);
+  }
+  if (const auto options = root.find("options")) {
+    for (const Field& option : options->items()) source.options.push_back(read_text(option));
+  }
+  check_source(source);
+  return source;
+}
+
+Json with_layout_of(const TensorSpec& spec, Json object) {
+  if (!is_row_major(spec)) object["strides"] = spec.strides;
+  if (spec.align != widest_access) object["align"] = spec.align;
+  return object;
+}
+
+/// Of a number, only the kind counts.
+Json write_input(const OperandSpec& input) {
+  if (const auto* spec = std::get_if<TensorSpec>(&input))
+    return with_layout_of(*spec, {{"dtype", name_of(spec->dtype)}, {"shape", spec->shape}});
+  const Kind kind = kind_of(std::get<Scalar>(input));
+  return kind == Kind::boolean ? Json(true) : kind == Kind::integer ? Json(1) : Json(1.0);
+}
+
+Json write_step(const Computation::Step& step, Json inputs) {
+  Json written = {{"op", step.op}, {"inputs", std::move(inputs)}};
+  for (const auto& [name, attribute] : step.attributes)
+    written["attrs"][name] = Json::parse(json_attribute(attribute));
+  return written;
+}
+
+std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
+
+}  // namespace
+
+Record read_record(const Field& root, const std::filesystem::path& folder) {
+  if (const auto version = root.find("version"); version && version->integer() != format_version) {
+    version->reject("this Kiln reads records of version {}, not {}", format_version,
+                    version->integer());
+  }
+  std::optional<Specialize> mode;
+  if (const auto given = root.find("specialize")) mode = parse_specialize(given->text());
+  const Field rest = root.without({"version", "specialize"});
+  if (rest.find("source")) return {read_source(rest), mode};
+  return {read_request(rest, folder).computation, mode};
+}
+
+std::string record_of(const Computation& computation, const graph::Program& program,
+                      Specialize mode) {
+  Json record = {{"version", format_version}, {"specialize", name_of(mode)}};
+  Json outputs = Json::array();
+  for (const TensorSpec& spec : program.outputs)
+    outputs.push_back(with_layout_of(spec, {{"dtype", name_of(spec.dtype)}}));
+
+  if (computation.results.empty()) {
+    Json inputs = Json::array();
+    for (const OperandSpec& input : program.inputs) inputs.push_back(write_input(input));
+    record.update(write_step(computation.steps.front(), std::move(inputs)));
+  } else {
+    std::size_t next_value = 0;
+    for (const OperandSpec& input : program.inputs)
+      record["inputs"][value_name(next_value++)] = write_input(input);
+    for (const Computation::Step& step : computation.steps) {
+      Json inputs = Json::array();
+      for (const std::size_t input : step.inputs) inputs.push_back(value_name(input));
+      Json& written = record["ops"].emplace_back(write_step(step, std::move(inputs)));
+      for (std::size_t i = 0; i < *step.outputs; ++i)
+        written["outputs"].push_back(value_name(next_value++));
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      outputs[i]["name"] = value_name(computation.results[i]);
+  }
+  record["outputs"] = std::move(outputs);
+  return record.dump();
+}
+
+std::string record_of(const Source& source) {
+  Json record = {{"version", format_version},
+                 {"kernels", source.kernels},
+                 {"source", write_text(source.source)}};
+  for (const auto& [name, text] : source.headers) record["headers"][name] = write_text(text);
+  for (const std::string& option : source.options) record["options"].push_back(write_text(option));
+  return record.dump();
+}
+
+}  // namespace kiln::request

@@ -1,0 +1,10 @@
+# With KILN_FUZZ these are libFuzzer programs. Without it they are only compiled, so they stay in step.
+foreach(reader bundle entry npy request)
+  if(KILN_FUZZ)
+    add_executable(fuzz_${reader} ${reader}.cpp)
+    target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${reader} OBJECT ${reader}.cpp)
+  endif()
+  target_link_libraries(fuzz_${reader} PRIVATE kiln::kiln kiln_internals)
+endforeach()

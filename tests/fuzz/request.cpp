@@ -1,0 +1,26 @@
+// From a manifest's text as far as the kernels' source.
+
+#include "runtime/request/manifest.h"
+#include "runtime/request/record.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  using namespace kiln;
+  const std::string_view text(data, size);
+  // Files have a fuzzer of their own, and this one should open none.
+  if (text.find("file") != std::string_view::npos || text.find("\\u00") != std::string_view::npos)
+    return 0;
+  const auto errors = request::for_each_request(text, [](const request::Field& root) {
+    const request::Record record = request::read_record(root, {});
+    const auto* computation = std::get_if<Computation>(&record.what);
+    if (computation == nullptr) return;
+    const graph::Program program = lower(*computation);
+    request::record_of(*computation, program, Specialize::automatic);
+    for (const auto variant : {graph::Variant::exact, graph::Variant::any_alignment})
+      graph::schedule(program, Target::parse("sm_90"), variant);
+  });
+  for (const Error& error : errors) {
+    if (error.kind() != ErrorKind::invalid_argument && error.kind() != ErrorKind::limit)
+      __builtin_trap();
+  }
+  return 0;
+}

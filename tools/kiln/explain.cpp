@@ -1,0 +1,63 @@
+#include <kiln/reports.h>
+#include <kiln/warm.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <nlohmann/json.hpp>
+
+#include "commands.h"
+#include "input.h"
+#include "output.h"
+
+namespace kiln::tool {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+template <class T>
+std::string joined(const Json& list, std::string_view separator) {
+  return fmt::format("{}", fmt::join(list.get<std::vector<T>>(), separator));
+}
+
+void add_nearest(const Json& nearest, Rows& rows) {
+  rows.push_back(
+      {"nearest", nearest.is_null() ? "nothing is stored" : nearest["name"].get<std::string>()});
+  for (const Json& part : nearest.is_null() ? Json::array() : nearest["differs"]) {
+    rows.push_back({"differs in", part["part"]});
+    rows.push_back({"  wanted", part["wanted"]});
+    rows.push_back({"  stored", part["stored"]});
+  }
+}
+
+void print_kernel(const Json& request, const Json& kernel) {
+  Rows rows = {{"kernel", kernel["name"]}, {"target", request["target"]}};
+  if (kernel.contains("grid")) {
+    rows.push_back({"variant", request["variant"]});
+    rows.push_back({"operators", joined<std::string>(kernel["ops"], ", ")});
+    rows.push_back({"launch", fmt::format("grid {}, block {}, {} bytes of dynamic shared memory",
+                                          joined<unsigned>(kernel["grid"], " x "),
+                                          joined<unsigned>(kernel["block"], " x "),
+                                          kernel["shared_bytes"].get<unsigned>())});
+  }
+  rows.push_back(
+      {"cached", kernel["cached"] ? "yes: " + kernel["found_in"].get<std::string>() : "no"});
+  if (!kernel["cached"]) add_nearest(kernel["nearest"], rows);
+  print_table(rows);
+  print("\n" + kernel["source"].get<std::string>());
+}
+
+}  // namespace
+
+int explain(const Invocation& given) {
+  Input input(given.file);
+  const Json report =
+      Json::parse(kiln::explain(input.read_all(max_manifest_bytes),
+                                {.target = given.name, .folder = input.folder()}, given.options));
+  if (given.json) print_json(report);
+  for (const Json& request : given.json ? Json::array() : report) {
+    if (request["kernels"].empty()) print("The request needs no kernel.");
+    for (const Json& kernel : request["kernels"]) print_kernel(request, kernel);
+  }
+  return 0;
+}
+
+}  // namespace kiln::tool

@@ -24,12 +24,12 @@ struct Module {
 };
 
 int make(void** handle, std::size_t bytes = 1) {
-  ++fake_hip_record().alive;
+  ++fake_hip_record()->alive;
   return ::posix_memalign(handle, 256, bytes);
 }
 
 int release(void* handle) {
-  --fake_hip_record().alive;
+  --fake_hip_record()->alive;
   std::free(handle);
   return 0;
 }
@@ -39,9 +39,9 @@ int release(void* handle) {
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): HIP's names.
 extern "C" {
 
-FakeHipRecord& fake_hip_record() {
+FakeHipRecord* fake_hip_record() {
   static FakeHipRecord record;
-  return record;
+  return &record;
 }
 
 int hipInit(unsigned) { return 0; }
@@ -84,10 +84,10 @@ int hipModuleLoadData(Module** module, const char* image) {
   if (header.e_machine != EM_AMDGPU) return 1;
   *module =
       new Module{{image, header.e_shoff + std::size_t{header.e_shnum} * header.e_shentsize}, {}};
-  return ++fake_hip_record().alive, 0;
+  return ++fake_hip_record()->alive, 0;
 }
 
-int hipModuleUnload(Module* module) { return delete module, --fake_hip_record().alive, 0; }
+int hipModuleUnload(Module* module) { return delete module, --fake_hip_record()->alive, 0; }
 
 int hipModuleGetFunction(Function** function, Module* module, const char* symbol) {
   *function = &module->functions.emplace_back(Function{module, symbol});
@@ -100,7 +100,7 @@ int hipModuleLaunchKernel(const Function* function, unsigned grid_x, unsigned gr
   // HIP takes the list only in this order, and ends it with 3 where CUDA has 0.
   const auto tag = [&](int i) { return reinterpret_cast<std::uintptr_t>(extra[i]); };
   if (pointers != nullptr || tag(0) != 1 || tag(2) != 2 || tag(4) != 3) return 1;
-  fake_hip_record().launches.push_back(
+  fake_hip_record()->launches.push_back(
       {function->module->code,
        function->symbol,
        {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared},

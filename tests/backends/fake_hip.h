@@ -18,4 +18,4 @@ struct FakeHipRecord {
   int alive = 0;
 };
 
-extern "C" FakeHipRecord& fake_hip_record();
+extern "C" FakeHipRecord* fake_hip_record();

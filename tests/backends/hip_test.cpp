@@ -30,7 +30,7 @@ class FakeHip : public testing::Test {
   }
 
   static FakeHipRecord& record() {
-    return reinterpret_cast<decltype(fake_hip_record)*>(
+    return *reinterpret_cast<decltype(fake_hip_record)*>(
         ::dlsym(::dlopen(KILN_FAKE_HIP, RTLD_NOW), "fake_hip_record"))();
   }
 

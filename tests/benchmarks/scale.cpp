@@ -29,6 +29,7 @@ class FullStore {
       : entries_(entries),
         store_(folder_.path(), static_cast<std::uint64_t>(entries) * entry_bytes, [](auto) {}) {
     while (written_ < entries) write();
+    ::sync();  // Or the timed part would wait for the disk to take all of this.
   }
 
   void write() { store_.put(key(written_++), std::string(entry_bytes - 200, 'x')); }

@@ -28,6 +28,11 @@ struct Dense {
   KILN_DEVICE Index offset(Index flat) const {
     return flat;
   }
+
+  template <class Index>
+  KILN_DEVICE bool in_one_row(Index /*flat*/, int /*count*/) const {
+    return true;
+  }
 };
 
 /// Any other layout. Axes are listed innermost first; the outermost needs no extent.
@@ -50,6 +55,10 @@ struct Strided {
   /// How many elements the innermost axis has left, from `flat` on.
   KILN_DEVICE Index left_in_row(Index flat) const {
     return (extents[0].divide(flat) + 1) * extents[0].size - flat;
+  }
+
+  KILN_DEVICE bool in_one_row(Index flat, int count) const {
+    return Rank == 1 || left_in_row(flat) >= count;
   }
 };
 

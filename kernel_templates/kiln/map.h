@@ -13,7 +13,7 @@ template <int Width, int Count, int Step, class Index, class Expression, class..
 KILN_DEVICE void map_packs(Index flat, Index end, const Expression& expression,
                            const Views&... views) {
   if (flat >= end) return;
-  [&](auto&&... packs) {
+  [&](auto&&... packs) KILN_INLINE {
     if constexpr (Count > 1)
       map_packs<Width, Count - 1, Step>(flat + Step, end, expression, views...);
     KILN_UNROLL

@@ -18,7 +18,11 @@ struct alignas(Bytes < 16 ? Bytes : 16) Words {
 
 template <int Width, class T>
 KILN_DEVICE Pack<T, Width> load_aligned(const T* address) {
-  return bit_cast<Pack<T, Width>>(*reinterpret_cast<const Words<sizeof(T) * Width>*>(address));
+  if constexpr (Width == 1) {
+    return {{*address}};
+  } else {
+    return bit_cast<Pack<T, Width>>(*reinterpret_cast<const Words<sizeof(T) * Width>*>(address));
+  }
 }
 
 template <int Width, class T>

@@ -18,7 +18,8 @@ using f64 = double;
 
 }  // namespace kiln
 
-// Each of these defines KILN_DEVICE, KILN_UNROLL, kiln::wave_size and namespace kiln::native.
+// Each of these defines kiln::wave_size, namespace kiln::native, and the macros KILN_DEVICE (for a
+// function), KILN_INLINE (for a lambda), KILN_UNROLL and KILN_KEEP_ROLLED (for a loop).
 #if defined(KILN_HOST_WAVE_SIZE)
 #include <kiln/platform/host.h>
 #elif defined(__HIPCC_RTC__)

@@ -15,6 +15,7 @@ enum class Access {
   repeated,            ///< One element, broadcast.
   strided,             ///< Evenly spaced along one row.
   straddling,          ///< Evenly spaced, but may run on into the next row.
+  long_rows,           ///< The same, but seldom, so that it pays to branch.
   scattered,           ///< Anywhere: rows are shorter than a pack.
 };
 
@@ -46,6 +47,15 @@ struct Input {
       return make_pack<Width>([element = data[first]](int) { return element; });
     } else if constexpr (How == Access::strided) {
       return make_pack<Width>([&](int i) { return data[first + i * layout.strides[0]]; });
+    } else if constexpr (How == Access::long_rows) {
+      // The step is -1, 0 or 1, and the compiler knows which.
+      const Index step = layout.strides[0];
+      if (!layout.in_one_row(flat, Width))
+        return Input<T, Access::straddling, Layout>{data, layout}.template open<Width>(flat);
+      if (step == 0) return make_pack<Width>([element = data[first]](int) { return element; });
+      const auto pack = load_unaligned<Width>(data + first - (step < 0 ? Width - 1 : 0));
+      return make_pack<Width>(
+          [&](int i) { return step < 0 ? pack.values[Width - 1 - i] : pack.values[i]; });
     } else if constexpr (How == Access::straddling) {
       const Index last = layout.offset(flat + (Width - 1));
       const Index left = layout.left_in_row(flat);
@@ -64,8 +74,7 @@ struct Draft : Pack<T, Width> {
   T* address;
 };
 
-/// Packs of more than one element are always adjacent and aligned in an output: scattered stores
-/// cost far more than scattered loads, so the planner narrows the packs instead.
+/// Its packs are adjacent and aligned.
 template <class T, class Layout>
 struct Output {
   T* data;
@@ -80,6 +89,30 @@ struct Output {
   KILN_DEVICE Draft<T, Width> open(Index flat) const {
     Draft<T, Width> draft;
     draft.address = data + layout.offset(flat);
+    return draft;
+  }
+};
+
+/// An output whose packs are not adjacent and aligned, where the width is not the planner's to
+/// choose.
+template <class T, class Layout>
+struct ScatteredOutput : Output<T, Layout> {
+  template <int Width, class Index>
+  struct Draft : Pack<T, Width> {
+    Output<T, Layout> output;
+    Index flat;
+
+    KILN_DEVICE friend void close(const Draft& draft) {
+      KILN_UNROLL
+      for (int i = 0; i < Width; ++i) draft.output[draft.flat + i] = draft.values[i];
+    }
+  };
+
+  template <int Width, class Index>
+  KILN_DEVICE Draft<Width, Index> open(Index flat) const {
+    Draft<Width, Index> draft;
+    draft.output = *this;
+    draft.flat = flat;
     return draft;
   }
 };

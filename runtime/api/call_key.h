@@ -21,7 +21,7 @@ class CallKey {
 
   explicit CallKey(const Computation& computation) {
     add_all(std::string_view(), computation.inputs, computation.steps, computation.results,
-            computation.outputs);
+            computation.outputs, computation.constants);
   }
 
   std::string_view bytes() const { return {buffer_.data(), buffer_.size()}; }

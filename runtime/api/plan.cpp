@@ -102,6 +102,7 @@ void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_ou
   });
   const auto address_of = [&](std::size_t buffer) -> void* {
     if (buffer < inputs.size()) return state_of(std::get<Tensor>(given_inputs[buffer])).lowest;
+    if (buffer == fault_buffer) return driver->faults().claim(stream);
     buffer -= inputs.size();
     return buffer < outputs.size() ? state_of(given_outputs[buffer]).lowest : workspace;
   };

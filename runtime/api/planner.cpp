@@ -1,5 +1,7 @@
 #include "runtime/api/planner.h"
 
+#include <algorithm>
+
 #include "runtime/api/variants.h"
 
 namespace kiln {
@@ -43,6 +45,10 @@ std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& progr
   plan->outputs = program.outputs;
   plan->variant = variant;
   plan->schedule = graph::schedule(program, driver_->target(), variant);
+  for (const Kernel& kernel : plan->schedule.kernels) {
+    if (std::ranges::count(kernel.addresses, fault_buffer, &Kernel::AddressGap::buffer) > 0)
+      driver_->expect_faults();
+  }
   return plan;
 }
 

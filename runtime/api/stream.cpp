@@ -38,7 +38,9 @@ detail::StreamState::StreamState(std::shared_ptr<Driver> driver, NativeStream na
 
 detail::StreamState::~StreamState() {
   for (const Block& block : spare_) driver->free(block.memory, native);
-  if (owned_) driver->destroy(native);
+  if (!owned_) return;
+  driver->faults().forget(native);
+  driver->destroy(native);
 }
 
 detail::StreamState::Block detail::StreamState::allocate(std::size_t bytes) {
@@ -83,6 +85,11 @@ NativeStream native_stream(const Stream& stream, const Driver& driver) {
 void Stream::synchronize() const {
   const detail::StreamState& stream = state_of(*this);
   stream.driver->synchronize(stream.native);
+  check();
+}
+
+void Stream::check() const {
+  state_of(*this).driver->faults().check(native_stream(*this, *state_of(*this).driver));
 }
 
 Event Stream::record() const {

@@ -19,6 +19,7 @@ void copy_and_wait(const TensorState& tensor, const Stream& stream, void* to, co
   const NativeStream native = stream ? native_stream(stream, driver) : tensor.stream->native;
   if (tensor.bytes > 0) driver.copy(to, from, tensor.bytes, native);
   driver.synchronize(native);
+  driver.faults().check(native);
 }
 
 /// All the memory that a tensor spans, gaps included.

@@ -54,6 +54,14 @@ void Driver::describe(std::string id, int ordinal, std::string name, Target targ
   ordinal_ = ordinal;
 }
 
+void Driver::expect_faults() {
+  std::call_once(faults_allocated_, [this] {
+    auto* memory = static_cast<Fault*>(allocate_mapped(FaultTable::size * sizeof(Fault)));
+    std::fill_n(memory, FaultTable::size, Fault{});
+    faults_.use(memory);
+  });
+}
+
 std::unique_ptr<Driver> open_driver(std::string_view device, const Log& log) {
   const std::string name = lower_case(device);
   if (name == "auto") return open_best_driver(log);

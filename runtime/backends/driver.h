@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "runtime/backends/faults.h"
 #include "runtime/core/geometry.h"
 #include "runtime/core/log.h"
 #include "runtime/core/target.h"
@@ -34,6 +36,10 @@ class Driver {
   bool same_device(const Driver& other) const {
     return target_.backend == other.target_.backend && ordinal_ == other.ordinal_;
   }
+
+  FaultTable& faults() { return faults_; }
+  /// Must come before any use of FaultTable::claim().
+  void expect_faults();
 
   virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;
   virtual void free(void* memory, NativeStream stream) noexcept = 0;
@@ -62,6 +68,8 @@ class Driver {
                       std::span<const std::byte> arguments, NativeStream stream) = 0;
 
  protected:
+  /// Host memory that kernels can write at the same address. The driver frees it at its end.
+  virtual void* allocate_mapped(std::size_t bytes) = 0;
   void describe(std::string id, int ordinal, std::string name, Target target,
                 std::uint64_t memory_bytes);
 
@@ -69,6 +77,8 @@ class Driver {
   DeviceInfo info_;
   Target target_;
   int ordinal_ = 0;
+  FaultTable faults_;
+  std::once_flag faults_allocated_;
 };
 
 /// Opens a device by the name that Options::device takes.

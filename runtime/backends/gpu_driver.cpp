@@ -44,7 +44,15 @@ void GpuDriver::start(std::string_view vendor, int ordinal, std::string_view arc
 
 void GpuDriver::stop() noexcept {
   const Scope scope(*this);
+  if (faults().memory() != nullptr) api_.free_mapped(faults().memory());
   api_.pool_destroy(pool_);
+}
+
+void* GpuDriver::allocate_mapped(std::size_t bytes) {
+  const Scope scope(*this);
+  void* memory = nullptr;
+  check(api_.allocate_mapped(&memory, bytes, host_memory_mapped), "allocating mapped host memory");
+  return memory;
 }
 
 void* GpuDriver::allocate(std::size_t bytes, NativeStream stream) {

@@ -24,6 +24,7 @@ struct PoolProperties {
 
 constexpr int pool_release_threshold = 4;
 constexpr unsigned stream_non_blocking = 1;
+constexpr unsigned host_memory_mapped = 2;
 constexpr std::uintptr_t launch_buffer_pointer = 1;
 constexpr std::uintptr_t launch_buffer_size = 2;
 
@@ -40,6 +41,8 @@ constexpr std::uintptr_t launch_buffer_size = 2;
   X(allocate, cuMemAllocFromPoolAsync, hipMallocFromPoolAsync, void**, std::size_t, NativePool,  \
     NativeStream)                                                                                \
   X(free, cuMemFreeAsync, hipFreeAsync, void*, NativeStream)                                     \
+  X(allocate_mapped, cuMemHostAlloc, hipHostMalloc, void**, std::size_t, unsigned)               \
+  X(free_mapped, cuMemFreeHost, hipHostFree, void*)                                              \
   X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, NativeStream*, unsigned)            \
   X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, NativeStream)                          \
   X(stream_synchronize, cuStreamSynchronize, hipStreamSynchronize, NativeStream)                 \
@@ -107,6 +110,7 @@ class GpuDriver : public Driver {
   void initialise(std::string_view vendor, int ordinal);
   void start(std::string_view vendor, int ordinal, std::string_view architecture);
   void stop() noexcept;
+  void* allocate_mapped(std::size_t bytes) final;
   void check(int status, std::string_view doing) const {
     if (status != 0) report(status, doing);
   }

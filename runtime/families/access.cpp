@@ -7,10 +7,6 @@
 namespace kiln {
 namespace {
 
-bool packs_stay_in_rows(const std::vector<Run>& runs, std::int64_t width) {
-  return runs.size() == 1 || runs[0].extent % width == 0;
-}
-
 /// Whether every pack's lowest address is aligned, given that of the first.
 bool starts_are_aligned(const View& view, const std::vector<Run>& runs, std::int64_t width,
                         std::int64_t first) {
@@ -23,6 +19,10 @@ bool starts_are_aligned(const View& view, const std::vector<Run>& runs, std::int
 
 }  // namespace
 
+bool packs_stay_in_rows(const std::vector<Run>& runs, std::int64_t width) {
+  return runs.size() == 1 || runs[0].extent % width == 0;
+}
+
 bool has_aligned_packs(const View& view, const std::vector<Run>& runs, std::int64_t width) {
   return width == 1 || (runs[0].stride == 1 && packs_stay_in_rows(runs, width) &&
                         starts_are_aligned(view, runs, width, view.offset));
@@ -30,7 +30,11 @@ bool has_aligned_packs(const View& view, const std::vector<Run>& runs, std::int6
 
 std::string_view access_for(const View& view, const std::vector<Run>& runs, std::int64_t width) {
   if (has_aligned_packs(view, runs, width)) return "aligned";
-  if (!packs_stay_in_rows(runs, width)) return runs[0].extent >= width ? "straddling" : "scattered";
+  if (!packs_stay_in_rows(runs, width)) {
+    if (std::abs(runs[0].stride) <= 1 && runs[0].extent >= tune("LONG", 32) * width)
+      return "long_rows";
+    return runs[0].extent >= width ? "straddling" : "scattered";
+  }
   switch (runs[0].stride) {
     case 1: return "unaligned";
     case 0: return "repeated";

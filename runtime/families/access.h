@@ -8,6 +8,8 @@
 
 namespace kiln {
 
+bool packs_stay_in_rows(const std::vector<Run>& runs, std::int64_t width);
+
 /// Whether each pack of `width` consecutive indices is adjacent in memory, and aligned.
 bool has_aligned_packs(const View& view, const std::vector<Run>& runs, std::int64_t width);
 

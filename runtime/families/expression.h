@@ -6,15 +6,17 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace kiln {
 
-/// A function in kernel_templates/kiln/functors/.
+/// A function in kernel_templates/kiln/functors/, a reducer, or a function of the user's.
 struct Functor {
-  std::string_view header;
-  std::string_view name;
+  std::string header;
+  std::string name;
+  /// The definition of a user's function, which has no header.
+  std::string definition{};
   bool operator==(const Functor&) const = default;
 };
 
@@ -32,7 +34,8 @@ struct Number {
 /// Terms in an order in which each follows those that it uses.
 struct Expression {
   struct Term {
-    enum class Kind { load, number, convert, apply };
+    /// A `reduce` accumulates its one operand over a row, in the reducer that `functor` names.
+    enum class Kind { load, number, convert, apply, reduce };
 
     Kind kind;
     DType dtype;

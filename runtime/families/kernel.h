@@ -27,6 +27,49 @@ struct View {
   bool operator==(const View&) const = default;
 };
 
+/// One of an elementwise expression's inputs.
+struct Load {
+  enum class Kind {
+    plain,     ///< One view.
+    gathered,  ///< A view, and one of the indices that move it by `stride`, along an axis of
+               ///< `ends[0]`.
+    joined,    ///< A view whose offsets are positions, then pieces, each but the last with its end.
+  };
+
+  std::vector<View> views;
+  Kind kind = Kind::plain;
+  Dims ends{};
+  std::int64_t stride = 0;
+
+  /// One that has the load's dtype.
+  const View& view() const { return kind == Kind::joined ? views[1] : views[0]; }
+  bool operator==(const Load&) const = default;
+};
+
+/// The memory for what passes between a plan's kernels.
+class Workspace {
+ public:
+  explicit Workspace(std::size_t buffer) : buffer_(buffer) {}
+
+  /// Row-major.
+  View allocate(DType dtype, const Dims& shape);
+  std::size_t bytes() const { return static_cast<std::size_t>(bytes_); }
+
+ private:
+  std::size_t buffer_;
+  std::int64_t bytes_ = 0;
+};
+
+/// Stands for the stream's Fault, as the number of a buffer.
+constexpr std::size_t fault_buffer = SIZE_MAX;
+/// For a view whose offsets are not in any memory.
+constexpr std::size_t no_buffer = SIZE_MAX - 1;
+
+/// It keeps grid x block below 2^32, as HIP needs.
+Geometry linear_geometry(std::int64_t blocks, std::int64_t threads);
+
+std::int64_t tune(const char* name, std::int64_t fallback);
+
 /// What a planner knows besides its problem.
 struct Planning {
   Target target;

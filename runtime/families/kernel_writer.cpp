@@ -13,8 +13,8 @@
 namespace kiln {
 namespace {
 
-/// A profiler shows the kernel's name; a few functors are enough to know it by.
-constexpr std::size_t functors_in_name = 4;
+/// A few are enough to know a kernel by.
+constexpr std::size_t words_in_name = 5;
 
 /// Contraction is off because compilers contract differently once an extent is a constant, and the
 /// exact and dynamic kernels must give the same bits.
@@ -25,6 +25,10 @@ std::vector<std::string> options_for(const Target& target) {
 
 }  // namespace
 
+std::string_view stored_name(DType dtype) {
+  return short_name(dtype == DType::boolean ? DType::uint8 : dtype);
+}
+
 KernelWriter::KernelWriter(const Planning& planning, bool narrow_indices)
     : planning_(planning), narrow_indices_(narrow_indices) {}
 
@@ -33,35 +37,33 @@ std::size_t KernelWriter::add_word(std::uint64_t word) {
   return kernel_.words.size() - 1;
 }
 
-std::string KernelWriter::constant(std::string_view type, std::uint64_t bits, std::string literal) {
-  if (planning_.exact) return literal;
-  return fmt::format("a.value<{}>({})", type, add_word(bits));
+std::string KernelWriter::integer(std::int64_t value, bool narrow, bool literal) {
+  if (literal) return fmt::format("{}{}", value, narrow ? "" : "LL");
+  return fmt::format("a.value<{}>({})", narrow ? "i32" : "i64",
+                     add_word(static_cast<std::uint64_t>(value)));
 }
 
-std::string KernelWriter::index(std::int64_t value) {
-  return constant(index_type(), static_cast<std::uint64_t>(value),
-                  fmt::format("{}{}", value, narrow_indices_ ? "" : "LL"));
-}
-
-std::string KernelWriter::extent(std::int64_t size) {
+Typed KernelWriter::divisor(std::int64_t size, bool narrow, bool literal) {
   // Granlund and Montgomery's division by an invariant integer, rounding the multiplier up.
-  const auto divisor = static_cast<std::uint64_t>(size);
-  const auto shift = static_cast<int>(std::bit_width(divisor - 1));
-  const __uint128_t excess = (std::uint64_t{1} << shift) - divisor;
-  const auto multiplier =
-      static_cast<std::uint64_t>((excess << (narrow_indices_ ? 32 : 64)) / divisor + 1);
+  const auto bits = static_cast<std::uint64_t>(size);
+  const auto shift = static_cast<int>(std::bit_width(bits - 1));
+  const __uint128_t excess = (std::uint64_t{1} << shift) - bits;
+  const auto multiplier = static_cast<std::uint64_t>((excess << (narrow ? 32 : 64)) / bits + 1);
   const std::vector fields = {
-      index(size),
-      constant(narrow_indices_ ? "u32" : "u64", multiplier, fmt::format("{}U", multiplier)),
-      index(shift)};
-  return "{" + join(fields) + "}";
+      integer(size, narrow, literal),
+      literal ? fmt::format("{}U", multiplier)
+              : fmt::format("a.value<{}>({})", narrow ? "u32" : "u64", add_word(multiplier)),
+      integer(shift, narrow, literal)};
+  return {narrow ? "Extent<i32>" : "Extent<i64>", "{" + join(fields) + "}"};
 }
 
-std::string KernelWriter::pointer(const View& view) {
+std::string KernelWriter::pointer(const View& view, std::string_view element) {
   const std::size_t word = add_word(0);
   kernel_.addresses.push_back({word, view.buffer, view.offset * bytes_per_element(view.dtype)});
-  return fmt::format("a.pointer<{}>({})", short_name(view.dtype), word);
+  return fmt::format("a.pointer<{}>({})", element, word);
 }
+
+std::string KernelWriter::fault() { return pointer({.buffer = fault_buffer}, "Fault"); }
 
 std::string KernelWriter::number(const Number& number) {
   const std::size_t word = add_word(number.bits);
@@ -69,7 +71,7 @@ std::string KernelWriter::number(const Number& number) {
   return fmt::format("a.value<{}>({})", short_name(number.dtype), word);
 }
 
-KernelWriter::Typed KernelWriter::layout(const std::vector<Run>& runs) {
+Typed KernelWriter::layout(const std::vector<Run>& runs) {
   if (runs.size() == 1 && runs[0].stride == 1) return {"Dense", "{}"};
   std::vector<std::string> strides;
   std::vector<std::string> extents;
@@ -79,62 +81,81 @@ KernelWriter::Typed KernelWriter::layout(const std::vector<Run>& runs) {
     strides.push_back(known ? std::to_string(run.stride) : index(run.stride));
     if (&run == &runs.back()) break;
     std::string& shared = extents_[{run.begin, run.end}];
-    if (shared.empty()) shared = extent(run.extent);
+    if (shared.empty()) shared = extent(run.extent).value;
     extents.push_back(shared);
   }
   return {fmt::format("Strided<{}, {}>", index_type(), runs.size()),
           fmt::format("{{{{{}}}, {{{}}}}}", join(strides), join(extents))};
 }
 
-std::string KernelWriter::input(const View& view, const std::vector<Run>& runs,
-                                std::int64_t width) {
-  View stored = view;
-  if (view.dtype == DType::boolean) stored.dtype = DType::uint8;
-  const std::string data = pointer(stored);
+Typed KernelWriter::input(const View& view, const std::vector<Run>& runs, std::int64_t width,
+                          bool skewed) {
+  const std::string data = pointer(view, stored_name(view.dtype));
   const Typed where = layout(runs);
-  return fmt::format("Input<{}, Access::{}, {}>{{{}, {}}}", short_name(stored.dtype),
-                     access_for(view, runs, width), where.type, data, where.value);
+  const std::string_view access =
+      skewed && runs.size() > 1 && width > 1 ? "scattered" : access_for(view, runs, width);
+  return {fmt::format("Input<{}, Access::{}, {}>", stored_name(view.dtype), access, where.type),
+          fmt::format("{{{}, {}}}", data, where.value)};
 }
 
-std::string KernelWriter::output(const View& view, const std::vector<Run>& runs) {
-  const std::string data = pointer(view);
+Typed KernelWriter::output(const View& view, const std::vector<Run>& runs, std::int64_t width,
+                           bool skewed) {
+  const std::string data = pointer(view, short_name(view.dtype));
   const Typed where = layout(runs);
-  return fmt::format("Output<{}, {}>{{{}, {}}}", short_name(view.dtype), where.type, data,
-                     where.value);
+  const bool wide = has_aligned_packs(view, runs, width) && !(skewed && runs.size() > 1);
+  return {fmt::format("{}<{}, {}>", wide ? "Output" : "ScatteredOutput", short_name(view.dtype),
+                      where.type),
+          wide ? fmt::format("{{{}, {}}}", data, where.value)
+               : fmt::format("{{{{{}, {}}}}}", data, where.value)};
 }
 
-std::string KernelWriter::term(const Expression& expression, const Expression::Term& term) {
-  using Kind = Expression::Term::Kind;
-  if (term.kind == Kind::load) return fmt::format("x{}", term.index);
-  if (term.kind == Kind::number) return number(expression.numbers[term.index]);
-  if (term.kind == Kind::convert)
-    return fmt::format("convert<{}>(t{})", short_name(term.dtype), term.operands[0]);
-  functor_headers_.insert(term.functor.header);
-  if (name_parts_.size() < functors_in_name &&
-      std::ranges::count(name_parts_, term.functor.name) == 0) {
-    name_parts_.push_back(term.functor.name);
+void KernelWriter::mention(std::string_view word) {
+  if (name_parts_.size() < words_in_name && std::ranges::count(name_parts_, word) == 0)
+    name_parts_.emplace_back(word);
+}
+
+std::string KernelWriter::callee(const Functor& functor) {
+  mention(functor.name);
+  if (functor.definition.empty()) {
+    include("functors/" + functor.header);
+    return "op::" + functor.name;
   }
-  return fmt::format("op::{}(t{})", term.functor.name, join(term.operands, ", t"));
+  const auto number =
+      std::ranges::find(user_definitions_, functor.definition) - user_definitions_.begin();
+  if (number == std::ssize(user_definitions_)) user_definitions_.push_back(functor.definition);
+  return fmt::format("user{}::{}", number, functor.name);
 }
 
-std::string KernelWriter::function(const Expression& expression, std::span<const View> inputs,
+std::string KernelWriter::definition(const Expression& expression, std::size_t number) {
+  using Kind = Expression::Term::Kind;
+  const Expression::Term& term = expression.terms[number];
+  const std::string_view type = short_name(term.dtype);
+  std::string value;
+  if (term.kind == Kind::load) value = fmt::format("x{}", term.index);
+  if (term.kind == Kind::number) value = this->number(expression.numbers[term.index]);
+  if (term.kind == Kind::convert) value = fmt::format("convert<{}>(t{})", type, term.operands[0]);
+  if (term.kind == Kind::reduce) value = fmt::format("r{}.result()", number);
+  if (term.kind == Kind::apply)
+    value = fmt::format("{}(t{})", callee(term.functor), join(term.operands, ", t"));
+  if (!term.functor.definition.empty()) value = fmt::format("convert<{}>({})", type, value);
+  return fmt::format("const {} t{} = {};", type, number, value);
+}
+
+std::string KernelWriter::function(const Expression& expression, std::span<const Load> inputs,
                                    std::span<const View> outputs) {
   std::vector<std::string> parameters;
   std::string body;
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    parameters.push_back(fmt::format("{} x{}", short_name(inputs[i].dtype), i));
-  for (std::size_t i = 0; i < expression.terms.size(); ++i) {
-    const Expression::Term& each = expression.terms[i];
-    body += fmt::format("        const {} t{} = {};\n", short_name(each.dtype), i,
-                        term(expression, each));
-  }
+    parameters.push_back(fmt::format("{} x{}", short_name(inputs[i].view().dtype), i));
+  for (std::size_t i = 0; i < expression.terms.size(); ++i)
+    body += fmt::format("        {}\n", definition(expression, i));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     parameters.push_back(fmt::format("{}& y{}", short_name(outputs[i].dtype), i));
     body += fmt::format("        y{} = t{};\n", i, expression.results[i]);
   }
-  if (name_parts_.empty()) name_parts_.emplace_back("copy");
-  name_parts_.push_back(short_name(outputs[0].dtype));
-  return fmt::format("[&]({}) {{\n{}      }}", join(parameters), body);
+  if (name_parts_.empty()) mention("copy");
+  mention(short_name(outputs[0].dtype));
+  return fmt::format("[&]({}) KILN_INLINE {{\n{}      }}", join(parameters), body);
 }
 
 Kernel KernelWriter::finish(std::string_view family, std::string_view parameters,
@@ -145,8 +166,15 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view parameters
   }
   const std::string name = fmt::format("kiln_{}_{}", family, join(name_parts_, "_"));
   std::string text = fmt::format("#include <kiln/{}.h>\n", family);
-  for (const std::string_view header : functor_headers_)
-    text += fmt::format("#include <kiln/functors/{}.h>\n", header);
+  for (const std::string& header : headers_) text += fmt::format("#include <kiln/{}.h>\n", header);
+  std::map<std::string, std::string> user_headers;
+  for (std::size_t i = 0; i < user_definitions_.size(); ++i) {
+    user_headers[fmt::format("user{}.h", i)] = user_definitions_[i];
+    text += fmt::format(
+        "namespace user{0} {{\nKILN_BEGIN_DEVICE_CODE\n#include "
+        "\"user{0}.h\"\nKILN_END_DEVICE_CODE\n}}\n",
+        i);
+  }
   text += fmt::format(
       "using namespace kiln;\n"
       "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a) {{\n"
@@ -154,8 +182,10 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view parameters
       "}}\n",
       geometry.block[0], name, kernel_.words.size(), family, parameters,
       join(arguments, ",\n      "));
-  kernel_.source = {
-      .source = std::move(text), .kernels = {name}, .options = options_for(planning_.target)};
+  kernel_.source = {.source = std::move(text),
+                    .kernels = {name},
+                    .headers = std::move(user_headers),
+                    .options = options_for(planning_.target)};
   kernel_.geometry = geometry;
   return std::move(kernel_);
 }

@@ -12,9 +12,21 @@
 
 namespace kiln {
 
+/// An aggregate in device code.
+struct Typed {
+  std::string type;
+  /// In braces.
+  std::string value;
+
+  std::string text() const { return type + value; }
+};
+
+/// The type that an input's elements are read as.
+std::string_view stored_name(DType dtype);
+
 /// Writes a kernel's source and its arguments together. Each method returns a C++ expression, and
 /// adds whatever argument that expression reads. The text is only ever an expression and one call
-/// of a template, and nothing in it is the user's.
+/// of a template. Of a user's function it has only the name, which was checked.
 class KernelWriter {
  public:
   KernelWriter(const Planning& planning, bool narrow_indices);
@@ -22,40 +34,55 @@ class KernelWriter {
   std::string_view index_type() const { return narrow_indices_ ? "i32" : "i64"; }
 
   /// An extent or a stride: a literal in an exact kernel, an argument in a dynamic one.
-  std::string index(std::int64_t value);
+  std::string index(std::int64_t value) { return integer(value, narrow_indices_, planning_.exact); }
   /// An Extent, which can be divided by.
-  std::string extent(std::int64_t size);
-  std::string pointer(const View& view);
+  Typed extent(std::int64_t size) { return divisor(size, narrow_indices_, planning_.exact); }
+  /// The same two for counts of threads, which always have 32 bits. A `fixed` one is always a
+  /// literal.
+  std::string small(std::int64_t value) { return integer(value, true, planning_.exact); }
+  std::string small_extent(std::int64_t size, bool fixed) {
+    return divisor(size, true, fixed || planning_.exact).value;
+  }
 
-  /// An Input that is loaded `width` elements at a time, and an Output.
-  std::string input(const View& view, const std::vector<Run>& runs, std::int64_t width);
-  std::string output(const View& view, const std::vector<Run>& runs);
+  std::string pointer(const View& view, std::string_view element);
+  std::string fault();
+  Typed layout(const std::vector<Run>& runs);
 
+  /// An Input or an Output whose packs have `width` elements. With `skewed`, a pack may start at
+  /// any index.
+  Typed input(const View& view, const std::vector<Run>& runs, std::int64_t width,
+              bool skewed = false);
+  Typed output(const View& view, const std::vector<Run>& runs, std::int64_t width,
+               bool skewed = false);
+
+  /// The statement that defines `t<term>`, from `x<input>`, `r<term>` or earlier terms.
+  std::string definition(const Expression& expression, std::size_t term);
   /// A lambda that takes each input's element, then a reference to each output's.
-  std::string function(const Expression& expression, std::span<const View> inputs,
+  std::string function(const Expression& expression, std::span<const Load> inputs,
                        std::span<const View> outputs);
+
+  /// A header of kernel_templates/kiln/, besides the family's own.
+  void include(const std::string& header) { headers_.insert(header); }
+  /// Adds a word to the kernel's name, which a profiler shows.
+  void mention(std::string_view word);
 
   /// The kernel that calls `family<parameters>(arguments)` from the family's header.
   Kernel finish(std::string_view family, std::string_view parameters,
                 const std::vector<std::string>& arguments, const Geometry& geometry);
 
  private:
-  struct Typed {
-    std::string type;
-    std::string value;
-  };
-
   std::size_t add_word(std::uint64_t word);
-  std::string constant(std::string_view type, std::uint64_t bits, std::string literal);
+  std::string integer(std::int64_t value, bool narrow, bool literal);
+  Typed divisor(std::int64_t size, bool narrow, bool literal);
   std::string number(const Number& number);
-  std::string term(const Expression& expression, const Expression::Term& term);
-  Typed layout(const std::vector<Run>& runs);
+  std::string callee(const Functor& functor);
 
   Planning planning_;
   bool narrow_indices_;
   Kernel kernel_;
-  std::set<std::string_view> functor_headers_;
-  std::vector<std::string_view> name_parts_;
+  std::set<std::string> headers_;
+  std::vector<std::string> user_definitions_;
+  std::vector<std::string> name_parts_;
   /// By range of axes, so that operands share divisions whatever the extents turn out to be.
   std::map<std::pair<std::size_t, std::size_t>, std::string> extents_;
 };

@@ -5,27 +5,38 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 #include "runtime/families/access.h"
-#include "runtime/families/kernel_writer.h"
+#include "runtime/families/index.h"
 #include "runtime/families/space.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::int64_t threads = 256;
-/// Keeps grid x block below 2^32, as HIP needs. A problem with 32-bit indices never gets here.
-constexpr std::int64_t most_blocks = std::int64_t{1} << 23;
-
 /// As many elements as make 16 bytes of the widest operand, if the outputs can take them whole.
 std::int64_t choose_width(const MapProblem& problem) {
   std::int64_t widest = 1;
   for (const View& view : problem.outputs) widest = std::max(widest, bytes_per_element(view.dtype));
-  for (const View& view : problem.inputs) {
-    if (runs_of(problem.shape, view.strides)[0].stride != 0)
+  for (const Load& load : problem.inputs) {
+    const View& view = load.view();
+    if (load.kind != Load::Kind::plain || runs_of(problem.shape, view.strides)[0].stride != 0)
       widest = std::max(widest, bytes_per_element(view.dtype));
   }
   std::int64_t width = static_cast<std::int64_t>(widest_access) / widest;
   for (const View& view : problem.outputs) {
     while (!has_aligned_packs(view, runs_of(problem.shape, view.strides), width)) width /= 2;
+  }
+  // Where each element has an address of its own, adjacent threads should have adjacent elements.
+  for (const Load& load : problem.inputs) {
+    if (load.kind == Load::Kind::plain) continue;
+    const View& selector = load.views[load.kind == Load::Kind::gathered ? 1 : 0];
+    const std::vector<Run> runs = runs_of(problem.shape, selector.strides);
+    if (load.kind == Load::Kind::gathered) {
+      while (width > 1 && access_for(selector, runs, width) != "repeated") width /= 2;
+    } else if (runs[0].extent < tune("JOIN", 32) * width) {
+      while (!packs_stay_in_rows(runs, width) ||
+             std::ranges::any_of(load.ends, [&](std::int64_t end) { return end % width != 0; }))
+        width /= 2;
+    }
   }
   return width;
 }
@@ -34,42 +45,57 @@ std::int64_t choose_width(const MapProblem& problem) {
 /// than 16 bytes is slightly slower.
 std::int64_t choose_count(const MapProblem& problem, std::int64_t width) {
   std::int64_t bytes = 0;
-  for (const View& view : problem.inputs) {
-    const bool streams = std::ranges::count(view.strides, 0) == 0;
-    if (streams) bytes += width * bytes_per_element(view.dtype);
+  for (const Load& load : problem.inputs) {
+    const bool streams =
+        load.kind != Load::Kind::plain || std::ranges::count(load.view().strides, 0) == 0;
+    if (streams) bytes += width * bytes_per_element(load.view().dtype);
   }
   // With only stores to wait for, a second pack pays for the thread's start.
   if (bytes == 0) bytes = ceil_div(width * bytes_per_element(problem.outputs[0].dtype), 2);
-  return std::min<std::int64_t>(ceil_div(widest_access, bytes), 8);
+  // A small problem needs all the threads that it can get.
+  const std::int64_t most = element_count(problem.shape) < (1 << 18) * width ? 1 : tune("MC", 8);
+  const bool gathers = std::ranges::count(problem.inputs, Load::Kind::gathered, &Load::kind) > 0;
+  return std::min(ceil_div(tune("MB", gathers ? 32 : 16), bytes), most);
 }
 
 }  // namespace
 
+std::vector<View*> MapProblem::views() {
+  std::vector<View*> all;
+  for (View& view : outputs) all.push_back(&view);
+  for (Load& load : inputs) {
+    for (View& view : load.views) all.push_back(&view);
+  }
+  return all;
+}
+
 Kernel plan_map(MapProblem problem, const Planning& planning) {
-  std::vector<View*> views;
-  for (View& view : problem.outputs) views.push_back(&view);
-  for (View& view : problem.inputs) views.push_back(&view);
-  simplify_space(problem.shape, views);
+  simplify_space(problem.shape, problem.views());
+  if (std::optional<Kernel> tiled = plan_tiled_map(problem, planning)) return std::move(*tiled);
 
   const Dims& shape = problem.shape;
   const std::int64_t size = element_count(shape);
   const std::int64_t width = choose_width(problem);
   const std::int64_t count = choose_count(problem, width);
+  const bool narrow =
+      fits_32_bits(shape, problem.views()) &&
+      std::ranges::all_of(problem.inputs, [](const Load& load) {
+        return load.ends.empty() ||
+               std::max<std::int64_t>(std::abs(load.stride), 1) * load.ends.back() < (1 << 30);
+      });
 
-  KernelWriter writer(planning, fits_32_bits(shape, views));
+  KernelWriter writer(planning, narrow);
   std::vector arguments = {writer.index(size),
                            writer.function(problem.expression, problem.inputs, problem.outputs)};
-  for (const View& view : problem.inputs)
-    arguments.push_back(writer.input(view, runs_of(shape, view.strides), width));
+  for (const Load& load : problem.inputs)
+    arguments.push_back(write_load(writer, load, shape, width));
   for (const View& view : problem.outputs)
-    arguments.push_back(writer.output(view, runs_of(shape, view.strides)));
+    arguments.push_back(writer.output(view, runs_of(shape, view.strides), width).text());
 
-  const auto blocks =
-      static_cast<std::uint32_t>(std::min(ceil_div(size, threads * width * count), most_blocks));
   const bool ragged = planning.exact ? size % width != 0 : width > 1;
-  return writer.finish(
-      "map", fmt::format("{}, {}, {}, {}", threads, width, count, ragged), arguments,
-      {.grid = {blocks, 1, 1}, .block = {static_cast<std::uint32_t>(threads), 1, 1}});
+  return writer.finish("map", fmt::format("{}, {}, {}, {}", threads, width, count, ragged),
+                       arguments,
+                       linear_geometry(ceil_div(size, threads * width * count), threads));
 }
 
 }  // namespace kiln

@@ -1,6 +1,7 @@
 // The planner of the map family: an elementwise expression over strided views.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "runtime/families/kernel.h"
@@ -10,11 +11,17 @@ namespace kiln {
 struct MapProblem {
   /// Not empty.
   Dims shape;
-  std::vector<View> inputs;
+  std::vector<Load> inputs;
   std::vector<View> outputs;
   Expression expression;
+
+  /// The outputs first.
+  std::vector<View*> views();
 };
 
 Kernel plan_map(MapProblem problem, const Planning& planning);
+
+/// The path through shared memory, for a simplified problem. Nothing where it would gain nothing.
+std::optional<Kernel> plan_tiled_map(MapProblem problem, const Planning& planning);
 
 }  // namespace kiln

@@ -22,6 +22,29 @@ std::vector<Run> runs_of(const Dims& shape, const Dims& strides, std::size_t beg
   return runs;
 }
 
+std::vector<std::size_t> axes_by_stride(const Dims& shape, const View& view) {
+  std::vector<std::size_t> axes;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] > 1 && view.strides[axis] != 0) axes.push_back(axis);
+  }
+  std::ranges::stable_sort(axes, {},
+                           [&](std::size_t axis) { return std::abs(view.strides[axis]); });
+  return axes;
+}
+
+std::int64_t distinct_elements(const Dims& shape, const View& view) {
+  std::int64_t count = 1;
+  for (const std::size_t axis : axes_by_stride(shape, view)) count *= shape[axis];
+  return count;
+}
+
+void flip_axis(const Dims& shape, std::span<View* const> views, std::size_t axis) {
+  for (View* view : views) {
+    view->offset += view->strides[axis] * (shape[axis] - 1);
+    view->strides[axis] = -view->strides[axis];
+  }
+}
+
 void reorder_axes(Dims& shape, std::span<View* const> views,
                   const std::vector<std::size_t>& order) {
   const auto reorder = [&](Dims& dims) {
@@ -38,11 +61,7 @@ void simplify_space(Dims& shape, std::span<View* const> views) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
     order.push_back(axis);
-    if (views[0]->strides[axis] >= 0) continue;
-    for (View* view : views) {
-      view->offset += view->strides[axis] * (shape[axis] - 1);
-      view->strides[axis] = -view->strides[axis];
-    }
+    if (views[0]->strides[axis] < 0) flip_axis(shape, views, axis);
   }
   std::ranges::stable_sort(order, std::greater(),
                            [&](std::size_t axis) { return views[0]->strides[axis]; });

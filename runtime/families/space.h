@@ -26,6 +26,14 @@ inline std::vector<Run> runs_of(const Dims& shape, const Dims& strides) {
   return runs_of(shape, strides, 0, shape.size());
 }
 
+/// The axes along which a view moves, from its shortest stride to its longest.
+std::vector<std::size_t> axes_by_stride(const Dims& shape, const View& view);
+/// How many elements it has, not counting repeats.
+std::int64_t distinct_elements(const Dims& shape, const View& view);
+
+/// Makes every view walk an axis the other way.
+void flip_axis(const Dims& shape, std::span<View* const> views, std::size_t axis);
+
 /// Keeps the axes in `order`, and only those, of the shape and of every view.
 void reorder_axes(Dims& shape, std::span<View* const> views, const std::vector<std::size_t>& order);
 

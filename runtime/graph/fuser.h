@@ -11,24 +11,50 @@
 
 namespace kiln::graph {
 
-/// Where each value is in memory, if it is.
-using Placements = std::vector<std::optional<View>>;
+/// The values that are in memory.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  /// Null unless it is there already, or has to be.
+  virtual const View* find(Value value) = 0;
+  /// Puts it there if need be, with kernels of its own. It may be in the type that it is computed
+  /// in.
+  virtual View place(Value value) = 0;
+  /// The same, but in its own dtype.
+  virtual View place_exactly(Value value) = 0;
+};
+
+/// The rows of a reduction: its operand's shape, and the axes along which they run.
+struct Domain {
+  Dims shape;
+  Dims axes;
+  bool operator==(const Domain&) const = default;
+};
 
 /// Turns part of a graph into one kernel's expression, back to the values that are in memory.
 ///
 /// A view of an elementwise result is that function of the same view of its operands. So views sink
-/// to the loads, where they are only strides.
+/// to the loads, where they are only strides. What cannot be fused is placed in memory first.
 class Fuser {
  public:
-  Fuser(const Graph& graph, const Placements& placements)
-      : graph_(graph), placements_(placements) {}
+  /// Thrown for a reshape that strides cannot express. Its operand has to be copied first.
+  struct NeedsCopy {
+    Value reshape;
+  };
+
+  /// With a `domain`, reductions over it are fused too. With `nested`, so are those that they need.
+  Fuser(const Graph& graph, Memory& memory, std::optional<Domain> domain = {}, bool nested = false)
+      : graph_(graph), memory_(memory), domain_(std::move(domain)), nested_(nested) {}
 
   /// Makes `value`, converted to `dtype`, the expression's next result.
   void add_result(Value value, DType dtype);
 
   const Expression& expression() const { return expression_; }
-  const std::vector<View>& inputs() const { return inputs_; }
+  const std::vector<Load>& inputs() const { return inputs_; }
   const std::set<std::size_t>& steps() const { return steps_; }
+  /// The reductions that are in the expression.
+  const std::set<Value>& reductions() const { return reductions_; }
 
  private:
   /// The views between the kernel's iteration space and a value, outermost first.
@@ -36,14 +62,22 @@ class Fuser {
 
   std::size_t term_for(Value value, const Path& path);
   std::size_t build(Value value, const Path& path);
-  std::size_t load(View view, const Path& path);
+  std::optional<std::size_t> build_reduction(Value value, const Path& path);
+  Load gathered(const Node& node, const Gather& gather);
+  Load joined(const Node& node, const Concat& concat);
+  /// `load` is laid over the operand of the path's last view.
+  std::size_t add_load(Load load, Path path);
   std::size_t convert(std::size_t term, DType dtype);
 
   const Graph& graph_;
-  const Placements& placements_;
+  Memory& memory_;
+  std::optional<Domain> domain_;
+  bool nested_;
+  bool inside_reduction_ = false;
   Expression expression_;
-  std::vector<View> inputs_;
+  std::vector<Load> inputs_;
   std::set<std::size_t> steps_;
+  std::set<Value> reductions_;
   std::map<std::pair<Value, Path>, std::size_t> built_;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/graph/graph.h"
 
+#include <algorithm>
+
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 
@@ -28,6 +30,10 @@ Value Graph::apply(const Functor& functor, DType result, std::vector<Value> oper
 
 Value Graph::cast(Value value, DType dtype) {
   return add({dtype, nodes_[value].shape, Cast{}, {value}});
+}
+
+Value Graph::widen(Value value, DType dtype) {
+  return add({dtype, nodes_[value].shape, Cast{false}, {value}});
 }
 
 Restride Graph::identity(Value value) const {
@@ -75,6 +81,67 @@ Value Graph::reverse(Value value, const Dims& axes) {
     how.origin[axis] = nodes_[value].shape[axis] - 1;
   }
   return restride(value, nodes_[value].shape, std::move(how));
+}
+
+Value Graph::slice(Value value, std::size_t axis, std::int64_t start, std::int64_t count,
+                   std::int64_t step) {
+  Restride how = identity(value);
+  how.axes[axis].step = count > 1 ? step : 1;
+  how.origin[axis] = start;
+  Dims shape = nodes_[value].shape;
+  shape[axis] = count;
+  return restride(value, std::move(shape), std::move(how));
+}
+
+Value Graph::reshape(Value value, const Dims& shape) {
+  if (std::holds_alternative<Reshape>(nodes_[value].what)) value = nodes_[value].operands[0];
+  return shape == nodes_[value].shape ? value
+                                      : add({nodes_[value].dtype, shape, Reshape{}, {value}});
+}
+
+Value Graph::reduce(const Functor& reducer, Value value, const Dims& axes, DType type,
+                    DType result) {
+  Dims shape = nodes_[value].shape;
+  Dims long_axes;
+  for (const std::int64_t axis : axes) {
+    if (std::exchange(shape[static_cast<std::size_t>(axis)], 1) > 1) long_axes.push_back(axis);
+  }
+  return add({result, std::move(shape), Reduce{reducer, std::move(long_axes), type}, {value}});
+}
+
+Value Graph::gather(Value value, Value indices, std::size_t axis) {
+  Dims shape = nodes_[value].shape;
+  const bool has_none = shape[axis] == 0;
+  const Dims& picked = nodes_[indices].shape;
+  shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(axis)), picked.begin(),
+               picked.end());
+  if (has_none && std::ranges::count(shape, 0) == 0)
+    reject("every index is out of range for an axis of 0");
+  return add({nodes_[value].dtype, std::move(shape), Gather{axis}, {value, indices}});
+}
+
+Value Graph::concat(std::vector<Value> pieces, std::size_t axis) {
+  const Value first = pieces[0];
+  Dims shape = nodes_[first].shape;
+  std::int64_t total = 0;
+  for (const Value piece : pieces) {
+    const Dims& own = nodes_[piece].shape;
+    if (own.size() == shape.size()) total += shape[axis] = own[axis];
+    if (own != shape)
+      reject("the shapes {} and {} must agree apart from axis {}", to_string(nodes_[first].shape),
+             to_string(own), axis);
+  }
+  shape[axis] = total;
+  std::erase_if(pieces, [&](Value piece) { return nodes_[piece].shape[axis] == 0; });
+  if (pieces.size() < 2) return pieces.empty() ? first : pieces[0];
+  return add({nodes_[first].dtype, std::move(shape), Concat{axis}, std::move(pieces)});
+}
+
+Value Graph::window(Value value, const Pooling& pooling, const Dims& shape, DType dtype) {
+  const Value values = add({dtype, shape, Window{pooling}, {value}});
+  if (pooling.what == Pooling::What::largest_and_position)
+    add({DType::int64, shape, Window{pooling, true}, {value}});
+  return values;
 }
 
 }  // namespace kiln::graph

@@ -4,10 +4,12 @@
 #include <kiln/operand.h>
 
 #include <cstddef>
+#include <deque>
 #include <variant>
 #include <vector>
 
 #include "runtime/families/expression.h"
+#include "runtime/families/window.h"
 
 namespace kiln::graph {
 
@@ -26,8 +28,11 @@ struct Apply {
   std::vector<DType> types;
 };
 
-/// Rounds to this node's dtype, which nothing else does inside a kernel.
-struct Cast {};
+/// Converts to this node's dtype.
+struct Cast {
+  /// Whether a 16-bit float is rounded, which nothing else does inside a kernel.
+  bool rounds = true;
+};
 
 /// The operand's elements, rearranged: a permutation, slice, reversal or broadcast.
 struct Restride {
@@ -41,14 +46,53 @@ struct Restride {
   Dims origin;
 };
 
+/// The operand's elements in row-major order, under this node's shape.
+struct Reshape {};
+
+/// Accumulates the operand, converted to `type`, along some axes. They stay, with extent 1.
+struct Reduce {
+  Functor reducer;
+  /// Rising.
+  Dims axes;
+  DType type;
+};
+
+/// The first operand's slices along an axis, at the second's indices.
+struct Gather {
+  std::size_t axis;
+};
+
+/// The operands end to end. There are at least two, and none is empty.
+struct Concat {
+  std::size_t axis;
+};
+
+/// As many pieces of a Concat as one kernel takes.
+constexpr std::size_t most_joined_pieces = 8;
+
+struct Window {
+  Pooling pooling;
+  bool is_positions = false;
+};
+
 struct Node {
   DType dtype;
   Dims shape;
-  std::variant<Input, Number, Apply, Cast, Restride> what;
+  std::variant<Input, Number, Apply, Cast, Restride, Reshape, Reduce, Gather, Concat, Window> what;
   std::vector<Value> operands{};
   /// Which of the caller's operators it came from, unless it is an input.
   std::optional<std::size_t> step{};
 };
+
+inline bool is_view(const Node& node) {
+  return std::holds_alternative<Restride>(node.what) || std::holds_alternative<Reshape>(node.what);
+}
+
+/// Whether each of its elements needs at most one of each operand's.
+inline bool is_elementwise(const Node& node) {
+  return is_view(node) || std::holds_alternative<Number>(node.what) ||
+         std::holds_alternative<Apply>(node.what) || std::holds_alternative<Cast>(node.what);
+}
 
 class Graph {
  public:
@@ -65,6 +109,8 @@ class Graph {
   Value apply(const Functor& functor, DType result, std::vector<Value> operands,
               std::vector<DType> types);
   Value cast(Value value, DType dtype);
+  /// A cast that does not round.
+  Value widen(Value value, DType dtype);
 
   /// The operand's first axis goes to `first_axis`.
   Value broadcast(Value value, const Dims& shape, std::size_t first_axis);
@@ -72,13 +118,24 @@ class Graph {
   Value broadcast(Value value, const Dims& shape);
   Value transpose(Value value, const Dims& order);
   Value reverse(Value value, const Dims& axes);
+  Value slice(Value value, std::size_t axis, std::int64_t start, std::int64_t count,
+              std::int64_t step = 1);
+  Value reshape(Value value, const Dims& shape);
+
+  Value reduce(const Functor& reducer, Value value, const Dims& axes, DType type, DType result);
+  Value gather(Value value, Value indices, std::size_t axis);
+  /// The pieces have one dtype.
+  Value concat(std::vector<Value> pieces, std::size_t axis);
+  /// Any positions are the next value.
+  Value window(Value value, const Pooling& pooling, const Dims& shape, DType dtype);
 
  private:
   Value add(Node node);
   Restride identity(Value value) const;
   Value restride(Value value, Dims shape, Restride how);
 
-  std::vector<Node> nodes_;
+  /// A deque, so that references to nodes outlast additions.
+  std::deque<Node> nodes_;
   std::optional<std::size_t> step_;
 };
 

@@ -1,64 +1,349 @@
 #include "runtime/graph/schedule.h"
 
 #include <algorithm>
-#include <map>
 
+#include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/families/map.h"
+#include "runtime/families/reduce.h"
+#include "runtime/families/space.h"
+#include "runtime/graph/cuts.h"
 #include "runtime/graph/fuser.h"
+#include "runtime/graph/hazards.h"
+#include "runtime/graph/placement.h"
 
 namespace kiln::graph {
 namespace {
 
-View view_of(const TensorSpec& spec, std::size_t buffer, Variant variant) {
-  const std::size_t align = variant == Variant::any_alignment ? size_of(spec.dtype) : spec.align;
-  return {spec.dtype, buffer, align, -reach_of(spec).begin, spec.strides};
+/// So that a kernel's outputs, like its inputs, stay within its arguments.
+constexpr std::size_t most_stores = 64;
+
+/// A value, and where it is to be written.
+struct Store {
+  Value value;
+  View view;
+};
+using Stores = std::vector<Store>;
+
+Dims without_unit_axes(Dims shape) {
+  std::erase(shape, 1);
+  return shape;
 }
 
-bool same_elements(const Dims& shape, const View& a, const View& b) {
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return a.offset == b.offset && size_of(a.dtype) == size_of(b.dtype);
+Dims shape_of_rows(Domain domain) {
+  for (const std::int64_t axis : domain.axes) domain.shape[static_cast<std::size_t>(axis)] = 1;
+  return domain.shape;
 }
+
+/// Works back from the outputs. Each kernel fuses all that it can, and asks for the rest to be
+/// placed in memory, which queues the kernels for that ahead of its own.
+class Scheduler final : Memory {
+ public:
+  Scheduler(const Program& program, const Target& target, Variant variant)
+      : graph_(program.graph),
+        cuts_(choose_cuts(graph_)),
+        inputs_(program.inputs.size()),
+        outputs_(program.outputs.size()),
+        planning_{target, variant == Variant::exact},
+        workspace_(inputs_ + outputs_) {
+    const auto view_of = [&](const TensorSpec& spec, std::size_t buffer) {
+      return View{spec.dtype, buffer,
+                  variant == Variant::any_alignment ? size_of(spec.dtype) : spec.align,
+                  -reach_of(spec).begin, spec.strides};
+    };
+    for (Value value = 0; value < graph_.size(); ++value) {
+      if (const auto* input = std::get_if<Input>(&graph_[value].what))
+        placed_[value] = view_of(input->spec, input->index);
+    }
+    for (std::size_t i = 0; i < outputs_; ++i) {
+      if (element_count(program.outputs[i].shape) > 0)
+        pending_.push_back(
+            undo_reshapes({program.results[i], view_of(program.outputs[i], inputs_ + i)}));
+    }
+  }
+
+  Schedule run() {
+    while (!pending_.empty()) write(take_group());
+    for (const auto& [read, written] : hazards_.conflicts()) {
+      if (read < inputs_ && written < inputs_ + outputs_)
+        schedule_.conflicts.emplace(read, written - inputs_);
+    }
+    schedule_.workspace_bytes = workspace_.bytes();
+    return std::move(schedule_);
+  }
+
+ private:
+  const View* find(Value value) override {
+    if (value < cuts_.size() && cuts_[value] && !writing_.contains(value)) place(value);
+    const auto found = placed_.find(value);
+    return found != placed_.end() ? &found->second : nullptr;
+  }
+
+  View place(Value value) override {
+    if (placed_.contains(value)) return placed_[value];
+    if (is_view(graph_[value]) && is_in_memory(graph_[value].operands[0])) {
+      if (const auto seen = seen_through(graph_, value, place(graph_[value].operands[0])))
+        return *seen;
+    }
+    // What is rounded anyway, or is only moved, takes half the room in its own dtype.
+    const Node& node = graph_[value];
+    const bool widens =
+        std::holds_alternative<Reduce>(node.what) || (value < cuts_.size() && cuts_[value]);
+    write({destination_for(value, widens ? compute_type(node.dtype) : node.dtype)});
+    return placed_[value];
+  }
+
+  View place_exactly(Value value) override {
+    const View view = place(value);
+    return view.dtype == graph_[value].dtype
+               ? view
+               : copy_of(view, graph_[value].shape, graph_[value].dtype);
+  }
+
+  bool is_in_memory(Value value) const {
+    const Node& node = graph_[value];
+    return placed_.contains(value) ||
+           (is_view(node) ? is_in_memory(node.operands[0]) : !is_elementwise(node));
+  }
+
+  /// One of the outputs if the value is wanted there, else the workspace.
+  Store destination_for(Value value, DType dtype) {
+    const auto output = std::ranges::find_if(pending_, [&](const Store& store) {
+      return store.value == value && store.view.dtype == dtype;
+    });
+    if (output == pending_.end()) return {value, workspace_.allocate(dtype, graph_[value].shape)};
+    const Store taken = *output;
+    pending_.erase(output);
+    return taken;
+  }
+
+  /// A reshape of a result is only another way to lay out its destination.
+  Store undo_reshapes(Store store) const {
+    while (std::holds_alternative<Reshape>(graph_[store.value].what) &&
+           !placed_.contains(store.value)) {
+      const Value operand = graph_[store.value].operands[0];
+      const std::optional<View> view =
+          reshaped(store.view, graph_[store.value].shape, graph_[operand].shape);
+      if (!view) break;
+      store = {operand, *view};
+    }
+    return store;
+  }
+
+  /// The domain of a reduction that this value's kernel could hold.
+  std::optional<Domain> domain_for(Value result) const {
+    std::set<Value> to_visit = {result};
+    while (!to_visit.empty()) {
+      const Value value = to_visit.extract(std::prev(to_visit.end())).value();
+      const Node& node = graph_[value];
+      if (placed_.contains(value)) continue;
+      if (is_elementwise(node)) to_visit.insert(node.operands.begin(), node.operands.end());
+      if (const auto* reduce = std::get_if<Reduce>(&node.what)) {
+        if (Domain domain{graph_[node.operands[0]].shape, reduce->axes}; lies_over(result, domain))
+          return domain;
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool lies_over(Value value, const Domain& domain) const {
+    return graph_[value].shape == domain.shape ||
+           without_unit_axes(graph_[value].shape) == without_unit_axes(shape_of_rows(domain));
+  }
+
+  /// The next outputs that one kernel can write.
+  Stores take_group() {
+    const auto reduces = std::ranges::find_if(
+        pending_, [&](const Store& store) { return domain_for(store.value).has_value(); });
+    const Store first = reduces != pending_.end() ? *reduces : pending_.front();
+    const std::optional<Domain> domain = domain_for(first.value);
+    const auto belongs = [&](const Store& store) {
+      if (has_own_kernel(first.value) || has_own_kernel(store.value))
+        return store.view == first.view;
+      if (!domain) return graph_[store.value].shape == graph_[first.value].shape;
+      return domain_for(store.value).value_or(*domain) == *domain &&
+             lies_over(store.value, *domain);
+    };
+    Stores group;
+    Stores rest;
+    for (const Store& store : pending_)
+      (group.size() < most_stores && belongs(store) ? group : rest).push_back(store);
+    pending_ = std::move(rest);
+    return group;
+  }
+
+  bool has_own_kernel(Value value) const {
+    const Node& node = graph_[value];
+    return !placed_.contains(value) && (std::holds_alternative<Window>(node.what) ||
+                                        (std::holds_alternative<Concat>(node.what) &&
+                                         node.operands.size() > most_joined_pieces));
+  }
+
+  void write(const Stores& stores) {
+    for (const Store& store : stores) writing_.insert(store.value);
+    const Value first = stores[0].value;
+    if (!has_own_kernel(first)) {
+      write_fused(stores);
+    } else if (stores[0].view.dtype != graph_[first].dtype) {
+      place(first);
+      write_fused(stores);
+    } else {
+      std::holds_alternative<Window>(graph_[first].what) ? write_window(stores[0])
+                                                         : write_in_parts(stores[0]);
+    }
+    for (const Store& store : stores) {
+      writing_.erase(store.value);
+      const DType dtype = graph_[store.value].dtype;
+      if (store.view.dtype == dtype || store.view.dtype == compute_type(dtype))
+        placed_.emplace(store.value, store.view);
+    }
+  }
+
+  void write_fused(const Stores& stores) {
+    for (bool nested = true;;) {
+      try {
+        std::optional<Domain> domain;
+        for (const Store& store : stores) domain = domain ? domain : domain_for(store.value);
+        if (!domain) return write_maps(stores);
+        if (write_reduction(stores, *domain, nested)) return;
+        nested = false;
+      } catch (const Fuser::NeedsCopy& need) {
+        const Node reshape = graph_[need.reshape];
+        const View copy = workspace_.allocate(reshape.dtype, graph_[reshape.operands[0]].shape);
+        write({{reshape.operands[0], copy}});
+        placed_[need.reshape] = *reshaped(copy, graph_[reshape.operands[0]].shape, reshape.shape);
+      }
+    }
+  }
+
+  /// One kernel for each shape.
+  void write_maps(const Stores& stores) {
+    std::map<Dims, std::pair<Fuser, std::vector<View>>> by_shape;
+    for (const Store& store : stores) {
+      auto& [fuser, views] =
+          by_shape.try_emplace(graph_[store.value].shape, Fuser(graph_, *this), std::vector<View>())
+              .first->second;
+      fuser.add_result(store.value, store.view.dtype);
+      views.push_back(store.view);
+    }
+    for (const auto& [shape, part] : by_shape)
+      add_map({shape, part.first.inputs(), part.second, part.first.expression()},
+              part.first.steps());
+  }
+
+  void add_map(const MapProblem& problem, const std::set<std::size_t>& steps) {
+    for (const Load& load : problem.inputs) {
+      if (load.kind != Load::Kind::plain)
+        hazards_.add(problem.shape, load.views, problem.outputs, false);
+    }
+    std::vector<View> reads;
+    for (const Load& load : problem.inputs) reads.push_back(load.view());
+    hazards_.add(problem.shape, reads, problem.outputs, true);
+    add_kernel(plan_map(problem, planning_), steps);
+  }
+
+  void add_kernel(Kernel kernel, const std::set<std::size_t>& steps) {
+    schedule_.kernels.push_back(std::move(kernel));
+    schedule_.groups.push_back(steps);
+  }
+
+  /// In the workspace, row-major.
+  View copy_of(const View& view, const Dims& shape, DType dtype) {
+    using Kind = Expression::Term::Kind;
+    const View copy = workspace_.allocate(dtype, shape);
+    add_map({shape,
+             {{{view}}},
+             {copy},
+             {{{Kind::load, view.dtype}, {.kind = Kind::convert, .dtype = dtype, .operands = {0}}},
+              {},
+              {1}}},
+            {});
+    return copy;
+  }
+
+  /// False if it must be tried again, since some of it has been placed instead.
+  bool write_reduction(const Stores& stores, const Domain& domain, bool nested) {
+    const Dims rows = shape_of_rows(domain);
+    Fuser fuser(graph_, *this, domain, nested);
+    ReduceProblem problem{domain.shape, domain.axes, {}, {}, {}};
+    for (Store store : stores) {
+      if (graph_[store.value].shape != domain.shape) {
+        store.view = *reshaped(store.view, graph_[store.value].shape, rows);
+        store.value = graph_.broadcast(graph_.reshape(store.value, rows), domain.shape);
+      }
+      fuser.add_result(store.value, store.view.dtype);
+      problem.outputs.push_back(store.view);
+    }
+    if (fuser.reductions().empty()) return false;
+    problem.expression = fuser.expression();
+    for (const Load& load : fuser.inputs()) problem.inputs.push_back(load.view());
+    if (!fits_on_chip(problem, planning_.target)) {
+      // Each reduction on its own; an earlier one is needed by a later, and never the other way.
+      for (const Value reduction : fuser.reductions()) place(reduction);
+      return false;
+    }
+    for (const std::size_t input : inputs_against_the_grain(problem))
+      problem.inputs[input] =
+          copy_of(problem.inputs[input], domain.shape, problem.inputs[input].dtype);
+    const std::vector<Kernel> kernels = plan_reduce(problem, planning_, workspace_);
+    hazards_.add(problem.shape, problem.inputs, problem.outputs, kernels.size() == 1);
+    for (const Kernel& kernel : kernels) add_kernel(kernel, fuser.steps());
+    return true;
+  }
+
+  void write_window(const Store& store) {
+    const Node node = graph_[store.value];
+    const auto& window = std::get<Window>(node.what);
+    // The positions are the node after the values, and one kernel writes both.
+    const Value values = window.is_positions ? store.value - 1 : store.value;
+    const auto view_for = [&](Value value) {
+      return value == store.value
+                 ? store.view
+                 : placed_[value] = destination_for(value, graph_[value].dtype).view;
+    };
+    WindowProblem problem{window.pooling,          graph_[node.operands[0]].shape,
+                          place(node.operands[0]), node.shape,
+                          view_for(values),        {}};
+    std::vector writes = {problem.output};
+    if (window.pooling.what == Pooling::What::largest_and_position)
+      writes.push_back(problem.positions.emplace(view_for(values + 1)));
+    hazards_.add({}, {&problem.input, 1}, writes, false);
+    add_kernel(plan_window(problem, planning_), {*node.step});
+  }
+
+  /// A concatenation of more pieces than one kernel takes.
+  void write_in_parts(const Store& store) {
+    const Node node = graph_[store.value];
+    const std::size_t axis = std::get<Concat>(node.what).axis;
+    View view = store.view;
+    graph_.begin_step(*node.step);
+    for (auto piece = node.operands.begin(); piece != node.operands.end();) {
+      const auto end =
+          piece + std::min<std::ptrdiff_t>(most_joined_pieces, node.operands.end() - piece);
+      const Value part = graph_.concat({std::exchange(piece, end), end}, axis);
+      write({{part, view}});
+      view.offset += graph_[part].shape[axis] * view.strides[axis];
+    }
+  }
+
+  /// A copy, to which views are added.
+  Graph graph_;
+  std::vector<bool> cuts_;
+  std::size_t inputs_;
+  std::size_t outputs_;
+  Planning planning_;
+  Workspace workspace_;
+  std::map<Value, View> placed_;
+  Stores pending_;
+  std::set<Value> writing_;
+  Hazards hazards_;
+  Schedule schedule_;
+};
 
 }  // namespace
 
 Schedule schedule(const Program& program, const Target& target, Variant variant) {
-  const Graph& graph = program.graph;
-  Placements placements(graph.size());
-  for (Value value = 0; value < graph.size(); ++value) {
-    if (const auto* input = std::get_if<Input>(&graph[value].what))
-      placements[value] = view_of(input->spec, input->index, variant);
-  }
-  std::map<Dims, std::vector<std::size_t>> outputs_by_shape;
-  for (std::size_t i = 0; i < program.outputs.size(); ++i) {
-    if (element_count(program.outputs[i].shape) > 0)
-      outputs_by_shape[program.outputs[i].shape].push_back(i);
-  }
-
-  Schedule schedule;
-  std::vector<std::size_t> written;
-  for (const auto& [shape, outputs] : outputs_by_shape) {
-    Fuser fuser(graph, placements);
-    std::vector<View> views;
-    for (const std::size_t output : outputs) {
-      fuser.add_result(program.results[output], program.outputs[output].dtype);
-      views.push_back(view_of(program.outputs[output], program.inputs.size() + output, variant));
-    }
-    for (const View& input : fuser.inputs()) {
-      for (const std::size_t output : written) schedule.conflicts.emplace(input.buffer, output);
-      for (std::size_t i = 0; i < outputs.size(); ++i) {
-        if (!same_elements(shape, input, views[i]))
-          schedule.conflicts.emplace(input.buffer, outputs[i]);
-      }
-    }
-    written.insert(written.end(), outputs.begin(), outputs.end());
-    schedule.groups.push_back(fuser.steps());
-    schedule.kernels.push_back(plan_map({shape, fuser.inputs(), views, fuser.expression()},
-                                        {target, variant == Variant::exact}));
-  }
-  return schedule;
+  return Scheduler(program, target, variant).run();
 }
 
 }  // namespace kiln::graph

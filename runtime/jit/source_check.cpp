@@ -39,6 +39,13 @@ void check_text(const std::filesystem::path& name, const std::string& text) {
 
 }  // namespace
 
+void check_function(const std::string& name, const std::string& definition) {
+  if (!is_made_of(name, "_") || std::isdigit(static_cast<unsigned char>(name[0])) != 0)
+    reject("{} is not a function's name", quote(name));
+  if (definition.empty()) reject("the source is empty");
+  check_text({}, definition);
+}
+
 void check_source(const Source& source) {
   if (source.kernels.empty()) reject("the source names no kernels; list them in Source::kernels");
   for (const std::string& kernel : source.kernels) {

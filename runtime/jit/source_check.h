@@ -8,4 +8,7 @@ namespace kiln {
 /// which the cache key does not cover.
 void check_source(const Source& source);
 
+/// The same for the definition of a scalar function.
+void check_function(const std::string& name, const std::string& definition);
+
 }  // namespace kiln

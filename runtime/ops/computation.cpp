@@ -12,21 +12,6 @@
 namespace kiln {
 namespace {
 
-std::vector<graph::Value> lower_step(graph::Graph& graph, const Computation::Step& step,
-                                     const std::vector<ops::Argument>& values) {
-  const ops::Operator& op = ops::find_operator(step.op);
-  return at_place(op.name, [&] {
-    std::vector<ops::Argument> arguments;
-    arguments.reserve(step.inputs.size());
-    for (const std::size_t input : step.inputs) arguments.push_back(values.at(input));
-    ops::Call call(op, graph, std::move(arguments), step.attributes);
-    std::vector<graph::Value> results = op.lower(call);
-    if (step.outputs && *step.outputs != results.size())
-      reject("it has {} output(s), not {}", results.size(), *step.outputs);
-    return results;
-  });
-}
-
 /// As in NumPy and PyTorch, an output may have another dtype, but not one of a lower kind.
 TensorSpec checked_output(const TensorSpec& given, const graph::Node& result) {
   TensorSpec spec = normalise(given);
@@ -48,6 +33,28 @@ Computation Computation::of_one(std::string_view op, std::vector<OperandSpec> in
   return {std::move(inputs), {std::move(step)}, {}, std::move(outputs)};
 }
 
+std::vector<graph::Value> lower_step(graph::Graph& graph, const Computation::Step& step,
+                                     const std::vector<ops::Argument>& values) {
+  const ops::Operator& op = ops::find_operator(step.op);
+  return at_place(op.name, [&] {
+    std::vector<ops::Argument> arguments;
+    arguments.reserve(step.inputs.size());
+    for (const std::size_t input : step.inputs) arguments.push_back(values.at(input));
+    ops::Call call(op, graph, std::move(arguments), step.attributes);
+    std::vector<graph::Value> results = op.lower(call);
+    if (step.outputs && *step.outputs != results.size())
+      reject("it has {} output(s), not {}", results.size(), *step.outputs);
+    return results;
+  });
+}
+
+ops::Argument lower_input(graph::Graph& graph, OperandSpec& spec, std::size_t index) {
+  auto* tensor = std::get_if<TensorSpec>(&spec);
+  if (tensor == nullptr) return ops::Bare{std::get<Scalar>(spec), index};
+  *tensor = at_place(fmt::format("input {}", index), [&] { return normalise(*tensor); });
+  return graph.input(index, *tensor);
+}
+
 graph::Program lower(const Computation& computation) {
   if (computation.steps.size() > limits::operators) {
     fail(ErrorKind::limit, "{} operators are past the limit of {}", computation.steps.size(),
@@ -55,14 +62,9 @@ graph::Program lower(const Computation& computation) {
   }
   graph::Program program{.graph = {}, .inputs = computation.inputs, .outputs = {}, .results = {}};
   std::vector<ops::Argument> values;
-  for (std::size_t i = 0; i < program.inputs.size(); ++i) {
-    if (auto* spec = std::get_if<TensorSpec>(&program.inputs[i])) {
-      *spec = at_place(fmt::format("input {}", i), [&] { return normalise(*spec); });
-      values.emplace_back(program.graph.input(i, *spec));
-    } else {
-      values.emplace_back(ops::Bare{std::get<Scalar>(program.inputs[i]), i});
-    }
-  }
+  for (std::size_t i = 0; i < program.inputs.size(); ++i)
+    values.push_back(lower_input(program.graph, program.inputs[i], i));
+  for (const Scalar& constant : computation.constants) values.emplace_back(ops::Bare{constant});
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
     program.graph.begin_step(i);
     program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {

@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "runtime/graph/schedule.h"
+#include "runtime/ops/operator.h"
 
 namespace kiln {
 
 struct Computation {
-  /// Values are numbered: first the inputs, then each step's outputs in turn.
+  /// Values are numbered: first the inputs, then the constants, then each step's outputs in turn.
   struct Step {
     std::string op;
     std::vector<std::size_t> inputs;
@@ -27,6 +28,7 @@ struct Computation {
   std::vector<std::size_t> results;
   /// What they are written to. Empty means row-major, each in its own dtype.
   std::vector<TensorSpec> outputs;
+  std::vector<Scalar> constants{};
 
   static Computation of_one(std::string_view op, std::vector<OperandSpec> inputs,
                             Attributes attributes, std::vector<TensorSpec> outputs = {});
@@ -34,5 +36,11 @@ struct Computation {
 
 /// Checks the computation, and infers its outputs.
 graph::Program lower(const Computation& computation);
+
+/// Its parts. The first normalises `spec`; the second takes the values so far, and gives the step's
+/// outputs.
+ops::Argument lower_input(graph::Graph& graph, OperandSpec& spec, std::size_t index);
+std::vector<graph::Value> lower_step(graph::Graph& graph, const Computation::Step& step,
+                                     const std::vector<ops::Argument>& values);
 
 }  // namespace kiln

@@ -12,8 +12,6 @@
 namespace kiln::ops {
 namespace {
 
-using Type = AttributeRule::Type;
-using Values = std::vector<Value>;
 using enum Typing;
 
 AttributeRule number(std::string_view name, Attribute fallback) {
@@ -142,9 +140,7 @@ void check_softplus(Call& call) { require(value(call, "beta") != 0, "a beta othe
 Values lower_clip(Call& call) {
   saturate_bounds(call);
   if (call.attributes.empty()) return {call.tensor(0)};
-  const std::string_view functor = !call.has("max")   ? "maximum"
-                                   : !call.has("min") ? "minimum"
-                                                      : "clip";
+  const char* functor = !call.has("max") ? "maximum" : !call.has("min") ? "minimum" : "clip";
   return apply_to_all(call, selection(functor), promoted);
 }
 
@@ -181,7 +177,7 @@ Value fold(Call& call, const Functor& functor, DType dtype, bool wraps) {
   return result;
 }
 
-Operator of_many(std::string_view name, const Functor& functor, Typing typing,
+Operator of_many(const char* name, const Functor& functor, Typing typing,
                  std::string_view summary) {
   return {name, summary, {"x..."}, {}, [=](Call& call) {
             return Values{

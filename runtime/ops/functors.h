@@ -1,17 +1,17 @@
 // The headers of kernel_templates/kiln/functors/.
 #pragma once
 
-#include <string_view>
+#include <string>
 
 #include "runtime/families/expression.h"
 
 namespace kiln::ops {
 
-constexpr Functor activation(std::string_view name) { return {"activation", name}; }
-constexpr Functor arithmetic(std::string_view name) { return {"arithmetic", name}; }
-constexpr Functor division(std::string_view name) { return {"division", name}; }
-constexpr Functor elementary(std::string_view name) { return {"elementary", name}; }
-constexpr Functor logic(std::string_view name) { return {"logic", name}; }
-constexpr Functor selection(std::string_view name) { return {"selection", name}; }
+inline Functor activation(std::string name) { return {"activation", std::move(name)}; }
+inline Functor arithmetic(std::string name) { return {"arithmetic", std::move(name)}; }
+inline Functor division(std::string name) { return {"division", std::move(name)}; }
+inline Functor elementary(std::string name) { return {"elementary", std::move(name)}; }
+inline Functor logic(std::string name) { return {"logic", std::move(name)}; }
+inline Functor selection(std::string name) { return {"selection", std::move(name)}; }
 
 }  // namespace kiln::ops

@@ -9,11 +9,10 @@
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/text.h"
+#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {
-
-using Type = AttributeRule::Type;
 
 void check_arity(const Operator& op, std::size_t given) {
   const auto least = static_cast<std::size_t>(
@@ -30,6 +29,7 @@ void check_arity(const Operator& op, std::size_t given) {
 std::optional<Attribute> canonical(const AttributeRule& rule, const Attribute& given) {
   if (const auto* word = std::get_if<std::string>(&given.value())) {
     if (rule.type == Type::dtype) return parse_dtype(*word);
+    if (rule.type == Type::text) return given;
     if (rule.type != Type::word) return std::nullopt;
     if (std::ranges::count(rule.choices, lower_case(*word)) == 0)
       reject_unknown("choice", *word, rule.choices);
@@ -59,6 +59,7 @@ std::string_view name_of(AttributeRule::Type type) {
     case Type::flag: return "true or false";
     case Type::list: return "a list of integers";
     case Type::dtype: return "a dtype";
+    case Type::text: return "a string";
     case Type::word: break;
   }
   return "a word";
@@ -72,7 +73,8 @@ bool accepts(const Operator& op, DType dtype) {
 std::span<const Operator> all_operators() {
   static const std::vector<Operator> table = [] {
     std::vector<Operator> rows;
-    for (const auto part : {elementwise_operators, view_operators})
+    for (const auto part : {elementwise_operators, view_operators, piece_operators,
+                            reduction_operators, pooling_operators, custom_operators})
       std::ranges::move(part(), std::back_inserter(rows));
     return rows;
   }();
@@ -116,10 +118,14 @@ Dims Call::axes_or_all(Value value) const {
   return all;
 }
 
+std::size_t Call::axis_of(Value value) const {
+  return resolve_axis(integer("axis"), shape(value).size());
+}
+
 Value Call::tensor(std::size_t argument) {
   const auto* bare = std::get_if<Bare>(&arguments[argument]);
   if (bare == nullptr) return std::get<Value>(arguments[argument]);
-  return graph.number({.dtype = default_dtype(kind_of(bare->number)), .input = bare->input});
+  return value_of(graph, *bare, default_dtype(kind_of(bare->number)));
 }
 
 }  // namespace kiln::ops

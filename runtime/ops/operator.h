@@ -25,7 +25,7 @@ struct Bare {
 using Argument = std::variant<Value, Bare>;
 
 struct AttributeRule {
-  enum class Type { number, integer, flag, list, dtype, word };
+  enum class Type { number, integer, flag, list, dtype, word, text };
 
   std::string_view name;
   Type type;
@@ -35,7 +35,10 @@ struct AttributeRule {
   std::vector<std::string_view> choices{};
 };
 
-std::string_view name_of(AttributeRule::Type type);
+using Type = AttributeRule::Type;
+using Values = std::vector<Value>;
+
+std::string_view name_of(Type type);
 
 struct Call;
 
@@ -43,7 +46,7 @@ struct Call;
 enum class Accepts { all, numbers, integers };
 
 struct Operator {
-  std::string_view name;
+  std::string name;
   std::string_view summary;
   /// A name that ends in `?` may be left out, and one that ends in `...` may repeat.
   std::vector<std::string_view> inputs;
@@ -78,6 +81,8 @@ struct Call {
   const std::string& word(std::string_view attribute) const { return get<std::string>(attribute); }
   /// The attribute `axes`, counted from the front; if it is absent, all of the value's axes.
   Dims axes_or_all(Value value) const;
+  /// The attribute `axis`, counted from the front.
+  std::size_t axis_of(Value value) const;
 
   const Operator& op;
   graph::Graph& graph;
@@ -94,5 +99,9 @@ struct Call {
 // The parts of the table.
 std::vector<Operator> elementwise_operators();
 std::vector<Operator> view_operators();
+std::vector<Operator> piece_operators();
+std::vector<Operator> reduction_operators();
+std::vector<Operator> pooling_operators();
+std::vector<Operator> custom_operators();
 
 }  // namespace kiln::ops

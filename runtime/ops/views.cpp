@@ -1,6 +1,7 @@
 // Operators that rearrange elements. Inside a graph they cost no kernel.
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
@@ -8,9 +9,6 @@
 
 namespace kiln::ops {
 namespace {
-
-using Type = AttributeRule::Type;
-using Values = std::vector<Value>;
 
 Values lower_transpose(Call& call) {
   const Value x = call.tensor(0);
@@ -28,23 +26,100 @@ Values lower_reverse(Call& call) {
   return {call.graph.reverse(x, call.axes_or_all(x))};
 }
 
+Values lower_reshape(Call& call) {
+  const Value x = call.tensor(0);
+  Dims shape = call.list("shape");
+  const auto unknown = std::ranges::find(shape, -1);
+  if (unknown != shape.end()) *unknown = 1;
+  if (std::ranges::count(shape, -1) > 0)
+    reject("only one extent of {} may be -1", to_string(call.list("shape")));
+  check_shape(shape, call.dtype(x));
+  const std::int64_t size = element_count(call.shape(x));
+  const bool ambiguous = unknown != shape.end() && element_count(shape) == 0;
+  if (unknown != shape.end() && !ambiguous) *unknown = size / element_count(shape);
+  if (ambiguous || element_count(shape) != size)
+    reject("the shape {} cannot become {}", to_string(call.shape(x)),
+           to_string(call.list("shape")));
+  return {call.graph.reshape(x, shape)};
+}
+
+Values lower_squeeze(Call& call) {
+  const Value x = call.tensor(0);
+  const Dims axes = call.axes_or_all(x);
+  Dims shape;
+  for (std::size_t axis = 0; axis < call.shape(x).size(); ++axis) {
+    const std::int64_t extent = call.shape(x)[axis];
+    const bool named = std::ranges::count(axes, axis) > 0;
+    if (named && extent != 1 && call.has("axes"))
+      reject("axis {} of {} is not of extent 1", axis, to_string(call.shape(x)));
+    if (!named || extent != 1) shape.push_back(extent);
+  }
+  return {call.graph.reshape(x, shape)};
+}
+
+Values lower_expand_dims(Call& call) {
+  const Value x = call.tensor(0);
+  Dims shape = call.shape(x);
+  check_shape(Dims(shape.size() + call.list("axes").size(), 1), call.dtype(x));
+  Dims axes = resolve_axes(call.list("axes"), shape.size() + call.list("axes").size());
+  std::ranges::sort(axes);
+  for (const std::int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  return {call.graph.reshape(x, shape)};
+}
+
+Values lower_broadcast_to(Call& call) {
+  const Value x = call.tensor(0);
+  return {call.graph.broadcast(x, call.list("shape"))};
+}
+
+/// Python's rules: a negative bound counts from the end, and one beyond the axis stops at its edge.
+Values lower_slice(Call& call) {
+  Value x = call.tensor(0);
+  const Dims& starts = call.list("starts");
+  const Dims& ends = call.list("ends");
+  Dims axes(starts.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes = resolve_axes(call.has("axes") ? call.list("axes") : axes, call.shape(x).size());
+  const Dims steps = call.has("steps") ? call.list("steps") : Dims(starts.size(), 1);
+  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
+    reject("starts, ends, axes and steps must be of one length");
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (steps[i] == 0) reject("a step cannot be 0");
+    const std::int64_t extent = call.shape(x)[static_cast<std::size_t>(axes[i])];
+    const std::int64_t step = std::clamp(steps[i], -extent - 1, extent + 1);
+    const std::int64_t back = step < 0 ? 1 : 0;
+    const auto bound = [&](std::int64_t given) {
+      return std::clamp(given < 0 ? given + extent : given, -back, extent - back);
+    };
+    const std::int64_t distance = (bound(ends[i]) - bound(starts[i])) * (step < 0 ? -1 : 1);
+    x = call.graph.slice(x, static_cast<std::size_t>(axes[i]), bound(starts[i]),
+                         ceil_div(std::max<std::int64_t>(distance, 0), std::abs(step)), step);
+  }
+  return {x};
+}
+
 }  // namespace
 
 std::vector<Operator> view_operators() {
-  const AttributeRule axes{"axes", Type::list};
+  const auto list = [](std::string_view name, bool required) {
+    return AttributeRule{.name = name, .type = Type::list, .required = required};
+  };
+  const AttributeRule axes = list("axes", false);
+  // clang-format off
   return {
-      {"copy",
-       "x, in the output's layout",
-       {"x"},
-       {},
-       [](Call& call) { return Values{call.tensor(0)}; }},
-      {"transpose",
-       "x with its axes in this order; reversed if absent",
-       {"x"},
-       {axes},
-       lower_transpose},
+      {"copy", "x, in the output's layout", {"x"}, {}, [](Call& call) { return Values{call.tensor(0)}; }},
+      {"reshape", "x's elements in row-major order, in this shape; one extent may be -1", {"x"},
+       {list("shape", true)}, lower_reshape},
+      {"squeeze", "x without these axes of extent 1; all of them if absent", {"x"}, {axes}, lower_squeeze},
+      {"expand_dims", "x with axes of extent 1 at these places of the result", {"x"},
+       {list("axes", true)}, lower_expand_dims},
+      {"broadcast_to", "x repeated to this shape", {"x"}, {list("shape", true)}, lower_broadcast_to},
+      {"transpose", "x with its axes in this order; reversed if absent", {"x"}, {axes}, lower_transpose},
+      {"slice", "x[start:end:step] along each of these axes; the first ones if absent", {"x"},
+       {list("starts", true), list("ends", true), axes, list("steps", false)}, lower_slice},
       {"reverse", "x backwards along these axes; all if absent", {"x"}, {axes}, lower_reverse},
   };
+  // clang-format on
 }
 
 }  // namespace kiln::ops

@@ -99,6 +99,8 @@ std::string record_of(const Computation& computation, const graph::Program& prog
     std::size_t next_value = 0;
     for (const OperandSpec& input : program.inputs)
       record["inputs"][value_name(next_value++)] = write_input(input);
+    for (const Scalar& constant : computation.constants)
+      record["inputs"][value_name(next_value++)] = write_input(constant);
     for (const Computation::Step& step : computation.steps) {
       Json inputs = Json::array();
       for (const std::size_t input : step.inputs) inputs.push_back(value_name(input));

@@ -29,6 +29,7 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(launch_buffer_pointer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
   EXPECT_EQ(launch_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
   EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
+  EXPECT_EQ(host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(stream_non_blocking, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(sizeof(PoolProperties), sizeof(CUmemPoolProps));
   EXPECT_EQ(offsetof(PoolProperties, device), offsetof(CUmemPoolProps, location.id));

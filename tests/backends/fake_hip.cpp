@@ -62,6 +62,8 @@ int hipMemPoolDestroy(void* pool) { return release(pool); }
 int hipMallocFromPoolAsync(void** memory, std::size_t bytes, void*, void*) {
   return make(memory, bytes);
 }
+int hipHostMalloc(void** memory, std::size_t bytes, unsigned) { return make(memory, bytes); }
+int hipHostFree(void* memory) { return release(memory); }
 int hipFreeAsync(void* memory, void*) { return release(memory); }
 int hipMemcpyAsync(void* to, const void* from, std::size_t bytes, int, void*) {
   return std::memcpy(to, from, bytes), 0;

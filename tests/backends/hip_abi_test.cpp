@@ -10,11 +10,15 @@
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 
-// A template shares this function's name, and decltype cannot choose between them.
+// Templates share these functions' names, and decltype cannot choose among them.
 std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, hipMemPool_t,
                                                           hipStream_t)>(hipMallocFromPoolAsync))>
     allocate_from_pool;
-#define hipMallocFromPoolAsync allocate_from_pool  // NOLINT(readability-identifier-naming)
+std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, unsigned)>(
+    hipHostMalloc))>
+    allocate_on_host;
+#define hipMallocFromPoolAsync allocate_from_pool
+#define hipHostMalloc allocate_on_host
 #endif
 
 namespace kiln::test {
@@ -35,6 +39,7 @@ TEST(HipAbi, MatchesAmdsHeaders) {
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
   EXPECT_EQ(pool_release_threshold, hipMemPoolAttrReleaseThreshold);
+  EXPECT_EQ(host_memory_mapped, hipHostMallocMapped);
   EXPECT_EQ(stream_non_blocking, hipStreamNonBlocking);
   EXPECT_EQ(sizeof(PoolProperties), sizeof(hipMemPoolProps));
   EXPECT_EQ(offsetof(PoolProperties, device), offsetof(hipMemPoolProps, location.id));

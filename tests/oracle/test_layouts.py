@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 
-from catalogue import layouts
+from catalogue import everything, layouts
 from harness import dtypes
 from harness.cases import Case, Expected, Laid
 
 BOTH = ("exact", "dynamic")
 
 
-def test_every_access_path(runner):
-    runner.check(layouts.access_cases(), BOTH)
+@pytest.mark.parametrize("path", everything.path_cases())
+def test_every_kernel_path(runner, path):
+    runner.check(everything.path_cases()[path], BOTH)
 
 
 def test_random_shapes_strides_and_offsets(runner, full):

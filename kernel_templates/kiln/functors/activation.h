@@ -75,6 +75,11 @@ KILN_DEVICE T soft_shrink(T x, T lambda) {
   return math::fabs(x) <= lambda ? T{0} : x - math::copysign(lambda, x);
 }
 
+/// exp(x), for an `x` that is a difference from a row's maximum. Scaling it to base 2 adds no more
+/// error than rounding that difference did.
+KILN_DEVICE f32 softmax_weight(f32 x) { return native::approximate_exp2(x * 1.44269504F); }
+KILN_DEVICE f64 softmax_weight(f64 x) { return math::exp(x); }
+
 KILN_DEVICE f64 normal_cdf(f64 x) { return 0.5 * math::erfc(x * -0.70710678118654752); }
 
 /// Takes half the instructions of erfc, which keeps GELU bound by memory even on 16-bit data.

@@ -2,7 +2,11 @@
 #pragma once
 
 #define KILN_DEVICE __device__ __forceinline__
+#define KILN_INLINE __attribute__((always_inline))
 #define KILN_UNROLL _Pragma("unroll")
+#define KILN_KEEP_ROLLED _Pragma("unroll 1")
+#define KILN_BEGIN_DEVICE_CODE
+#define KILN_END_DEVICE_CODE
 
 #include <kiln/platform/bits.h>
 
@@ -41,10 +45,20 @@ KILN_DEVICE f32 approximate_reciprocal(f32 x) {
   return result;
 }
 
+/// Within 2 ulp where the result is normal, and 0 below that.
+KILN_DEVICE f32 approximate_exp2(f32 x) {
+  f32 result;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(x));
+  return result;
+}
+
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) { memcpy(to, from, count); }
+
+/// A store that several threads may make at once, to memory that the host reads.
+KILN_DEVICE void report(i64* address, i64 value) { *static_cast<volatile i64*>(address) = value; }
 
 KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl_sync(0xffffffff, word, lane); }
 

@@ -2,7 +2,12 @@
 #pragma once
 
 #define KILN_DEVICE __device__ inline __attribute__((always_inline))
+#define KILN_INLINE __attribute__((always_inline))
 #define KILN_UNROLL _Pragma("unroll")
+#define KILN_KEEP_ROLLED _Pragma("unroll 1")
+// Between these, a plain function is a device function.
+#define KILN_BEGIN_DEVICE_CODE _Pragma("clang force_cuda_host_device begin")
+#define KILN_END_DEVICE_CODE _Pragma("clang force_cuda_host_device end")
 
 #include <kiln/platform/bits.h>
 
@@ -23,12 +28,17 @@ using portable::round_to_bfloat16;
 
 KILN_DEVICE f32 approximate_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 
+KILN_DEVICE f32 approximate_exp2(f32 x) { return exp2f(x); }
+
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) {
   __builtin_memcpy(to, from, count);
 }
+
+/// A store that several threads may make at once, to memory that the host reads.
+KILN_DEVICE void report(i64* address, i64 value) { *static_cast<volatile i64*>(address) = value; }
 
 KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl(word, lane, wave_size); }
 

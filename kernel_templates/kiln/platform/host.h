@@ -2,7 +2,11 @@
 #pragma once
 
 #define KILN_DEVICE inline
+#define KILN_INLINE
 #define KILN_UNROLL
+#define KILN_KEEP_ROLLED
+#define KILN_BEGIN_DEVICE_CODE
+#define KILN_END_DEVICE_CODE
 
 #include <kiln/platform/bits.h>
 #include <kiln/platform/host_dialect.h>
@@ -36,10 +40,14 @@ using portable::round_to_bfloat16;
 
 inline f32 approximate_reciprocal(f32 x) { return 1.0F / x; }
 
+inline f32 approximate_exp2(f32 x) { return exp2f(x); }
+
 inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }
 
 inline void copy_bytes(void* to, const void* from, u64 count) { __builtin_memcpy(to, from, count); }
+
+inline void report(i64* address, i64 value) { __atomic_store_n(address, value, __ATOMIC_RELAXED); }
 
 inline u32 shuffle(u32 word, int lane) { return host::block->shuffle(host::block, word, lane); }
 

@@ -58,8 +58,8 @@ class HostDriver final : public Driver {
     std::memcpy(to, from, bytes);
   }
 
-  NativeStream create_stream() override { return nullptr; }
-  void destroy(NativeStream /*stream*/) noexcept override {}
+  NativeStream create_stream() override { return reinterpret_cast<NativeStream>(new char); }
+  void destroy(NativeStream stream) noexcept override { delete reinterpret_cast<char*>(stream); }
   void synchronize(NativeStream /*stream*/) override {}
   bool is_capturing(NativeStream /*stream*/) override { return false; }
 
@@ -115,11 +115,17 @@ class HostDriver final : public Driver {
   }
 
  private:
+  void* allocate_mapped(std::size_t bytes) override {
+    mapped_.resize(bytes);
+    return mapped_.data();
+  }
+
   static Clock::time_point* time_of(NativeEvent event) {
     return reinterpret_cast<Clock::time_point*>(event);
   }
 
   std::uint64_t cores_;
+  std::vector<std::byte> mapped_;
 };
 
 }  // namespace

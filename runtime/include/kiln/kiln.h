@@ -4,6 +4,7 @@
 #include <kiln/cache.h>
 #include <kiln/dtype.h>
 #include <kiln/error.h>
+#include <kiln/graph.h>
 #include <kiln/module.h>
 #include <kiln/operand.h>
 #include <kiln/options.h>

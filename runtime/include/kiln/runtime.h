@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/graph.h>
 #include <kiln/handle.h>
 #include <kiln/module.h>
 #include <kiln/operand.h>
@@ -65,6 +66,9 @@ class Runtime : public detail::Handle<detail::RuntimeState> {
   std::future<Plan> prepare_async(std::string_view op, List<OperandSpec> inputs,
                                   const Attributes& attributes = {},
                                   List<TensorSpec> outputs = {}) const;
+
+  /// A plan that takes the graph's inputs, in order, and writes these of its nodes.
+  Plan prepare(const Graph& graph, List<Node> outputs, List<TensorSpec> layouts = {}) const;
 
   /// Compiles the caller's own kernels, or finds them in the cache.
   Module compile(const Source& source) const;

@@ -22,6 +22,9 @@ class Stream : public detail::Handle<detail::StreamState> {
  public:
   /// Waits for the work queued so far, and throws any error that it met.
   void synchronize() const;
+  /// Throws an error that its finished work has met, such as an index out of range. It does not
+  /// wait, so it suits a program that synchronizes by other means.
+  void check() const;
   Event record() const;
   /// Holds this stream's later work back until `event` has happened.
   void wait(const Event& event) const;

@@ -17,10 +17,10 @@ namespace {
 
 /// The CPU takes the reference workloads at this fraction of their size.
 constexpr std::int64_t host_shrink = 256;
-constexpr std::int64_t samples = 4096;
+constexpr std::int64_t samples = 256;
 
 /// What a launch has to read and write, at the least.
-double bytes_moved(const PreparedRequest& request) {
+double bytes_moved(const Workload& workload, const PreparedRequest& request) {
   double bytes = 0;
   const auto count = [&](const Tensor& tensor) {
     auto own = static_cast<double>(size_of(tensor.dtype()));
@@ -29,8 +29,11 @@ double bytes_moved(const PreparedRequest& request) {
     }
     bytes += own;
   };
+  // A gather reads only as much as it writes.
+  const bool gathers = Json::parse(workload.request, nullptr, true, true)["op"] == "gather";
   for (const Operand& input : request.inputs) {
-    if (const auto* tensor = std::get_if<Tensor>(&input)) count(*tensor);
+    if (const auto* tensor = std::get_if<Tensor>(&input))
+      count(gathers && &input == request.inputs.data() ? request.outputs[0] : *tensor);
   }
   std::ranges::for_each(request.outputs, count);
   return bytes;
@@ -154,7 +157,8 @@ int bench(const Invocation& given) {
       workload.expected != nullptr ? check_against_loop(workload, request)
                                    : check_against_host(workload, request, given.options, folder);
     report["results"].push_back({{"name", workload.name},
-                                 {"bytes", bytes_moved(request)},
+                                 {"request", workload.request},
+                                 {"bytes", bytes_moved(workload, request)},
                                  {"microseconds", time},
                                  {"checked", checked}});
   }

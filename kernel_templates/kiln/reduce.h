@@ -1,0 +1,287 @@
+// The reduce family. A problem is rows of one length, each shared among some lanes of a block.
+//
+// A kernel's body is its expression, in stages: sweep() visits a thread's elements of its row,
+// combine() joins the lanes' accumulators, and what follows may use the result in another sweep.
+#pragma once
+
+#include <kiln/arguments.h>
+#include <kiln/reducers.h>
+#include <kiln/view.h>
+
+namespace kiln {
+
+/// Where a row stays between sweeps.
+enum class Hold { nowhere, registers, shared };
+
+/// An operand: a view of its first row, and where the others start.
+template <class View, class Layout>
+struct Rows {
+  View first;
+  Layout starts;
+};
+
+/// What a kernel is compiled for.
+template <int Threads_, int Lanes_, int Width_, int Count_, int Repeat_, Hold Hold_, bool Ragged_>
+struct ReducePlan {
+  static constexpr int threads = Threads_;
+  /// A row's lanes are this many adjacent threads. With 0, adjacent threads take adjacent rows
+  /// instead, as suits the columns of a matrix, and the lanes are counted at run time.
+  static constexpr int lanes = Lanes_;
+  /// A thread loads `count` packs of `width` elements at a time, from each of `repeat` rows.
+  static constexpr int width = Width_;
+  static constexpr int count = Count_;
+  static constexpr int repeat = Repeat_;
+  static constexpr Hold hold = Hold_;
+  /// Whether a row may have elements before its first whole pack, or after its last.
+  static constexpr bool ragged = Ragged_;
+};
+
+template <class Index>
+struct ReduceSpace {
+  Index rows;
+  Index length;
+  /// Row `r` has its first pack at `-r * skew`, modulo the width. That aligns the packs of a dense
+  /// operand at any length, and depends on no address, so the order of accumulation does not
+  /// either.
+  Index skew;
+  /// The elements that one block takes from a row. blockIdx.y says which.
+  Index segment;
+  /// The rows that a block works on at once, and the lanes of each.
+  Extent<i32> across;
+  i32 lanes;
+};
+
+template <class View, int Width>
+struct Streamed {
+  View view;
+  template <class Index>
+  KILN_DEVICE auto open(int /*slot*/, Index at) const {
+    return view.template open<Width>(at);
+  }
+};
+
+template <class View, class Packs>
+struct InRegisters {
+  View view;
+  Packs packs;
+  template <class Index>
+  KILN_DEVICE auto open(int slot, Index /*at*/) const {
+    return packs.values[slot];
+  }
+};
+
+/// Each thread reads only what it wrote, so this needs no barrier.
+template <class View, int Width, int Threads>
+struct InShared {
+  View view;
+  decltype(View::data) slots;
+  template <class Index>
+  KILN_DEVICE auto open(int slot, Index /*at*/) const {
+    return load_aligned<Width>(slots + slot * (Threads * Width));
+  }
+};
+
+/// One thread's share of one row.
+template <class Plan, class Index>
+class Row {
+  static constexpr int width = Plan::width;
+  static constexpr int count = Plan::count;
+
+ public:
+  KILN_DEVICE Row(const ReduceSpace<Index>& space, Index first_row) {
+    const u32 thread = threadIdx.x;
+    lanes_ = Plan::lanes > 0 ? Plan::lanes : space.lanes;
+    across_ = space.across.size;
+    if constexpr (Plan::lanes > 0) {
+      lane_ = thread % Plan::lanes;
+      row_ = first_row + static_cast<i32>(thread / Plan::lanes);
+    } else {
+      lane_ = space.across.divide(thread);
+      row_ = first_row + (static_cast<i32>(thread) - lane_ * across_);
+    }
+    // An idle thread has no elements, but must still reach the barriers.
+    live_ = row_ < space.rows && lane_ < lanes_;
+    if (!live_) row_ = 0;
+    length_ = live_ ? space.length : 0;
+    head_ = Plan::ragged && live_ ? -(row_ % width * space.skew) & (width - 1) : 0;
+    tail_ = head_ + ((length_ - head_) & -Index{width});
+    const Index begin = Plan::hold == Hold::nowhere
+                            ? head_ + static_cast<Index>(blockIdx.y) * space.segment
+                            : head_;
+    first_ = begin + lane_ * width;
+    end_ = Plan::hold == Hold::nowhere && space.segment < tail_ - begin ? begin + space.segment
+                                                                        : tail_;
+  }
+
+  /// An operand's elements in this row, to be read or written by a sweep.
+  template <class View, class Layout>
+  KILN_DEVICE Streamed<View, width> of(const Rows<View, Layout>& rows) const {
+    View view = rows.first;
+    view.data += rows.starts.offset(row_);
+    return {view};
+  }
+
+  /// The same for an input, loaded now and kept. `shared` moves past what it takes.
+  template <class T, Access How, class Inner, class Layout>
+  KILN_DEVICE auto hold(const Rows<Input<T, How, Inner>, Layout>& rows, u8*& shared,
+                        int slots) const {
+    using View = Input<T, How, Inner>;
+    const auto source = of(rows);
+    if constexpr (Plan::hold == Hold::registers) {
+      return InRegisters<View, Pack<Pack<T, width>, count>>{source.view,
+                                                            fetch<true>(source, 0, first_)};
+    } else {
+      T* kept = reinterpret_cast<T*>(shared) + threadIdx.x * width;
+      shared += sizeof(T) * width * Plan::threads * slots;
+      for (int slot = 0; index_of(slot, first_) < end_; slot += count) {
+        const Index at = index_of(slot, first_);
+        const auto batch = fetch<true>(source, slot, at);
+        KILN_UNROLL
+        for (int k = 0; k < count; ++k) {
+          if (index_of(k, at) < end_)
+            store_aligned<width>(kept + (slot + k) * (Plan::threads * width), batch.values[k]);
+        }
+      }
+      return InShared<View, width, Plan::threads>{source.view, kept};
+    }
+  }
+
+  /// Calls `visit(index, elements...)` for each of this thread's indices, in rising order.
+  template <class Visit, class... Operands>
+  KILN_DEVICE void sweep(const Visit& visit, const Operands&... operands) const {
+    const auto edge = [&](Index from, Index to) KILN_INLINE {
+      KILN_KEEP_ROLLED
+      for (Index i = from + lane_; i < to; i += lanes_) visit(i, operands.view[i]...);
+    };
+    if (Plan::ragged && blockIdx.y == 0) edge(0, head_);
+    int slot = 0;
+    Index at = first_;
+    if constexpr (Plan::hold != Hold::registers) {
+      KILN_KEEP_ROLLED
+      for (; index_of(count - 1, at) < end_; slot += count, at = index_of(count, at)) {
+        visit_batch<false>(visit, at, fetch<false>(operands, slot, at)...);
+      }
+    }
+    if (Plan::hold == Hold::registers || (count > 1 && at < end_))
+      visit_batch<true>(visit, at, fetch<true>(operands, slot, at)...);
+    if (Plan::ragged && blockIdx.y == 0) edge(tail_, length_);
+  }
+
+  /// Merges the lanes' accumulators, in a fixed order, and gives every lane the same result.
+  template <class Reducer>
+  KILN_DEVICE void combine(Reducer& reducer) const {
+    if constexpr (Plan::lanes == 0) {
+      combine_across(reducer);
+    } else if constexpr (Plan::lanes > 1) {
+      merge_in_wave<(Plan::lanes < wave_size ? Plan::lanes : wave_size)>(reducer);
+      if constexpr (Plan::lanes > wave_size) {
+        constexpr int waves = Plan::lanes / wave_size;
+        Reducer* parts =
+            scratch<Reducer, Plan::threads / wave_size>() + threadIdx.x / Plan::lanes * waves;
+        if (lane_ % wave_size == 0) parts[lane_ / wave_size] = reducer;
+        __syncthreads();
+        reducer = parts[lane_ % waves];
+        __syncthreads();
+        merge_in_wave<waves>(reducer);
+      }
+    }
+  }
+
+  /// An input that has one element for each row.
+  template <class View>
+  KILN_DEVICE auto read(const View& view) const {
+    return view[row_];
+  }
+
+  /// Writes one element for the row. Where blocks share it, theirs are `stride` apart.
+  template <class View, class T>
+  KILN_DEVICE void write(const View& view, const T& value, Index stride = 0) const {
+    if (live_ && lane_ == 0) (&view[row_])[static_cast<Index>(blockIdx.y) * stride] = value;
+  }
+
+ private:
+  KILN_DEVICE Index index_of(int slot, Index from) const { return from + slot * (lanes_ * width); }
+
+  /// All of a batch's loads come before any use, so that they are in flight together.
+  template <bool Guarded, class Operand>
+  KILN_DEVICE auto fetch(const Operand& operand, int slot, Index at) const {
+    return make_pack<count>([&](int k) KILN_INLINE {
+      decltype(operand.open(slot, at)) pack;
+      if (!Guarded || index_of(k, at) < end_) pack = operand.open(slot + k, index_of(k, at));
+      return pack;
+    });
+  }
+
+  template <bool Guarded, class Visit, class... Batches>
+  KILN_DEVICE void visit_batch(const Visit& visit, Index at, Batches&&... batches) const {
+    KILN_UNROLL
+    for (int k = 0; k < count; ++k) {
+      if (Guarded && index_of(k, at) >= end_) continue;
+      KILN_UNROLL
+      for (int i = 0; i < width; ++i) visit(index_of(k, at) + i, batches.values[k].values[i]...);
+      (close(batches.values[k]), ...);
+    }
+  }
+
+  template <class Reducer, int Count>
+  KILN_DEVICE static Reducer* scratch() {
+    __shared__ u64 words[(sizeof(Reducer) * Count + 7) / 8];
+    return reinterpret_cast<Reducer*>(words);
+  }
+
+  template <int Lanes, class Reducer>
+  KILN_DEVICE static void merge_in_wave(Reducer& reducer) {
+    KILN_UNROLL
+    for (int mask = 1; mask < Lanes; mask *= 2)
+      reducer.merge(shuffle(reducer, threadIdx.x % wave_size ^ mask));
+    reducer = shuffle(reducer, threadIdx.x % wave_size & -Lanes);  // A merge need not commute.
+  }
+
+  template <class Reducer>
+  KILN_DEVICE void combine_across(Reducer& reducer) const {
+    if (lanes_ == 1) return;
+    Reducer* own = scratch<Reducer, Plan::threads>() + threadIdx.x;
+    *own = reducer;
+    for (int left = lanes_; left > 1; left = (left + 1) / 2) {
+      __syncthreads();
+      if (lane_ < left / 2) own->merge(own[(left + 1) / 2 * across_]);
+    }
+    __syncthreads();
+    reducer = own[-lane_ * across_];
+    __syncthreads();
+  }
+
+  Index row_, length_;
+  /// The row's whole packs lie from `head_` to `tail_`, and this thread's from `first_` to `end_`.
+  Index head_, tail_, first_, end_;
+  i32 lane_, lanes_, across_;
+  bool live_;
+};
+
+/// Like map_packs, it loads on the way into the recursion and computes on the way out.
+template <class Plan, int Repeat, class Index, class Body, class... Held>
+KILN_DEVICE void reduce_rows(const ReduceSpace<Index>& space, Index first_row, const Body& body,
+                             const Held&... held) {
+  const Row<Plan, Index> row(space, first_row);
+  [[maybe_unused]] u8* shared = Plan::hold == Hold::shared ? dynamic_shared<u8>() : nullptr;
+  [[maybe_unused]] const auto slots =
+      static_cast<int>((space.length / Plan::width + space.lanes - 1) / space.lanes);
+  [&](const auto&... operands) KILN_INLINE {
+    if constexpr (Repeat > 1)
+      reduce_rows<Plan, Repeat - 1>(space, first_row + space.across.size, body, held...);
+    body(row, operands...);
+  }(row.hold(held, shared, slots)...);
+}
+
+/// Calls `body(row, held inputs...)` for each row.
+template <class Plan, class Index, class Body, class... Held>
+KILN_DEVICE void reduce(const ReduceSpace<Index>& space, const Body& body, const Held&... held) {
+  const Index step = space.across.size * Plan::repeat;
+  Index first_row = static_cast<Index>(blockIdx.x) * step;
+  do {
+    reduce_rows<Plan, Plan::repeat>(space, first_row, body, held...);
+    // Only a problem with 64-bit indices can have more blocks than a grid holds.
+  } while (sizeof(Index) == 8 && (first_row += static_cast<Index>(gridDim.x) * step) < space.rows);
+}
+
+}  // namespace kiln

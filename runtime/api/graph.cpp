@@ -1,0 +1,121 @@
+#include <kiln/graph.h>
+
+#include <mutex>
+
+#include "runtime/api/handles.h"
+#include "runtime/api/runtime.h"
+#include "runtime/core/layout.h"
+#include "runtime/ops/computation.h"
+#include "runtime/ops/typing.h"
+
+namespace kiln {
+
+/// Values are numbered here in the order in which they were made. A Computation numbers them by
+/// kind.
+struct detail::GraphState {
+  enum class Role { input, constant, result };
+
+  std::size_t add(Role role, const ops::Argument& value) {
+    roles.push_back(role);
+    values.push_back(value);
+    return values.size() - 1;
+  }
+
+  std::mutex mutex;
+  Computation computation;
+  std::vector<Role> roles;
+  /// The calls so far, lowered, for their errors and their outputs' shapes.
+  graph::Graph lowered;
+  std::vector<ops::Argument> values;
+};
+
+struct detail::NodeState {
+  std::shared_ptr<const GraphState> graph;
+  std::size_t number;
+  DType dtype;
+  Dims shape;
+};
+
+namespace {
+
+using detail::GraphState;
+using Role = GraphState::Role;
+
+Node add_node(const std::shared_ptr<GraphState>& graph, Role role, const ops::Argument& value) {
+  const auto* tensor = std::get_if<graph::Value>(&value);
+  return make_handle<Node>(std::make_shared<const detail::NodeState>(
+      detail::NodeState{graph, graph->add(role, value), ops::result_type(graph->lowered, {value}),
+                        tensor != nullptr ? graph->lowered[*tensor].shape : Dims()}));
+}
+
+std::size_t number_of(const Node& node, const GraphState& graph) {
+  if (state_of(node).graph.get() != &graph) reject("a node belongs to another graph");
+  return state_of(node).number;
+}
+
+Computation computation_of(GraphState& graph, List<Node> outputs) {
+  if (outputs.empty()) reject("a graph needs at least one output");
+  const std::scoped_lock lock(graph.mutex);
+  Computation computation = graph.computation;
+  std::array<std::size_t, 3> next = {0, computation.inputs.size(),
+                                     computation.inputs.size() + computation.constants.size()};
+  std::vector<std::size_t> renumbered;
+  for (const Role role : graph.roles)
+    renumbered.push_back(next.at(static_cast<std::size_t>(role))++);
+  for (Computation::Step& step : computation.steps) {
+    for (std::size_t& input : step.inputs) input = renumbered[input];
+  }
+  for (const Node& output : outputs)
+    computation.results.push_back(renumbered[number_of(output, graph)]);
+  if (computation.steps.empty()) reject("the graph has no operator");
+  return computation;
+}
+
+}  // namespace
+
+DType Node::dtype() const { return state_of(*this).dtype; }
+const Dims& Node::shape() const { return state_of(*this).shape; }
+
+Graph::Graph() { detail::HandleAccess::of(*this) = std::make_shared<GraphState>(); }
+
+Node Graph::input(const OperandSpec& spec) const {
+  GraphState& graph = state_of(*this);
+  const std::scoped_lock lock(graph.mutex);
+  OperandSpec checked = spec;
+  const ops::Argument value = lower_input(graph.lowered, checked, graph.computation.inputs.size());
+  graph.computation.inputs.push_back(checked);
+  return add_node(shared_state(*this), Role::input, value);
+}
+
+std::vector<Node> Graph::call_many(std::string_view op, List<Argument> inputs,
+                                   const Attributes& attributes) const {
+  GraphState& graph = state_of(*this);
+  const std::scoped_lock lock(graph.mutex);
+  Computation::Step step{std::string(op), {}, attributes};
+  for (const Argument& input : inputs) {
+    const auto* number = std::get_if<Scalar>(&input);
+    step.inputs.push_back(number != nullptr ? graph.add(Role::constant, ops::Bare{*number})
+                                            : number_of(std::get<Node>(input), graph));
+    if (number != nullptr) graph.computation.constants.push_back(*number);
+  }
+  std::vector<Node> outputs;
+  for (const graph::Value result : lower_step(graph.lowered, step, graph.values))
+    outputs.push_back(add_node(shared_state(*this), Role::result, result));
+  step.outputs = outputs.size();
+  graph.computation.steps.push_back(std::move(step));
+  return outputs;
+}
+
+Node Graph::call(std::string_view op, List<Argument> inputs, const Attributes& attributes) const {
+  const std::vector<Node> outputs = call_many(op, inputs, attributes);
+  if (outputs.size() != 1) reject("{} has {} outputs here; use call_many", op, outputs.size());
+  return outputs[0];
+}
+
+Plan Runtime::prepare(const Graph& graph, List<Node> outputs, List<TensorSpec> layouts) const {
+  Computation computation = computation_of(state_of(graph), outputs);
+  computation.outputs.assign(layouts.begin(), layouts.end());
+  return make_handle<Plan>(state_of(*this).planner.prepare(computation));
+}
+
+}  // namespace kiln

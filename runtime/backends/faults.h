@@ -1,0 +1,45 @@
+// How a kernel tells the host of a bad index, without stopping and without a copy.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace kiln {
+
+using NativeStream = struct OpaqueStream*;
+
+/// kiln::Fault of kernel_templates/kiln/index.h.
+struct Fault {
+  std::int64_t index;
+  /// 0 until there is a fault.
+  std::int64_t extent;
+};
+
+/// A Fault for each stream, in host memory that the device can write. It takes no lock.
+class FaultTable {
+ public:
+  /// Past this many streams with work that can fault, some share.
+  static constexpr std::size_t size = 1024;
+
+  /// Zeroed, and for `size` faults.
+  void use(Fault* memory) { faults_ = memory; }
+  Fault* memory() const { return faults_; }
+
+  Fault* claim(NativeStream stream);
+  /// For a stream that is being destroyed.
+  void forget(NativeStream stream);
+  /// Throws the stream's fault, if it has one, and clears it.
+  void check(NativeStream stream);
+
+ private:
+  /// The stream's place, or `size` if it has none.
+  std::size_t find(NativeStream stream) const;
+
+  std::atomic<Fault*> faults_ = nullptr;
+  /// Each stream's handle plus one, since the default stream's is null.
+  std::array<std::atomic<std::uintptr_t>, size> owners_{};
+  std::atomic<std::size_t> used_ = 0;
+};
+
+}  // namespace kiln

@@ -1,0 +1,107 @@
+#include "runtime/families/reduce_shape.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/core/layout.h"
+#include "runtime/families/kernel.h"
+
+namespace kiln {
+namespace {
+
+using Hold = ReduceShape::Hold;
+
+/// About as many as a large GPU runs at once. A smaller problem gives each thread less, to have
+/// more.
+constexpr std::int64_t busy_threads = 1 << 17;
+/// For the accumulators that combine() exchanges.
+constexpr std::int64_t reserved_shared_bytes = 12 << 10;
+
+std::int64_t power_of_two_above(std::int64_t value) {
+  return static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
+}
+
+std::int64_t packs_of(const ReduceLoad& load) { return load.length / load.width; }
+
+/// The packs that a thread should have in flight to cover the memory's latency.
+std::int64_t ideal_count(const ReduceLoad& load) {
+  const std::int64_t most =
+      std::clamp<std::int64_t>(tune("FLIGHT", 64) / (load.bytes * load.width), 2, tune("MAXC", 16));
+  return std::min(power_of_two_above(most + 1) / 2,
+                  power_of_two_above(load.rows * packs_of(load) / busy_threads));
+}
+
+ReduceShape along_rows(const ReduceLoad& load) {
+  const std::int64_t count = ideal_count(load);
+  const std::int64_t wanted = power_of_two_above(ceil_div(packs_of(load), count));
+  // Registers hold a row of up to 1,024 lanes. A longer one is streamed, or goes to shared memory.
+  const bool few = load.rows < 256 && wanted <= 8192;
+  std::int64_t lanes =
+      std::min<std::int64_t>(wanted, load.several_sweeps || few ? 1024 : tune("LANES", 256));
+  if (load.several_sweeps && ceil_div(packs_of(load), lanes) * load.width > 32)
+    lanes = tune("SLANES", 512);
+  const std::int64_t threads = std::max(lanes, tune("RT", 128));
+  return {.threads = threads, .lanes = lanes, .across = threads / lanes, .count = count};
+}
+
+ReduceShape across_rows(const ReduceLoad& load) {
+  const std::int64_t count = ideal_count(load);
+  const std::int64_t wanted = ceil_div(load.length, count);
+  // A block reads this many rows at once: wide enough for whole sectors, and narrower where it must
+  // also hold them, or where they are few.
+  const bool narrow = load.several_sweeps || load.rows * load.length < 16 * busy_threads;
+  const std::int64_t threads = narrow && wanted > 16 ? 512 : tune("CT", 256);
+  const std::int64_t widest =
+      narrow ? std::max<std::int64_t>(tune("NB", 64) / load.bytes, 8)
+             : std::min(tune("CB", 512) / std::min<std::int64_t>(load.bytes, 8), threads);
+  const std::int64_t side = std::min(load.side_by_side, widest);
+  const std::int64_t lanes = std::clamp<std::int64_t>(wanted, 1, threads / side);
+  std::int64_t across = threads / lanes;
+  across -= across % (side == load.side_by_side ? side : across >= 32 ? 32 : 1);
+  return {.threads = threads, .lanes = lanes, .across = across, .count = count};
+}
+
+/// Several blocks share a row where there would otherwise be too few to keep the GPU evenly busy.
+std::int64_t choose_segment(const ReduceLoad& load, const ReduceShape& shape) {
+  const std::int64_t batch = shape.lanes * shape.count * load.width;
+  const std::int64_t batches = ceil_div(load.length, batch);
+  const std::int64_t blocks = ceil_div(load.rows, shape.across);
+  const std::int64_t share =
+      std::clamp<std::int64_t>(batches * blocks / tune("BLOCKS", 2048), 2, tune("SHARE", 16));
+  // A second kernel costs about as much as eight more batches.
+  if (!load.may_split || batches <= std::max<std::int64_t>(2 * share, 8))
+    return round_up(load.length, batch);
+  return std::max(share, ceil_div(batches, 8192)) * batch;
+}
+
+}  // namespace
+
+std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Target& target) {
+  ReduceShape shape = load.side_by_side > 0 ? across_rows(load) : along_rows(load);
+  const std::int64_t slots = std::max<std::int64_t>(ceil_div(packs_of(load), shape.lanes), 1);
+  std::int64_t shared_bytes = 0;
+  shape.segment = load.length;
+  if (slots <= shape.count ||
+      (load.several_sweeps && slots * load.width <= 32 && slots * load.width * load.bytes <= 128)) {
+    if (shape.lanes <= target.wave_size)
+      shape.repeat = std::clamp<std::int64_t>(shape.count / slots / tune("REP", 2) * 2 / 2, 1, 8);
+    shape.hold = Hold::registers;
+    shape.count = slots > 8 ? round_up(slots, 4) : slots;
+  } else if (load.several_sweeps) {
+    shape.hold = Hold::shared;
+    shape.count = tune("SC", std::max<std::int64_t>(shape.count, 4));
+    shared_bytes = slots * shape.threads * load.width * load.bytes;
+    if (shared_bytes + reserved_shared_bytes > static_cast<std::int64_t>(target.shared_bytes))
+      return std::nullopt;
+  } else {
+    shape.count = std::max<std::int64_t>(shape.count, load.width > 1 ? 4 : 8);
+    shape.segment = choose_segment(load, shape);
+  }
+  shape.geometry = linear_geometry(ceil_div(load.rows, shape.across * shape.repeat), shape.threads);
+  shape.geometry.grid[1] = static_cast<std::uint32_t>(ceil_div(load.length, shape.segment));
+  shape.geometry.shared_bytes = static_cast<std::uint32_t>(shared_bytes);
+  return shape;
+}
+
+}  // namespace kiln

@@ -1,0 +1,46 @@
+// How a reduction's rows are shared among threads and blocks.
+//
+// This fixes the order of accumulation, so it must not depend on an address or on the mode.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/core/geometry.h"
+#include "runtime/core/target.h"
+
+namespace kiln {
+
+struct ReduceLoad {
+  std::int64_t rows;
+  std::int64_t length;
+  /// How many rows lie side by side in memory. 0 if a row's own elements do.
+  std::int64_t side_by_side;
+  /// The widest pack that the layout allows.
+  std::int64_t width;
+  /// Of one element of each input that has to come from memory.
+  std::int64_t bytes;
+  bool several_sweeps = false;
+  bool may_split = true;
+};
+
+/// See ReducePlan and ReduceSpace in kernel_templates/kiln/reduce.h.
+struct ReduceShape {
+  enum class Hold { nowhere, registers, shared };
+
+  std::int64_t threads = 0;
+  std::int64_t lanes = 0;
+  std::int64_t across = 0;
+  std::int64_t count = 0;
+  std::int64_t repeat = 1;
+  Hold hold = Hold::nowhere;
+  std::int64_t segment = 0;
+  Geometry geometry{};
+
+  std::int64_t segments() const { return geometry.grid[1]; }
+};
+
+/// Nothing if several sweeps are needed, and a row does not fit on chip.
+std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Target& target);
+
+}  // namespace kiln

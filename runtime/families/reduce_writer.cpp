@@ -1,0 +1,198 @@
+#include "runtime/families/reduce_writer.h"
+
+#include <algorithm>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/text.h"
+#include "runtime/families/access.h"
+
+namespace kiln {
+
+using TermKind = Expression::Term::Kind;
+
+bool is_streamed(const ReduceProblem& problem, const View& view) {
+  const auto kept = std::span(view.strides).first(problem.shape.size() - problem.axes.size());
+  return !problem.is_per_row(view) &&
+         (kept.empty() || std::ranges::count(kept, 0) < std::ssize(kept));
+}
+
+ReduceWriter::ReduceWriter(const ReduceKernelPlan& plan, const Planning& planning)
+    : plan_(plan),
+      problem_(plan.problem),
+      stages_(plan.stages),
+      writer_(planning, plan.narrow_indices),
+      defined_(stages_.after.size()) {}
+
+std::vector<Run> ReduceWriter::row_runs(const View& view) const {
+  return runs_of(problem_.shape, view.strides, 0, problem_.shape.size() - problem_.axes.size());
+}
+
+std::string ReduceWriter::operand(const View& view, bool is_input) {
+  const std::vector<Run> rows = row_runs(view);
+  const std::vector<Run> inner =
+      runs_of(problem_.shape, view.strides, problem_.shape.size() - problem_.axes.size(),
+              problem_.shape.size());
+  // Each row's packs start where the skew puts them, which is aligned only if its stride agrees.
+  View each_row = view;
+  for (const Run& run : rows) {
+    const std::int64_t drift = run.extent == 1 ? 0
+                               : rows.size() > 1 && plan_.skew != 0
+                                   ? 1
+                                   : run.stride - plan_.skew * inner[0].stride;
+    each_row.align =
+        std::min(each_row.align,
+                 alignment_of(static_cast<std::uint64_t>(drift * bytes_per_element(view.dtype))));
+  }
+  const std::int64_t width = plan_.load.width;
+  const Typed first = is_input ? writer_.input(each_row, inner, width, plan_.skew != 0)
+                               : writer_.output(each_row, inner, width, plan_.skew != 0);
+  const Typed starts = writer_.layout(rows);
+  return fmt::format("Rows<{}, {}>{{{}, {}}}", first.type, starts.type, first.value, starts.value);
+}
+
+std::string ReduceWriter::reducer_type(std::size_t term) const {
+  const auto& terms = problem_.expression.terms;
+  return fmt::format("{}<{}, {}>", terms[term].functor.name,
+                     short_name(terms[terms[term].operands[0]].dtype), writer_.index_type());
+}
+
+void ReduceWriter::define_per_row(const std::vector<std::size_t>& roots) {
+  const auto is_reduction = [&](std::size_t term) {
+    return problem_.expression.terms[term].kind == TermKind::reduce;
+  };
+  for (const std::size_t number : stages_.needed_by(
+           roots, [&](std::size_t term) { return defined_[term] || is_reduction(term); })) {
+    if (!stages_.per_row[number]) continue;
+    const Expression::Term& term = problem_.expression.terms[number];
+    const View* input = term.kind == TermKind::load ? &problem_.inputs[term.index] : nullptr;
+    line(input != nullptr ? fmt::format("const {} t{} = row.read({});", short_name(term.dtype),
+                                        number, writer_.input(*input, row_runs(*input), 1).text())
+                          : writer_.definition(problem_.expression, number));
+    defined_[number] = true;
+  }
+}
+
+void ReduceWriter::sweep(std::size_t number) {
+  const Expression& expression = problem_.expression;
+  const std::vector<std::size_t> reductions = stages_.reductions_of(number);
+  std::vector<std::size_t> roots;
+  std::vector<std::size_t> outputs;
+  for (const std::size_t term : reductions) roots.push_back(expression.terms[term].operands[0]);
+  for (std::size_t i = 0; i < problem_.outputs.size() && number + 1 == stages_.sweeps; ++i) {
+    if (problem_.is_per_row(problem_.outputs[i])) continue;
+    outputs.push_back(i);
+    roots.push_back(expression.results[i]);
+  }
+  define_per_row(roots);
+  for (const std::size_t term : reductions) line(fmt::format("{} r{};", reducer_type(term), term));
+
+  std::string parameters = fmt::format("{} i", writer_.index_type());
+  std::string operands;
+  std::vector<std::string> statements;
+  for (const std::size_t term :
+       stages_.needed_by(roots, [&](std::size_t each) { return stages_.per_row[each]; })) {
+    statements.push_back(writer_.definition(expression, term));
+    if (expression.terms[term].kind != TermKind::load) continue;
+    const std::size_t input = expression.terms[term].index;
+    const View& view = problem_.inputs[input];
+    parameters += fmt::format(", {} x{}", short_name(view.dtype), input);
+    const bool held = plan_.shape.hold != ReduceShape::Hold::nowhere && is_streamed(problem_, view);
+    if (held && !held_.contains(input)) held_[input] = operand(view, true);
+    operands +=
+        held ? fmt::format(", in{}", input) : fmt::format(", row.of({})", operand(view, true));
+  }
+  for (const std::size_t term : reductions) {
+    writer_.mention(lower_case(expression.terms[term].functor.name));
+    statements.push_back(fmt::format("r{}.add(t{}, i);", term, expression.terms[term].operands[0]));
+  }
+  for (const std::size_t output : outputs) {
+    parameters += fmt::format(", {}& y{}", short_name(problem_.outputs[output].dtype), output);
+    operands += fmt::format(", row.of({})", operand(problem_.outputs[output], false));
+    statements.push_back(fmt::format("y{} = t{};", output, expression.results[output]));
+  }
+  line(fmt::format("row.sweep([&]({}) KILN_INLINE {{", parameters));
+  for (const std::string& statement : statements) line("  " + statement);
+  line(fmt::format("}}{});", operands));
+  for (const std::size_t term : reductions) {
+    line(fmt::format("row.combine(r{});", term));
+    line(writer_.definition(expression, term));
+  }
+}
+
+void ReduceWriter::write_per_row_outputs() {
+  for (std::size_t i = 0; i < problem_.outputs.size(); ++i) {
+    const View& view = problem_.outputs[i];
+    if (!problem_.is_per_row(view)) continue;
+    define_per_row({problem_.expression.results[i]});
+    line(fmt::format("row.write({}, t{});", writer_.output(view, row_runs(view), 1).text(),
+                     problem_.expression.results[i]));
+  }
+}
+
+Kernel ReduceWriter::whole() {
+  for (std::size_t number = 0; number < stages_.sweeps; ++number) sweep(number);
+  write_per_row_outputs();
+  return finish();
+}
+
+Kernel ReduceWriter::first_half(const Partials& partials) {
+  sweep(0);
+  for (const auto& [term, view] : partials.views) {
+    const Typed rows = writer_.layout(
+        {{.begin = 0, .end = 0, .extent = plan_.load.rows, .stride = partials.row_stride}});
+    const std::string pointer = writer_.pointer(view, reducer_type(term));
+    line(fmt::format("row.write(Output<{}, {}>{{{}, {}}}, r{}, {});", reducer_type(term), rows.type,
+                     pointer, rows.value, term, writer_.index(partials.segment_stride)));
+  }
+  return finish();
+}
+
+Kernel ReduceWriter::second_half(const Partials& partials) {
+  writer_.mention("merge");
+  for (const auto& [term, view] : partials.views) {
+    const std::string type = reducer_type(term);
+    const Typed segments = writer_.layout({{.stride = partials.segment_stride}});
+    const Typed rows = writer_.layout({{.stride = partials.row_stride}});
+    line(fmt::format("{} r{};", type, term));
+    line(fmt::format("row.sweep([&]({}, const {}& part) {{ r{}.merge(part); }},",
+                     writer_.index_type(), type, term));
+    line(fmt::format(
+        "          row.of(Rows<Input<{}, Access::aligned, {}>, {}>{{{{{}, {}}}, {}}}));", type,
+        segments.type, rows.type, writer_.pointer(view, type), segments.value, rows.value));
+    line(fmt::format("row.combine(r{});", term));
+    line(writer_.definition(problem_.expression, term));
+  }
+  write_per_row_outputs();
+  return finish();
+}
+
+Kernel ReduceWriter::finish() {
+  const ReduceLoad& load = plan_.load;
+  const ReduceShape& shape = plan_.shape;
+  // Along rows, these two follow from the template's parameters.
+  const bool by_columns = load.side_by_side > 0;
+  const std::vector space = {writer_.index(load.rows),
+                             writer_.index(load.length),
+                             writer_.index(plan_.skew),
+                             writer_.index(shape.segment),
+                             writer_.small_extent(shape.across, !by_columns),
+                             by_columns ? writer_.small(shape.lanes) : std::to_string(shape.lanes)};
+  std::string parameters;
+  for (const auto& held : held_) parameters += fmt::format(", const auto& in{}", held.first);
+  std::vector arguments = {
+      fmt::format("ReduceSpace<{}>{{{}}}", writer_.index_type(), join(space)),
+      fmt::format("[&](const auto& row{}) KILN_INLINE {{\n{}      }}", parameters, body_)};
+  for (const auto& held : held_) arguments.push_back(held.second);
+  writer_.mention(short_name(problem_.outputs[0].dtype));
+  constexpr std::array holds = {"nowhere", "registers", "shared"};
+  return writer_.finish("reduce",
+                        fmt::format("ReducePlan<{}, Hold::{}, {}>",
+                                    join(Dims{shape.threads, by_columns ? 0 : shape.lanes,
+                                              load.width, shape.count, shape.repeat}),
+                                    holds.at(static_cast<std::size_t>(shape.hold)),
+                                    plan_.skew != 0 || load.length % load.width != 0),
+                        arguments, shape.geometry);
+}
+
+}  // namespace kiln

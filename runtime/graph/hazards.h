@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <span>
+#include <utility>
+
+#include "runtime/families/kernel.h"
+
+namespace kiln::graph {
+
+/// Follows a schedule's reads and writes, to find the (read, written) buffers that go wrong even
+/// where they are exactly the same memory.
+class Hazards {
+ public:
+  /// A kernel. With `in_step`, each thread reads its elements before it writes the same ones.
+  void add(const Dims& shape, std::span<const View> reads, std::span<const View> writes,
+           bool in_step);
+
+  const std::set<std::pair<std::size_t, std::size_t>>& conflicts() const { return conflicts_; }
+
+ private:
+  std::set<std::size_t> written_;
+  std::set<std::pair<std::size_t, std::size_t>> conflicts_;
+};
+
+}  // namespace kiln::graph

@@ -1,0 +1,43 @@
+// Several operators as one plan, fused where they can be.
+#pragma once
+
+#include <kiln/handle.h>
+#include <kiln/operand.h>
+
+#include <cstddef>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace kiln {
+
+namespace detail {
+struct GraphState;
+struct NodeState;
+}  // namespace detail
+
+/// One of a graph's inputs, or an output of one of its operators.
+class Node : public detail::Handle<const detail::NodeState> {
+ public:
+  DType dtype() const;
+  const Dims& shape() const;
+};
+
+/// Calls that are described, and not yet made. Runtime::prepare turns them into a Plan. A graph
+/// needs no device, and checks each call as it is added.
+class Graph : public detail::Handle<detail::GraphState> {
+ public:
+  /// A bare number here is a constant of the graph.
+  using Argument = std::variant<Node, Scalar>;
+
+  Graph();
+
+  /// The plan's next input: a tensor, or a number of this one's kind.
+  Node input(const OperandSpec& spec) const;
+
+  Node call(std::string_view op, List<Argument> inputs, const Attributes& attributes = {}) const;
+  std::vector<Node> call_many(std::string_view op, List<Argument> inputs,
+                              const Attributes& attributes = {}) const;
+};
+
+}  // namespace kiln

@@ -1,0 +1,114 @@
+// Operators that join tensors, cut them up, or pick from them.
+
+#include <algorithm>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/error.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/limits.h"
+#include "runtime/ops/functors.h"
+#include "runtime/ops/typing.h"
+
+namespace kiln::ops {
+namespace {
+
+Values promoted_pieces(Call& call) {
+  Values pieces;
+  DType dtype = DType::boolean;
+  for (std::size_t i = 0; i < call.arguments.size(); ++i)
+    dtype = promote(dtype, call.dtype(pieces.emplace_back(call.tensor(i))));
+  for (Value& piece : pieces) {
+    if (call.dtype(piece) != dtype) piece = call.graph.cast(piece, dtype);
+  }
+  return pieces;
+}
+
+Values lower_concat(Call& call) {
+  const Values pieces = promoted_pieces(call);
+  return {call.graph.concat(pieces, call.axis_of(pieces[0]))};
+}
+
+Values lower_stack(Call& call) {
+  Values pieces = promoted_pieces(call);
+  const Dims each = call.shape(pieces[0]);
+  const std::size_t axis = resolve_axis(call.integer("axis"), each.size() + 1);
+  Dims shape = each;
+  shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), 1);
+  for (Value& piece : pieces) {
+    if (call.shape(piece) != each)
+      reject("the shapes {} and {} differ", to_string(each), to_string(call.shape(piece)));
+    piece = call.graph.reshape(piece, shape);
+  }
+  return {call.graph.concat(pieces, axis)};
+}
+
+Dims equal_parts(std::int64_t extent, std::int64_t parts) {
+  if (parts > static_cast<std::int64_t>(limits::operands))
+    fail(ErrorKind::limit, "{} parts are past the limit of {}", parts, limits::operands);
+  if (parts < 1 || extent % parts != 0)
+    reject("an axis of {} does not divide into {} equal parts", extent, parts);
+  return Dims(static_cast<std::size_t>(parts), extent / parts);
+}
+
+Values cut(Call& call, Value x, const Dims& sizes) {
+  if (sizes.size() > limits::operands)
+    fail(ErrorKind::limit, "{} parts are past the limit of {}", sizes.size(), limits::operands);
+  const std::size_t axis = call.axis_of(x);
+  const std::int64_t extent = call.shape(x)[axis];
+  Values parts;
+  std::int64_t start = 0;
+  for (const std::int64_t size : sizes) {
+    if (size < 0 || size > extent - start) break;
+    parts.push_back(call.graph.slice(x, axis, start, size));
+    start += size;
+  }
+  if (parts.empty() || parts.size() != sizes.size() || start != extent)
+    reject("the sizes {} do not make up an axis of {}", to_string(sizes), extent);
+  return parts;
+}
+
+Values lower_split(Call& call) {
+  if (call.has("sizes") == call.has("parts"))
+    reject("it needs one of the attributes 'sizes' and 'parts'");
+  const Value x = call.tensor(0);
+  return cut(call, x,
+             call.has("sizes")
+                 ? call.list("sizes")
+                 : equal_parts(call.shape(x)[call.axis_of(x)], call.integer("parts")));
+}
+
+Values lower_glu(Call& call) {
+  const Value x = call.tensor(0);
+  const Values halves = cut(call, x, equal_parts(call.shape(x)[call.axis_of(x)], 2));
+  const Value gate = apply(call.graph, activation("sigmoid"), Typing::floating, {halves[1]});
+  return {apply(call.graph, arithmetic("multiply"), Typing::floating, {halves[0], gate})};
+}
+
+Values lower_gather(Call& call) {
+  const Value x = call.tensor(0);
+  const Value indices = call.tensor(1);
+  // An empty list in JSON has no dtype to go by.
+  if (kind_of(call.dtype(indices)) != Kind::integer && element_count(call.shape(indices)) > 0)
+    reject("the indices must be integers, not {}", name_of(call.dtype(indices)));
+  return {call.graph.gather(x, indices, call.axis_of(x))};
+}
+
+}  // namespace
+
+std::vector<Operator> piece_operators() {
+  const AttributeRule axis{"axis", Type::integer, 0};
+  // clang-format off
+  return {
+      {"concat", "The inputs end to end along an axis", {"x..."}, {axis}, lower_concat},
+      {"stack", "The inputs side by side along a new axis", {"x..."}, {axis}, lower_stack},
+      {"split", "x cut along an axis, into these sizes or this many equal parts", {"x"},
+       {axis, {"sizes", Type::list}, {"parts", Type::integer}}, lower_split},
+      {"glu", "The first half of x along an axis, times the sigmoid of the second", {"x"},
+       {{"axis", Type::integer, -1}}, lower_glu},
+      {"gather", "The slices of x at these indices along an axis, as NumPy's take", {"x", "indices"},
+       {axis}, lower_gather},
+  };
+  // clang-format on
+}
+
+}  // namespace kiln::ops

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from catalogue import movement
+from harness import dtypes
+from harness.cases import Case, Expected
+
+BOTH = ("exact", "dynamic")
+
+
+@pytest.mark.parametrize("dtype", dtypes.ALL, ids=str)
+def test_operators(runner, full, dtype):
+    if not full and dtype.name not in ("bool", "int8", "bfloat16", "uint32", "float64"):
+        pytest.skip("one dtype of each size is enough without --full")
+    runner.check_many(movement.cases(dtype))
+
+
+@pytest.mark.parametrize("part", range(4))
+def test_random_layouts(runner, full, part):
+    for seed in range(part, 300 if full else 30, 4):
+        runner.check([movement.random_case(seed)], [BOTH[seed // 5 % 2]])
+
+
+def test_pieces_of_mixed_dtypes_are_promoted(runner):
+    a, b = np.array([1, 2], np.int8), np.array([0.5], np.float16)
+    runner.check([Case("concat", [a, b], [Expected(np.array([1, 2, 0.5]), b.dtype)])])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "index"), [("i32", 3), ("i8", -4), ("i64", 2**40), ("u32", 2**32 - 1)]
+)
+def test_an_index_out_of_range_is_an_error_once(runner, dtype, index):
+    message = runner.error("gather", [10, 20, 30], {"dtype": dtype, "data": [0, index]})
+    assert f"the index {index} is out of range for an axis of 3" in message
+    assert runner.data("gather", [10, 20, 30], [-1, 0]) == [30, 10]
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "attrs", "cause"),
+    [
+        ("reshape", [[1, 2, 3]], {"shape": [2, -1]}, "cannot become"),
+        ("reshape", [[1]], {"shape": [-1, -1]}, "only one"),
+        ("squeeze", [[1, 2]], {"axes": [0]}, "not of extent 1"),
+        ("broadcast_to", [[1, 2]], {"shape": [3]}, "does not broadcast"),
+        ("slice", [[1]], {"starts": [0], "ends": [1], "steps": [0]}, "cannot be 0"),
+        ("concat", [[[1]], [[1, 2]]], {}, "must agree"),
+        ("split", [[1, 2, 3]], {"parts": 2}, "equal parts"),
+        ("split", [[1, 2, 3]], {"sizes": [1, 1]}, "do not make up"),
+        ("gather", [[1], [0.0]], {}, "must be integers"),
+        ("max_pool", [[[[1, 2]]]], {"kernel": 3}, "does not fit"),
+        ("avg_pool", [[[[1, 2]]]], {"kernel": 1, "pads": 1}, "nothing but padding"),
+        ("rms_norm", [[1.0], [1.0, 2.0]], {}, "weight does not broadcast"),
+        ("custom", [1], {"source": "int f(int);", "name": "f(1); //"}, "not a function's name"),
+        ("custom", [1], {"source": '#include "/tmp/a.h"', "name": "f"}, "includes the file"),
+    ],
+)
+def test_refusals(runner, op, inputs, attrs, cause):
+    assert cause in runner.error(op, *inputs, **attrs)

@@ -1,0 +1,129 @@
+"""A Kiln request as a call of PyTorch, torch.compile, CuPy or JAX."""
+
+import importlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as functional
+
+from problems import Request, steps_of
+
+Operators = dict[str, Callable[..., Any]]
+
+TORCH: Operators = {
+    **{
+        name: getattr(torch, name)
+        for name in ("add", "abs", "maximum", "multiply", "floor_divide", "pow")
+    },
+    "gelu": functional.gelu,
+    "silu": functional.silu,
+    "transpose": lambda x, axes: x.permute(axes),
+    "reverse": lambda x, axes: x.flip(axes),
+    "split": lambda x, axis, parts: x.chunk(parts, axis),
+    "concat": lambda *xs, axis: torch.cat(xs, axis),
+    "gather": lambda x, indices, axis: x.index_select(axis, indices),
+    "sum": lambda x, axes: x.sum(axes),
+    "max": lambda x, axes: x.amax(axes),
+    "variance": lambda x, axes: x.var(axes, correction=0),
+    "argmax": lambda x, axis: x.argmax(axis),
+    "softmax": lambda x, axis: x.softmax(axis),
+    "layer_norm": lambda x, axis: functional.layer_norm(x, x.shape[axis:]),
+    "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-6),
+    "max_pool": lambda x, kernel, strides, pads: functional.max_pool2d(x, kernel, strides, pads),
+}
+
+
+def numpy_like(module: Any) -> Operators:
+    return {
+        **{
+            name: getattr(module, name)
+            for name in ("add", "abs", "maximum", "multiply", "floor_divide")
+        },
+        "pow": module.power,
+        "transpose": lambda x, axes: x.transpose(axes),
+        "reverse": lambda x, axes: module.flip(x, tuple(axes)),
+        "split": lambda x, axis, parts: tuple(module.split(x, parts, axis)),
+        "concat": lambda *xs, axis: module.concatenate(xs, axis),
+        "gather": lambda x, indices, axis: x.take(indices, axis),
+        "sum": lambda x, axes: x.sum(tuple(axes)),
+        "argmax": lambda x, axis: x.argmax(axis),
+    }
+
+
+def jax_operators(jax: Any) -> Operators:
+    def rms_norm(x: Any, weight: Any) -> Any:
+        wide = x.astype("float32")
+        scale = jax.lax.rsqrt(jax.numpy.square(wide).mean(-1, keepdims=True) + 1e-6)
+        return (wide * scale * weight).astype(x.dtype)
+
+    def max_pool(x: Any, kernel: int, strides: int, pads: int) -> Any:
+        padding = [(0, 0)] * 2 + [(pads, pads)] * 2
+        return jax.lax.reduce_window(
+            x, -math.inf, jax.lax.max, (1, 1, kernel, kernel), (1, 1, strides, strides), padding
+        )
+
+    return numpy_like(jax.numpy) | {
+        "gelu": lambda x: jax.nn.gelu(x, approximate=False),
+        "silu": jax.nn.silu,
+        "softmax": jax.nn.softmax,
+        "rms_norm": rms_norm,
+        "max_pool": max_pool,
+    }
+
+
+def random_tensor(spec: Request) -> Any:
+    dtype, bounds = getattr(torch, spec["dtype"]), spec["random"]
+    skipped = spec.get("align", 16) % 16 // dtype.itemsize
+    flat = torch.empty(skipped + math.prod(spec["shape"]), dtype=dtype, device="cuda")
+    if not dtype.is_floating_point:
+        flat.random_(bounds.get("low", 0), bounds.get("high", 100))
+    elif "low" in bounds:
+        flat.uniform_(bounds["low"], bounds["high"])
+    else:
+        flat.normal_()
+    return flat[skipped:].view(spec["shape"])
+
+
+def as_function(
+    request: Request, operators: Operators, finish: Callable[[Any], Any]
+) -> Callable[..., Any]:
+    inputs, steps = steps_of(request)
+
+    def function(*tensors: Any) -> Any:
+        values = dict(zip(inputs, tensors))  # noqa: B905 - torch.compile cannot trace `strict`.
+        for step in steps:
+            result = operators[step["op"]](
+                *[values[name] for name in step["inputs"]], **(step.get("attrs") or {})
+            )
+            values.update(zip(step["outputs"], result if isinstance(result, tuple) else [result]))  # noqa: B905
+        return finish(result)
+
+    return function
+
+
+def call_for(peer: str, request: Request, tensors: list[Any]) -> Callable[[], Any] | None:
+    """None if the peer is not installed, or lacks an operator, a dtype or the alignment. A result
+    that is a view is materialised, as Kiln's is."""
+    if peer in ("eager", "compile"):
+        function = as_function(request, TORCH, lambda y: y.contiguous())
+        if peer == "compile":
+            torch.compiler.reset()
+            function = torch.compile(function, dynamic=False)
+        return lambda: function(*tensors)
+    try:
+        module = importlib.import_module(peer)
+    except ImportError:
+        return None
+    operators = jax_operators(module) if peer == "jax" else numpy_like(module)
+    if any(step["op"] not in operators for step in steps_of(request)[1]):
+        return None
+    if peer == "cupy" and all(x.dtype != torch.bfloat16 for x in tensors):
+        arrays = [module.from_dlpack(x) for x in tensors]
+        return lambda: as_function(request, operators, module.ascontiguousarray)(*arrays)
+    if peer == "jax" and all(x.data_ptr() % 16 == 0 for x in tensors):
+        arrays = [module.numpy.from_dlpack(x) for x in tensors]
+        jitted = module.jit(as_function(request, operators, lambda y: y))
+        return lambda: jitted(*arrays).block_until_ready()
+    return None

@@ -1,0 +1,148 @@
+"""Seeded problems, as Kiln requests."""
+
+import math
+import random
+from collections.abc import Callable
+from typing import Any
+
+Request = dict[str, Any]
+
+ITEM_SIZES = {
+    "uint8": 1,
+    "int8": 1,
+    "float16": 2,
+    "bfloat16": 2,
+    "float32": 4,
+    "int32": 4,
+    "float64": 8,
+    "int64": 8,
+}
+FLOATS = [name for name in ITEM_SIZES if "float" in name]
+
+
+def tensor(dtype: str, shape: list[int], **bounds: int) -> Request:
+    return {"dtype": dtype, "shape": shape, "random": bounds}
+
+
+def call(op: str, *inputs: Request, **attrs: Any) -> Request:
+    return {"op": op, "inputs": list(inputs), "attrs": attrs}
+
+
+def odd_shape(rng: random.Random, rank: int, elements: float) -> list[int]:
+    """The logarithm of the size, cut at random places: axes from 3 to millions long."""
+    cuts = sorted(rng.random() for _ in range(rank - 1))
+    spare = elements / 3**rank
+    shape = [
+        round(3 * spare ** (high - low)) | 1
+        for low, high in zip([0, *cuts], [*cuts, 1], strict=True)
+    ]
+    longest = shape.index(max(shape))
+    shape[longest] = max(round(shape[longest] * elements / math.prod(shape)) | 1, 3)
+    return shape
+
+
+def large_problem(seed: int) -> Request:
+    """Its first input has from 128 to 256 MiB."""
+    rng = random.Random(seed)
+    kinds = [
+        "add",
+        "add_permuted",
+        "transpose",
+        "reverse",
+        "concat",
+        "gather",
+        "sum",
+        "max",
+        "argmax",
+        "variance",
+        "softmax",
+        "layer_norm",
+    ]
+    kind = kinds[seed % len(kinds)]
+    dtype = rng.choice(
+        FLOATS if kind in ("variance", "softmax", "layer_norm") else list(ITEM_SIZES)
+    )
+    rank = rng.randint(2 if kind in ("add_permuted", "transpose") else 1, 5)
+    shape = odd_shape(rng, rank, 2 ** rng.uniform(27, 28) / ITEM_SIZES[dtype])
+    x = tensor(dtype, shape)
+    axis = rng.randrange(rank)
+    axes = sorted(rng.sample(range(rank), rng.randint(1, rank)))
+    order = list(range(rank))
+    while rank > 1 and order == sorted(order):
+        rng.shuffle(order)
+
+    def permuted_sum() -> Request:
+        steps = [
+            {"op": "transpose", "inputs": ["b"], "attrs": {"axes": order}, "outputs": ["t"]},
+            {"op": "add", "inputs": ["a", "t"], "outputs": ["y"]},
+        ]
+        return {"inputs": {"a": tensor(dtype, [shape[i] for i in order]), "b": x}, "ops": steps}
+
+    def resized(extent: int) -> Request:
+        return tensor(dtype, [*shape[:axis], extent, *shape[axis + 1 :]])
+
+    makers: dict[str, Callable[[], Request]] = {
+        "add": lambda: call("add", x, tensor(dtype, [rng.choice([1, extent]) for extent in shape])),
+        "add_permuted": permuted_sum,
+        "transpose": lambda: call("transpose", x, axes=order),
+        "reverse": lambda: call("reverse", x, axes=axes),
+        "concat": lambda: call("concat", x, resized(rng.randint(1, shape[axis]) | 1), axis=axis),
+        "gather": lambda: call(
+            "gather", x, tensor("int64", [shape[axis] // 2 | 1], low=0, high=shape[axis]), axis=axis
+        ),
+        "argmax": lambda: call("argmax", x, axis=axis),
+        "softmax": lambda: call("softmax", x, axis=axis),
+        "layer_norm": lambda: call("layer_norm", x, axis=axis),
+    }
+    return makers.get(kind, lambda: call(kind, x, axes=axes))()
+
+
+def small_problems() -> list[Request]:
+    """Common calls on 4,096 to a million elements."""
+    requests = []
+    for rows, length in [(16, 256), (128, 512), (1024, 1024)]:
+        x, single = tensor("float16", [rows, length]), tensor("float32", [rows, length])
+        requests += [
+            call("add", x, x),
+            call("add", single, tensor("float32", [length])),
+            call("gelu", x),
+            call("transpose", x, axes=[1, 0]),
+            call("concat", x, x, axis=1),
+            call("gather", x, tensor("int64", [rows], low=0, high=rows), axis=0),
+            call("sum", single, axes=[0, 1]),
+            call("sum", single, axes=[0]),
+            call("sum", single, axes=[1]),
+            call("argmax", x, axis=1),
+            call("softmax", x, axis=1),
+            call("layer_norm", x, axis=1),
+            call(
+                "max_pool",
+                tensor("float16", [1, rows, 16, length // 16]),
+                kernel=3,
+                strides=2,
+                pads=1,
+            ),
+        ]
+    return requests
+
+
+def steps_of(request: Request) -> tuple[dict[str, Request], list[Request]]:
+    """Either form of a request, as named inputs and a list of operators."""
+    if "ops" in request:
+        return request["inputs"], request["ops"]
+    inputs = {str(number): each for number, each in enumerate(request["inputs"])}
+    return inputs, [request | {"inputs": list(inputs), "outputs": ["y"]}]
+
+
+def describe(request: Request) -> str:
+    inputs, steps = steps_of(request)
+    attrs = [f"{key}={value}" for step in steps for key, value in (step.get("attrs") or {}).items()]
+    shapes = [str(each["shape"]) for each in inputs.values()]
+    return " ".join(
+        [
+            "+".join(step["op"] for step in steps),
+            next(iter(inputs.values()))["dtype"],
+            *shapes,
+            *attrs,
+        ]
+    )

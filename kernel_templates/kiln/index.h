@@ -12,7 +12,7 @@ struct Fault {
 };
 
 /// `source`, moved along one more axis by the index that `indices` has at each place. With
-/// `Uniform`, a pack has one index.
+/// `Uniform`, a pack has one index; without it, that is found out for each.
 template <bool Uniform, class Source, class Indices, class Index>
 struct Gathered {
   Source source;
@@ -38,11 +38,9 @@ struct Gathered {
 
   template <int Width>
   KILN_DEVICE auto open(Index flat) const {
-    if constexpr (Uniform) {
+    if (Uniform || indices.layout.repeats(flat, Width))
       return moved(flat).template open<Width>(flat);
-    } else {
-      return make_pack<Width>([&](int i) KILN_INLINE { return (*this)[flat + i]; });
-    }
+    return make_pack<Width>([&](int i) KILN_INLINE { return (*this)[flat + i]; });
   }
 };
 

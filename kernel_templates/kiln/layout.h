@@ -33,6 +33,11 @@ struct Dense {
   KILN_DEVICE bool in_one_row(Index /*flat*/, int /*count*/) const {
     return true;
   }
+
+  template <class Index>
+  KILN_DEVICE bool repeats(Index /*flat*/, int /*count*/) const {
+    return false;
+  }
 };
 
 /// Any other layout. Axes are listed innermost first; the outermost needs no extent.
@@ -59,6 +64,11 @@ struct Strided {
 
   KILN_DEVICE bool in_one_row(Index flat, int count) const {
     return Rank == 1 || left_in_row(flat) >= count;
+  }
+
+  /// Whether `count` indices from `flat` on have one offset.
+  KILN_DEVICE bool repeats(Index flat, int count) const {
+    return strides[0] == 0 && in_one_row(flat, count);
   }
 };
 

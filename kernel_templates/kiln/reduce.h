@@ -51,6 +51,7 @@ struct ReduceSpace {
   i32 lanes;
 };
 
+/// An operand that each sweep takes from memory.
 template <class View, int Width>
 struct Streamed {
   View view;
@@ -58,11 +59,26 @@ struct Streamed {
   KILN_DEVICE auto open(int /*slot*/, Index at) const {
     return view.template open<Width>(at);
   }
+  template <class Index>
+  KILN_DEVICE decltype(auto) edge(int /*end*/, Index at) const {
+    return view[at];
+  }
 };
 
-template <class View, class Packs>
-struct InRegisters {
+/// A held input's elements before its first pack and after its last. With `Kept`, a lane has at
+/// most one of each.
+template <class View, class T, bool Kept>
+struct Edges {
   View view;
+  T kept[2];
+  template <class Index>
+  KILN_DEVICE T edge(int end, Index at) const {
+    return Kept ? kept[end] : view[at];
+  }
+};
+
+template <class AnyEdges, class Packs>
+struct InRegisters : AnyEdges {
   Packs packs;
   template <class Index>
   KILN_DEVICE auto open(int slot, Index /*at*/) const {
@@ -71,10 +87,9 @@ struct InRegisters {
 };
 
 /// Each thread reads only what it wrote, so this needs no barrier.
-template <class View, int Width, int Threads>
-struct InShared {
-  View view;
-  decltype(View::data) slots;
+template <class AnyEdges, class T, int Width, int Threads>
+struct InShared : AnyEdges {
+  const T* slots;
   template <class Index>
   KILN_DEVICE auto open(int slot, Index /*at*/) const {
     return load_aligned<Width>(slots + slot * (Threads * Width));
@@ -125,35 +140,40 @@ class Row {
   template <class T, Access How, class Inner, class Layout>
   KILN_DEVICE auto hold(const Rows<Input<T, How, Inner>, Layout>& rows, u8*& shared,
                         int slots) const {
-    using View = Input<T, How, Inner>;
     const auto source = of(rows);
+    constexpr bool keeps_edges = Plan::ragged && Plan::lanes >= width;
+    Edges<Input<T, How, Inner>, T, keeps_edges> edges{source.view, {}};
+    if constexpr (keeps_edges) {
+      edges.kept[0] = source.view[lane_ < head_ ? lane_ : 0];
+      edges.kept[1] = source.view[tail_ + lane_ < length_ ? tail_ + lane_ : 0];
+    }
     if constexpr (Plan::hold == Hold::registers) {
-      return InRegisters<View, Pack<Pack<T, width>, count>>{source.view,
-                                                            fetch<true>(source, 0, first_)};
+      return InRegisters<decltype(edges), Pack<Pack<T, width>, count>>{
+          edges, fetch<true>(source, 0, first_)};
     } else {
       T* kept = reinterpret_cast<T*>(shared) + threadIdx.x * width;
       shared += sizeof(T) * width * Plan::threads * slots;
-      for (int slot = 0; index_of(slot, first_) < end_; slot += count) {
-        const Index at = index_of(slot, first_);
-        const auto batch = fetch<true>(source, slot, at);
-        KILN_UNROLL
-        for (int k = 0; k < count; ++k) {
-          if (index_of(k, at) < end_)
-            store_aligned<width>(kept + (slot + k) * (Plan::threads * width), batch.values[k]);
+      if constexpr (How == Access::aligned && sizeof(T) * width == 16) {
+        for (int slot = 0; index_of(slot, first_) < end_; ++slot) {
+          native::start_copy_to_shared(
+              kept + slot * (Plan::threads * width),
+              source.view.data + source.view.layout.offset(index_of(slot, first_)));
         }
+      } else {
+        copy_through_registers(kept, source);
       }
-      return InShared<View, width, Plan::threads>{source.view, kept};
+      return InShared<decltype(edges), T, width, Plan::threads>{edges, kept};
     }
   }
 
   /// Calls `visit(index, elements...)` for each of this thread's indices, in rising order.
   template <class Visit, class... Operands>
   KILN_DEVICE void sweep(const Visit& visit, const Operands&... operands) const {
-    const auto edge = [&](Index from, Index to) KILN_INLINE {
+    const auto edge = [&](int end, Index from, Index to) KILN_INLINE {
       KILN_KEEP_ROLLED
-      for (Index i = from + lane_; i < to; i += lanes_) visit(i, operands.view[i]...);
+      for (Index i = from + lane_; i < to; i += lanes_) visit(i, operands.edge(end, i)...);
     };
-    if (Plan::ragged && blockIdx.y == 0) edge(0, head_);
+    if (Plan::ragged && blockIdx.y == 0) edge(0, 0, head_);
     int slot = 0;
     Index at = first_;
     if constexpr (Plan::hold != Hold::registers) {
@@ -164,7 +184,7 @@ class Row {
     }
     if (Plan::hold == Hold::registers || (count > 1 && at < end_))
       visit_batch<true>(visit, at, fetch<true>(operands, slot, at)...);
-    if (Plan::ragged && blockIdx.y == 0) edge(tail_, length_);
+    if (Plan::ragged && blockIdx.y == 0) edge(1, tail_, length_);
   }
 
   /// Merges the lanes' accumulators, in a fixed order, and gives every lane the same result.
@@ -206,10 +226,24 @@ class Row {
   template <bool Guarded, class Operand>
   KILN_DEVICE auto fetch(const Operand& operand, int slot, Index at) const {
     return make_pack<count>([&](int k) KILN_INLINE {
-      decltype(operand.open(slot, at)) pack;
-      if (!Guarded || index_of(k, at) < end_) pack = operand.open(slot + k, index_of(k, at));
-      return pack;
+      // Past the end, it opens the row's first pack. Branches here can send NVRTC 13.0 into a loop.
+      const bool there = !Guarded || index_of(k, at) < end_;
+      return operand.open(there || Plan::hold == Hold::registers ? slot + k : 0,
+                          there ? index_of(k, at) : head_);
     });
+  }
+
+  template <class T, class Source>
+  KILN_DEVICE void copy_through_registers(T* kept, const Source& source) const {
+    for (int slot = 0; index_of(slot, first_) < end_; slot += count) {
+      const Index at = index_of(slot, first_);
+      const auto batch = fetch<true>(source, slot, at);
+      KILN_UNROLL
+      for (int k = 0; k < count; ++k) {
+        if (index_of(k, at) < end_)
+          store_aligned<width>(kept + (slot + k) * (Plan::threads * width), batch.values[k]);
+      }
+    }
   }
 
   template <bool Guarded, class Visit, class... Batches>
@@ -234,7 +268,8 @@ class Row {
     KILN_UNROLL
     for (int mask = 1; mask < Lanes; mask *= 2)
       reducer.merge(shuffle(reducer, threadIdx.x % wave_size ^ mask));
-    reducer = shuffle(reducer, threadIdx.x % wave_size & -Lanes);  // A merge need not commute.
+    reducer =
+        shuffle(reducer, threadIdx.x % wave_size / Lanes * Lanes);  // A merge need not commute.
   }
 
   template <class Reducer>
@@ -269,6 +304,7 @@ KILN_DEVICE void reduce_rows(const ReduceSpace<Index>& space, Index first_row, c
   [&](const auto&... operands) KILN_INLINE {
     if constexpr (Repeat > 1)
       reduce_rows<Plan, Repeat - 1>(space, first_row + space.across.size, body, held...);
+    if constexpr (Plan::hold == Hold::shared) native::finish_copies_to_shared();
     body(row, operands...);
   }(row.hold(held, shared, slots)...);
 }

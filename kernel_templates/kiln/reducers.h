@@ -2,8 +2,7 @@
 // the order of their indices, and takes another's elements with merge().
 #pragma once
 
-#include <kiln/functors/arithmetic.h>
-#include <kiln/functors/selection.h>
+#include <kiln/functors/activation.h>
 
 namespace kiln {
 
@@ -19,24 +18,31 @@ KILN_DEVICE T extreme(bool high) {
   }
 }
 
-#define KILN_FOLD(Name, functor, start)                                           \
-  template <class T, class Index>                                                 \
-  struct Name {                                                                   \
-    T value = start;                                                              \
-    KILN_DEVICE void add(T x, Index /*index*/) { value = op::functor(value, x); } \
-    KILN_DEVICE void merge(const Name& other) { add(other.value, 0); }            \
-    KILN_DEVICE T result() const { return value; }                                \
+template <class T>
+KILN_DEVICE T larger(T a, T b) {
+  return op::maximum(a, b);
+}
+KILN_DEVICE f32 larger(f32 a, f32 b) { return native::maximum(a, b); }
+
+#define KILN_FOLD(Name, functor, start)                                       \
+  template <class T, class Index>                                             \
+  struct Name {                                                               \
+    T value = start;                                                          \
+    KILN_DEVICE void add(T x, Index /*index*/) { value = functor(value, x); } \
+    KILN_DEVICE void merge(const Name& other) { add(other.value, 0); }        \
+    KILN_DEVICE T result() const { return value; }                            \
   };
 // NOLINTBEGIN(bugprone-macro-parentheses)
-KILN_FOLD(Sum, add, 0)
-KILN_FOLD(Product, multiply, 1)
-KILN_FOLD(Max, maximum, extreme<T>(false))
-KILN_FOLD(Min, minimum, extreme<T>(true))
+KILN_FOLD(Sum, op::add, 0)
+KILN_FOLD(Product, op::multiply, 1)
+KILN_FOLD(Max, larger, extreme<T>(false))
+KILN_FOLD(Min, op::minimum, extreme<T>(true))
 // NOLINTEND(bugprone-macro-parentheses)
 #undef KILN_FOLD
 
 /// The index of the first extreme element. NaN is more extreme than any number.
-template <class T, class Index, bool Largest>
+/// Unless `AnyStart`, the indices start at 0, which is the answer where no element beats the bound.
+template <class T, class Index, bool Largest, bool AnyStart = false>
 struct Position {
   T value = extreme<T>(!Largest);
   Index index = -1;
@@ -44,7 +50,7 @@ struct Position {
   KILN_DEVICE static bool beats(T a, T b) { return !(Largest ? a <= b : a >= b) && b == b; }
 
   KILN_DEVICE void add(T x, Index at) {
-    if (beats(x, value) || index < 0) *this = {x, at};
+    if (beats(x, value) || (AnyStart && index < 0)) *this = {x, at};
   }
   KILN_DEVICE void merge(const Position& other) {
     // As unsigned, an empty one's index loses every tie.
@@ -52,13 +58,15 @@ struct Position {
     const bool earlier = static_cast<Bits>(other.index) < static_cast<Bits>(index);
     if (earlier ? !beats(value, other.value) : beats(other.value, value)) *this = other;
   }
-  KILN_DEVICE i64 result() const { return index; }
+  KILN_DEVICE i64 result() const { return index < 0 ? 0 : index; }
 };
 
 template <class T, class Index>
 using ArgMax = Position<T, Index, true>;
 template <class T, class Index>
 using ArgMin = Position<T, Index, false>;
+template <class T, class Index>
+using WindowArgMax = Position<T, Index, true, true>;
 
 /// The sum of squared distances from the mean, in one pass that does not cancel: Welford's update,
 /// and Chan's merge.
@@ -71,11 +79,11 @@ struct Spread {
   KILN_DEVICE void add(T x, Index /*index*/) {
     count += 1;
     const T distance = x - mean;
-    if constexpr (is_same<T, f32>) {
-      mean = math::fma(distance, native::approximate_reciprocal(count), mean);
-    } else {
-      mean += distance / count;
-    }
+    // A division would cost more than all the rest. Newton's step doubles the reciprocal's digits.
+    T share = native::approximate_reciprocal(static_cast<f32>(count));
+    for (int digits = 22; digits < 8 * static_cast<int>(sizeof(T)) - 12; digits *= 2)
+      share = math::fma(share, math::fma(-count, share, T{1}), share);
+    mean = math::fma(distance, share, mean);
     squares = math::fma(distance, x - mean, squares);
   }
   KILN_DEVICE void merge(const Spread& other) {
@@ -87,6 +95,23 @@ struct Spread {
     count += other.count;
   }
   KILN_DEVICE T result() const { return squares; }
+};
+
+/// The sum of exp(x - maximum), in one pass: the sum so far is scaled down at each new maximum.
+template <class T, class Index>
+struct Weights {
+  /// Finite, so that an element of -infinity weighs 0.
+  T peak = sizeof(T) == 4 ? -0x1.fffffep127 : -0x1.fffffffffffffp1023;
+  T sum = 0;
+
+  KILN_DEVICE void add(T x, Index /*index*/) { merge({x, 1}); }
+  KILN_DEVICE void merge(const Weights& other) {
+    const T ratio = op::softmax_weight(-math::fabs(other.peak - peak));
+    sum = other.peak > peak ? math::fma(sum, ratio, other.sum) : math::fma(other.sum, ratio, sum);
+    peak = other.peak > peak ? other.peak : peak;
+  }
+  /// NaN if an element is infinite, as in two passes.
+  KILN_DEVICE T result() const { return sum + (peak - peak); }
 };
 
 }  // namespace kiln

@@ -9,23 +9,38 @@
 
 namespace kiln {
 
-template <int Threads, int TileX, int TileY, class Index>
+/// A place in a tile.
+struct Spot {
+  i32 x, y;
+};
+
+/// Where rows have odd lengths, each row of a tile slides left until its packs are aligned in the
+/// output. The `Halo` is the extra columns that this needs on the left.
+template <int Threads, int TileX, int TileY, int Halo, class Index>
 struct Tile {
   static constexpr int threads = Threads;
-  static constexpr u32 size_x = TileX;
-  static constexpr u32 size_y = TileY;
+  static constexpr int size_x = TileX;
+  static constexpr int size_y = TileY;
+  static constexpr int halo = Halo;
 
   Index plane, x, y;
   /// How much of the plane is left from this corner.
   Index left_x, left_y;
 
-  KILN_DEVICE bool has(u32 dx, u32 dy) const {
-    return static_cast<i32>(dx) < left_x && static_cast<i32>(dy) < left_y;
+  KILN_DEVICE bool has(Spot spot) const {
+    return spot.x < left_x && spot.y < left_y && (Halo == 0 || x + spot.x >= 0);
+  }
+
+  /// A pack's element `i`. In a narrow tile, a pack runs on from one row into the next.
+  template <int Width>
+  KILN_DEVICE static Spot after(Spot first, int i) {
+    const u32 x = first.x + i;
+    if constexpr (TileX % Width == 0) return {first.x + i, first.y};
+    return {static_cast<i32>(x % TileX), first.y + static_cast<i32>(x / TileX)};
   }
 };
 
-/// An operand that is read or written along x. With `Wide`, its packs are adjacent and aligned; a
-/// pack may run on from one row into the next.
+/// An operand that is read or written along x. With `Wide`, its packs are adjacent and aligned.
 template <class T, bool Wide, class Planes, class Ys, class Xs>
 struct Direct {
   T* data;
@@ -34,9 +49,9 @@ struct Direct {
   Xs xs;
 
   template <class AnyTile>
-  KILN_DEVICE T* at(const AnyTile& tile, u32 dx, u32 dy) const {
-    return data + (planes.offset(tile.plane) + ys.offset(tile.y + static_cast<i32>(dy)) +
-                   xs.offset(tile.x + static_cast<i32>(dx)));
+  KILN_DEVICE T& at(const AnyTile& tile, Spot spot) const {
+    return data[planes.offset(tile.plane) + ys.offset(tile.y + spot.y) +
+                xs.offset(tile.x + spot.x)];
   }
 
   template <class AnyTile>
@@ -44,25 +59,18 @@ struct Direct {
     return *this;
   }
 
-  /// The pack from the tile's element number `first`, counted along x. Unless it is `there`, no
-  /// memory is touched.
+  /// Unless the pack is `there`, no memory is touched.
   template <int Width, class AnyTile>
-  KILN_DEVICE auto open(const AnyTile& tile, u32 first, bool there) const {
-    const auto address = [&](u32 number) {
-      return at(tile, number % tile.size_x, number / tile.size_x);
-    };
-    if constexpr (!is_same<T, const T>) {
-      Draft<T, Width> draft;
-      draft.address = address(first);
-      return draft;
-    } else {
-      const auto load = [&] {
-        return Wide ? load_aligned<Width>(address(first))
-                    : make_pack<Width>([&](int i) { return *address(first + i); });
-      };
-      decltype(load()) pack;
-      if (there) pack = load();
+  KILN_DEVICE auto open(const AnyTile& tile, Spot first, bool there) const {
+    if constexpr (is_same<T, const T>) {
+      const auto element = [&](int i) { return at(tile, tile.template after<Width>(first, i)); };
+      decltype(make_pack<Width>(element)) pack;
+      if (there) pack = Wide ? load_aligned<Width>(&at(tile, first)) : make_pack<Width>(element);
       return pack;
+    } else {
+      Draft<T, Width> draft;
+      draft.address = &at(tile, first);
+      return draft;
     }
   }
 };
@@ -71,32 +79,55 @@ template <class T, int Pitch>
 struct StagedTile {
   const T* elements;
 
+  template <class AnyTile>
+  KILN_DEVICE T at(const AnyTile& /*tile*/, Spot spot) const {
+    return elements[(spot.x + AnyTile::halo) * Pitch + spot.y];
+  }
+
   template <int Width, class AnyTile>
-  KILN_DEVICE Pack<T, Width> open(const AnyTile& tile, u32 first, bool there) const {
-    if (tile.size_x * tile.size_y % (AnyTile::threads * Width) != 0 && !there) first = 0;
-    return make_pack<Width>([&](int i) {
-      const bool one_row = tile.size_x % Width == 0;
-      const u32 number = one_row ? first : first + i;
-      return elements[(number % tile.size_x + (one_row ? i : 0)) * Pitch + number / tile.size_x];
-    });
+  KILN_DEVICE Pack<T, Width> open(const AnyTile& tile, Spot first, bool /*there*/) const {
+    return make_pack<Width>([&](int i) { return at(tile, tile.template after<Width>(first, i)); });
   }
 };
 
+/// Loads 16 bytes from any address as the two aligned packs around them, where those lie between
+/// `begin` and `end`. Elements from `end` on are not read.
+template <class T>
+KILN_DEVICE Pack<T, 16 / sizeof(T)> load_between(const T* address, const T* begin, const T* end) {
+  constexpr int width = 16 / sizeof(T);
+  const auto skipped = static_cast<u32>(reinterpret_cast<u64>(address) % 16);
+  if (address - begin < width || end - address < 2 * width) {
+    return make_pack<width>([&](int i) { return address[i < end - address ? i : 0]; });
+  }
+  const auto eight = load_aligned<8>(reinterpret_cast<const u32*>(address - skipped / sizeof(T)));
+  const auto six = make_pack<6>(
+      [&](int i) { return (skipped & 8) != 0 ? eight.values[i + 2] : eight.values[i]; });
+  const auto five =
+      make_pack<5>([&](int i) { return (skipped & 4) != 0 ? six.values[i + 1] : six.values[i]; });
+  return bit_cast<Pack<T, width>>(make_pack<4>([&](int i) {
+    return static_cast<u32>((u64{five.values[i + 1]} << 32 | five.values[i]) >> (skipped % 4 * 8));
+  }));
+}
+
 /// An input that is read along y, `Width` elements at a time. Its lines are `Pitch` apart in shared
 /// memory, which spreads them over the banks. `Number` gives each its own array.
-template <int Number, class T, int Width, int Pitch, class Source>
+template <int Number, class T, int Width, bool Aligned, int Pitch, class Source>
 struct Staged {
   Source source;
+  /// The memory that it spans, unless it is `Aligned`.
+  const T* begin;
+  const T* end;
 
   template <class AnyTile>
   KILN_DEVICE StagedTile<T, Pitch> stage(const AnyTile& tile) const {
-    constexpr u32 area = AnyTile::size_x * AnyTile::size_y;
+    constexpr int lines = AnyTile::size_x + AnyTile::halo;
+    constexpr u32 area = lines * AnyTile::size_y;
     constexpr int step = AnyTile::threads * Width;
     constexpr int count = (area + step - 1) / step;
     // The widest store that every line's start allows.
     constexpr int piece =
         Pitch == AnyTile::size_y || (Pitch & -Pitch) > Width ? Width : Pitch & -Pitch;
-    __shared__ Words<16> words[(AnyTile::size_x * Pitch * sizeof(T) + 15) / 16];
+    __shared__ Words<16> words[(lines * Pitch * sizeof(T) + 15) / 16];
     T* elements = reinterpret_cast<T*>(words);
 
     const auto number = [&](int k) { return threadIdx.x * Width + k * step; };
@@ -104,17 +135,22 @@ struct Staged {
     Pack<T, Width> packs[count];
     KILN_UNROLL
     for (int k = 0; k < count; ++k) {
-      const u32 dx = number(k) / tile.size_y;
-      const u32 dy = number(k) % tile.size_y;
-      if (in_tile(k) && tile.has(dx, dy)) packs[k] = load_aligned<Width>(source.at(tile, dx, dy));
+      const Spot spot{static_cast<i32>(number(k) / AnyTile::size_y) - AnyTile::halo,
+                      static_cast<i32>(number(k) % AnyTile::size_y)};
+      if (!in_tile(k) || !tile.has(spot)) continue;
+      if constexpr (Aligned) {
+        packs[k] = load_aligned<Width>(&source.at(tile, spot));
+      } else {
+        packs[k] = load_between(&source.at(tile, spot), begin, end);
+      }
     }
     KILN_UNROLL
     for (int k = 0; k < count; ++k) {
-      T* to = elements + number(k) / tile.size_y * Pitch + number(k) % tile.size_y;
+      const u32 place = number(k) / AnyTile::size_y * Pitch + number(k) % AnyTile::size_y;
       const auto pieces = bit_cast<Pack<Pack<T, piece>, Width / piece>>(packs[k]);
       KILN_UNROLL
       for (int i = 0; i < Width / piece; ++i) {
-        if (in_tile(k)) store_aligned<piece>(to + i * piece, pieces.values[i]);
+        if (in_tile(k)) store_aligned<piece>(elements + place + i * piece, pieces.values[i]);
       }
     }
     return {elements};
@@ -122,47 +158,64 @@ struct Staged {
 };
 
 /// Evaluates a thread's `Count` packs from the tile's element `first` on, with all loads ahead.
-template <int Width, int Count, class AnyTile, class Expression, class... Operands>
-KILN_DEVICE void map_tile(const AnyTile& tile, u32 first, const Expression& expression,
-                          const Operands&... operands) {
-  const auto is_there = [&](int k) {
-    const u32 number = first + k * AnyTile::threads * Width;
-    const bool fills_threads = tile.size_x * tile.size_y % (AnyTile::threads * Width) == 0;
-    return (fills_threads || number < tile.size_x * tile.size_y) &&
-           tile.has(number % tile.size_x, number / tile.size_x);
+template <int Width, int Count, class AnyTile, class Lead, class Expression, class... Operands>
+KILN_DEVICE void map_tile(const AnyTile& tile, u32 first, const Lead& lead,
+                          const Expression& expression, const Operands&... operands) {
+  constexpr u32 area = AnyTile::size_x * AnyTile::size_y;
+  const auto number = [&](int k) { return first + k * AnyTile::threads * Width; };
+  const auto in_tile = [&](int k) {
+    return area % (AnyTile::threads * Width) == 0 || number(k) < area;
   };
-  const auto fetch = [&](const auto& operand) KILN_INLINE {
-    return make_pack<Count>([&](int k) KILN_INLINE {
-      return operand.template open<Width>(tile, first + k * AnyTile::threads * Width, is_there(k));
-    });
+  const auto spots = make_pack<Count>([&](int k) KILN_INLINE {
+    const u32 own = in_tile(k) ? number(k) : 0;
+    Spot spot{static_cast<i32>(own % AnyTile::size_x), static_cast<i32>(own / AnyTile::size_x)};
+    if constexpr (AnyTile::halo > 0)
+      spot.x -= static_cast<i32>(reinterpret_cast<u64>(&lead.at(tile, spot)) / sizeof(*lead.data) %
+                                 Width);
+    return spot;
+  });
+  const auto is_whole = [&](int k) {
+    const Spot spot = spots.values[k];
+    return in_tile(k) && tile.has(spot) && (AnyTile::halo == 0 || spot.x + Width <= tile.left_x);
   };
   [&](auto&&... batches) KILN_INLINE {
     KILN_UNROLL
     for (int k = 0; k < Count; ++k) {
-      if (!is_there(k)) continue;
-      KILN_UNROLL
-      for (int i = 0; i < Width; ++i) expression(batches.values[k].values[i]...);
-      (close(batches.values[k]), ...);
+      if (is_whole(k)) {
+        KILN_UNROLL
+        for (int i = 0; i < Width; ++i) expression(batches.values[k].values[i]...);
+        (close(batches.values[k]), ...);
+      } else if (AnyTile::halo > 0 && in_tile(k) && spots.values[k].x < tile.left_x) {
+        KILN_KEEP_ROLLED
+        for (Spot spot = spots.values[k]; spot.x < spots.values[k].x + Width; ++spot.x) {
+          if (tile.has(spot)) expression(operands.at(tile, spot)...);
+        }
+      }
     }
-  }(fetch(operands)...);
+  }([&](const auto& operand) KILN_INLINE {
+    return make_pack<Count>([&](int k) KILN_INLINE {
+      return operand.template open<Width>(tile, spots.values[k], is_whole(k));
+    });
+  }(operands)...);
 }
 
-/// Calls `expression(input elements..., output elements...)` at each index of each plane.
-template <int Threads, int TileX, int TileY, int Width, int Count, class Index, class Expression,
-          class... Operands>
+/// Calls `expression(input elements..., output elements...)` at each index of each plane. `lead` is
+/// the output that rows slide to suit.
+template <int Threads, int TileX, int TileY, int Halo, int Width, int Count, class Index,
+          class Lead, class Expression, class... Operands>
 KILN_DEVICE void tile(Index size_x, Index size_y, const Extent<Index>& tiles_x,
-                      const Extent<Index>& tiles_y, const Expression& expression,
+                      const Extent<Index>& tiles_y, const Lead& lead, const Expression& expression,
                       const Operands&... operands) {
   const Index line = tiles_x.divide(blockIdx.x);
   const Index plane = tiles_y.divide(line);
   const Index x = (static_cast<Index>(blockIdx.x) - line * tiles_x.size) * TileX;
   const Index y = (line - plane * tiles_y.size) * TileY;
-  const Tile<Threads, TileX, TileY, Index> own{plane, x, y, size_x - x, size_y - y};
+  const Tile<Threads, TileX, TileY, Halo, Index> own{plane, x, y, size_x - x, size_y - y};
   [&](const auto&... staged) KILN_INLINE {
     __syncthreads();
     KILN_UNROLL
     for (u32 done = 0; done < TileX * TileY; done += Threads * Width * Count) {
-      map_tile<Width, Count>(own, done + threadIdx.x * Width, expression, staged...);
+      map_tile<Width, Count>(own, done + threadIdx.x * Width, lead, expression, staged...);
     }
   }(operands.stage(own)...);
 }

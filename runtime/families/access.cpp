@@ -31,8 +31,7 @@ bool has_aligned_packs(const View& view, const std::vector<Run>& runs, std::int6
 std::string_view access_for(const View& view, const std::vector<Run>& runs, std::int64_t width) {
   if (has_aligned_packs(view, runs, width)) return "aligned";
   if (!packs_stay_in_rows(runs, width)) {
-    if (std::abs(runs[0].stride) <= 1 && runs[0].extent >= tune("LONG", 32) * width)
-      return "long_rows";
+    if (std::abs(runs[0].stride) <= 1 && runs[0].extent >= 32 * width) return "long_rows";
     return runs[0].extent >= width ? "straddling" : "scattered";
   }
   switch (runs[0].stride) {

@@ -18,7 +18,7 @@ std::string write_gathered(KernelWriter& writer, const Load& load, const Dims& s
   source.align = std::min(
       source.align,
       alignment_of(static_cast<std::uint64_t>(load.stride * bytes_per_element(source.dtype))));
-  const Typed from = writer.input(source, runs_of(shape, source.strides), uniform ? width : 1);
+  const Typed from = writer.input(source, runs_of(shape, source.strides), width);
   const Typed by = writer.input(indices, index_runs, 1);
   const std::vector fields = {from.value, by.value, writer.index(load.stride),
                               writer.index(load.ends[0]), writer.fault()};

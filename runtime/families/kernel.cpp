@@ -5,7 +5,6 @@
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
-#include "runtime/core/text.h"
 
 namespace kiln {
 
@@ -24,11 +23,6 @@ Geometry linear_geometry(std::int64_t blocks, std::int64_t threads) {
   const std::int64_t most = std::int64_t{UINT32_MAX} / threads;
   return {.grid = {static_cast<std::uint32_t>(std::min(blocks, most)), 1, 1},
           .block = {static_cast<std::uint32_t>(threads), 1, 1}};
-}
-
-std::int64_t tune(const char* name, std::int64_t fallback) {
-  const std::string text = environment((std::string("TUNE_") + name).c_str());
-  return text.empty() || text == "d" ? fallback : std::stoll(text);
 }
 
 }  // namespace kiln

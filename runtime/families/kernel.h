@@ -68,8 +68,6 @@ constexpr std::size_t no_buffer = SIZE_MAX - 1;
 /// It keeps grid x block below 2^32, as HIP needs.
 Geometry linear_geometry(std::int64_t blocks, std::int64_t threads);
 
-std::int64_t tune(const char* name, std::int64_t fallback);
-
 /// What a planner knows besides its problem.
 struct Planning {
   Target target;

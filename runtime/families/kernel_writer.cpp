@@ -134,7 +134,7 @@ std::string KernelWriter::definition(const Expression& expression, std::size_t n
   if (term.kind == Kind::load) value = fmt::format("x{}", term.index);
   if (term.kind == Kind::number) value = this->number(expression.numbers[term.index]);
   if (term.kind == Kind::convert) value = fmt::format("convert<{}>(t{})", type, term.operands[0]);
-  if (term.kind == Kind::reduce) value = fmt::format("r{}.result()", number);
+  if (term.kind == Kind::reduce) value = fmt::format("convert<{}>(r{}.result())", type, number);
   if (term.kind == Kind::apply)
     value = fmt::format("{}(t{})", callee(term.functor), join(term.operands, ", t"));
   if (!term.functor.definition.empty()) value = fmt::format("convert<{}>({})", type, value);

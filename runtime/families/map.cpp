@@ -31,8 +31,12 @@ std::int64_t choose_width(const MapProblem& problem) {
     const View& selector = load.views[load.kind == Load::Kind::gathered ? 1 : 0];
     const std::vector<Run> runs = runs_of(problem.shape, selector.strides);
     if (load.kind == Load::Kind::gathered) {
-      while (width > 1 && access_for(selector, runs, width) != "repeated") width /= 2;
-    } else if (runs[0].extent < tune("JOIN", 32) * width) {
+      const auto mostly_repeats = [&] {
+        return runs[0].stride == 0 &&
+               (packs_stay_in_rows(runs, width) || runs[0].extent >= 64 * width);
+      };
+      while (width > 1 && !mostly_repeats()) width /= 2;
+    } else if (runs[0].extent < 32 * width) {
       while (!packs_stay_in_rows(runs, width) ||
              std::ranges::any_of(load.ends, [&](std::int64_t end) { return end % width != 0; }))
         width /= 2;
@@ -43,7 +47,7 @@ std::int64_t choose_width(const MapProblem& problem) {
 
 /// Enough packs to a thread that its loads in flight cover the memory's latency. On an H100, more
 /// than 16 bytes is slightly slower.
-std::int64_t choose_count(const MapProblem& problem, std::int64_t width) {
+std::int64_t choose_count(const MapProblem& problem, std::int64_t width, bool exact) {
   std::int64_t bytes = 0;
   for (const Load& load : problem.inputs) {
     const bool streams =
@@ -52,10 +56,15 @@ std::int64_t choose_count(const MapProblem& problem, std::int64_t width) {
   }
   // With only stores to wait for, a second pack pays for the thread's start.
   if (bytes == 0) bytes = ceil_div(width * bytes_per_element(problem.outputs[0].dtype), 2);
-  // A small problem needs all the threads that it can get.
-  const std::int64_t most = element_count(problem.shape) < (1 << 18) * width ? 1 : tune("MC", 8);
-  const bool gathers = std::ranges::count(problem.inputs, Load::Kind::gathered, &Load::kind) > 0;
-  return std::min(ceil_div(tune("MB", gathers ? 32 : 16), bytes), most);
+  // A small problem needs all the threads that it can get. A dynamic kernel is for any size.
+  const std::int64_t most = exact && element_count(problem.shape) < (1 << 18) * width ? 1 : 8;
+  // A gathered pack waits for its index first, so it takes two to cover the latency.
+  const bool gathers = std::ranges::any_of(problem.inputs, [&](const Load& load) {
+    return load.kind == Load::Kind::gathered &&
+           access_for(load.views[1], runs_of(problem.shape, load.views[1].strides), width) ==
+               "repeated";
+  });
+  return std::min(ceil_div(gathers ? 32 : 16, bytes), most);
 }
 
 }  // namespace
@@ -76,7 +85,7 @@ Kernel plan_map(MapProblem problem, const Planning& planning) {
   const Dims& shape = problem.shape;
   const std::int64_t size = element_count(shape);
   const std::int64_t width = choose_width(problem);
-  const std::int64_t count = choose_count(problem, width);
+  const std::int64_t count = choose_count(problem, width, planning.exact);
   const bool narrow =
       fits_32_bits(shape, problem.views()) &&
       std::ranges::all_of(problem.inputs, [](const Load& load) {

@@ -22,6 +22,6 @@ struct MapProblem {
 Kernel plan_map(MapProblem problem, const Planning& planning);
 
 /// The path through shared memory, for a simplified problem. Nothing where it would gain nothing.
-std::optional<Kernel> plan_tiled_map(MapProblem problem, const Planning& planning);
+std::optional<Kernel> plan_tiled_map(const MapProblem& problem, const Planning& planning);
 
 }  // namespace kiln

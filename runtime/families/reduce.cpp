@@ -88,7 +88,7 @@ ReduceKernelPlan describe_load(ReduceProblem& problem, const ReduceStages& stage
     // Packs may leave ragged ends only in a row that is one long run.
     const auto fits = [&] {
       return inner[0].extent % load.width == 0 ||
-             (inner.size() == 1 && load.length >= tune("RAG", 16) * load.width);
+             (inner.size() == 1 && load.length >= 16 * load.width);
     };
     while (!fits()) load.width /= 2;
   }

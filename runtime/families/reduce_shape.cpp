@@ -24,37 +24,46 @@ std::int64_t power_of_two_above(std::int64_t value) {
 
 std::int64_t packs_of(const ReduceLoad& load) { return load.length / load.width; }
 
-/// The packs that a thread should have in flight to cover the memory's latency.
+/// The packs that a thread should have in flight to cover the memory's latency: about 64 bytes.
+/// Like the other figures in this file, it was tuned on an H100.
 std::int64_t ideal_count(const ReduceLoad& load) {
-  const std::int64_t most =
-      std::clamp<std::int64_t>(tune("FLIGHT", 64) / (load.bytes * load.width), 2, tune("MAXC", 16));
+  const std::int64_t most = std::clamp<std::int64_t>(
+      64 / (load.bytes * load.width), 2, load.side_by_side > 0 && load.bytes > 1 ? 8 : 16);
   return std::min(power_of_two_above(most + 1) / 2,
                   power_of_two_above(load.rows * packs_of(load) / busy_threads));
 }
 
 ReduceShape along_rows(const ReduceLoad& load) {
   const std::int64_t count = ideal_count(load);
-  const std::int64_t wanted = power_of_two_above(ceil_div(packs_of(load), count));
+  std::int64_t wanted = power_of_two_above(ceil_div(packs_of(load), count));
+  // A row that is written back needs a sector's worth of lanes, or each store is a scrap.
+  if (load.several_sweeps)
+    wanted = std::max(wanted, std::min(power_of_two_above(packs_of(load) + 1) / 2,
+                                       power_of_two_above(32 / (load.bytes * load.width))));
   // Registers hold a row of up to 1,024 lanes. A longer one is streamed, or goes to shared memory.
   const bool few = load.rows < 256 && wanted <= 8192;
-  std::int64_t lanes =
-      std::min<std::int64_t>(wanted, load.several_sweeps || few ? 1024 : tune("LANES", 256));
-  if (load.several_sweeps && ceil_div(packs_of(load), lanes) * load.width > 32)
-    lanes = tune("SLANES", 512);
-  const std::int64_t threads = std::max(lanes, tune("RT", 128));
+  std::int64_t lanes = std::min<std::int64_t>(
+      wanted, load.several_sweeps || few ? 1024 : (load.rows < 256 ? 512 : 256));
+  if (load.several_sweeps && ceil_div(packs_of(load), lanes) * load.width > 32) lanes = 512;
+  const std::int64_t threads = std::max<std::int64_t>(lanes, 128);
   return {.threads = threads, .lanes = lanes, .across = threads / lanes, .count = count};
 }
 
 ReduceShape across_rows(const ReduceLoad& load) {
   const std::int64_t count = ideal_count(load);
-  const std::int64_t wanted = ceil_div(load.length, count);
+  std::int64_t wanted = ceil_div(load.length, count);
+  // Where rows are plenty, a thread can have one to itself.
+  if (!load.several_sweeps && load.side_by_side >= 32)
+    wanted = std::min(wanted, ceil_div(8 * busy_threads, load.rows));
   // A block reads this many rows at once: wide enough for whole sectors, and narrower where it must
   // also hold them, or where they are few.
   const bool narrow = load.several_sweeps || load.rows * load.length < 16 * busy_threads;
-  const std::int64_t threads = narrow && wanted > 16 ? 512 : tune("CT", 256);
-  const std::int64_t widest =
-      narrow ? std::max<std::int64_t>(tune("NB", 64) / load.bytes, 8)
-             : std::min(tune("CB", 512) / std::min<std::int64_t>(load.bytes, 8), threads);
+  // Tall columns take large blocks, which leave fewer accumulators for a second kernel to merge.
+  std::int64_t threads = wanted >= (narrow ? 17 : 256) ? 512 : 256;
+  if (threads == 512 && !narrow && load.bytes >= 4) threads = 1024;
+  const std::int64_t widest = narrow
+                                  ? std::max<std::int64_t>(64 / load.bytes, 8)
+                                  : std::min(256 / std::min<std::int64_t>(load.bytes, 8), threads);
   const std::int64_t side = std::min(load.side_by_side, widest);
   const std::int64_t lanes = std::clamp<std::int64_t>(wanted, 1, threads / side);
   std::int64_t across = threads / lanes;
@@ -68,7 +77,7 @@ std::int64_t choose_segment(const ReduceLoad& load, const ReduceShape& shape) {
   const std::int64_t batches = ceil_div(load.length, batch);
   const std::int64_t blocks = ceil_div(load.rows, shape.across);
   const std::int64_t share =
-      std::clamp<std::int64_t>(batches * blocks / tune("BLOCKS", 2048), 2, tune("SHARE", 16));
+      std::clamp<std::int64_t>(batches * blocks / 2048, 2, load.side_by_side > 0 ? 16 : 4);
   // A second kernel costs about as much as eight more batches.
   if (!load.may_split || batches <= std::max<std::int64_t>(2 * share, 8))
     return round_up(load.length, batch);
@@ -85,12 +94,12 @@ std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Tar
   if (slots <= shape.count ||
       (load.several_sweeps && slots * load.width <= 32 && slots * load.width * load.bytes <= 128)) {
     if (shape.lanes <= target.wave_size)
-      shape.repeat = std::clamp<std::int64_t>(shape.count / slots / tune("REP", 2) * 2 / 2, 1, 8);
+      shape.repeat = std::clamp<std::int64_t>(shape.count / slots, 1, 8);
     shape.hold = Hold::registers;
     shape.count = slots > 8 ? round_up(slots, 4) : slots;
   } else if (load.several_sweeps) {
     shape.hold = Hold::shared;
-    shape.count = tune("SC", std::max<std::int64_t>(shape.count, 4));
+    shape.count = load.width > 1 ? 2 : 8;
     shared_bytes = slots * shape.threads * load.width * load.bytes;
     if (shared_bytes + reserved_shared_bytes > static_cast<std::int64_t>(target.shared_bytes))
       return std::nullopt;

@@ -40,7 +40,7 @@ bool disagrees(const Dims& shape, const View& input) {
   for (const std::size_t axis : order) {
     do --next;
     while (input.strides[next] == 0);
-    if (axis != next) return shared_bytes < tune("SHARED", 64);
+    if (axis != next) return shared_bytes < 64;
     shared_bytes *= shape[axis];
   }
   return false;
@@ -108,118 +108,198 @@ struct Facing {
            has_aligned_packs(view, runs, width);
   }
 
+  /// Whether packs are adjacent in memory, if not aligned.
+  bool is_adjacent(std::int64_t width) const {
+    return along.size() == 1 && along[0].stride == 1 &&
+           (is_seamless() ? tile_along * tile_other : tile_along) % width == 0;
+  }
+
   std::int64_t widest(std::int64_t width) const {
     while (!takes(width)) width /= 2;
     return width;
   }
 };
 
-}  // namespace
-
-std::optional<Kernel> plan_tiled_map(MapProblem problem, const Planning& planning) {
-  Dims& shape = problem.shape;
-  if (std::ranges::any_of(problem.inputs,
-                          [](const Load& load) { return load.kind != Load::Kind::plain; }))
-    return std::nullopt;
-  const auto leader = std::ranges::find_if(
-      problem.inputs, [&](const Load& load) { return disagrees(shape, load.view()); });
-  if (leader == problem.inputs.end()) return std::nullopt;
-  const std::int64_t leader_bytes = bytes_per_element(leader->view().dtype);
-  if (element_count(shape) * leader_bytes < tune("LEAST", least_tiled_bytes)) return std::nullopt;
-
-  const std::int64_t threads = tune("TT", 256);
-  const auto [xs, ys] = choose_sides(shape, leader->view());
-  const std::int64_t size_x = extent_of(shape, xs);
-  const std::int64_t size_y = extent_of(shape, ys);
-  // 16 elements to a thread, or 32 bytes; fewer if that would leave most of the GPU idle.
-  std::int64_t area = threads * tune("PER", leader_bytes == 1 ? 32 : leader_bytes == 8 ? 8 : 16);
-  if (element_count(shape) < 512 * area) area /= 4;
-  const std::int64_t side = tune("SIDE", area > 4096 ? 128 : area > 1024 ? 64 : 32);
-  std::int64_t tile_x = fit_tile(size_x, side);
-  const std::int64_t tile_y = fit_tile(size_y, area / tile_x);
-  tile_x = fit_tile(size_x, area / tile_y);
-  const std::int64_t tiles = ceil_div(size_x, tile_x) * ceil_div(size_y, tile_y) *
-                             (element_count(shape) / size_x / size_y);
-  if (tiles * threads > UINT32_MAX) return std::nullopt;
-
-  std::vector<bool> staged;
-  std::int64_t room = staged_bytes;
-  for (const Load& load : problem.inputs) {
-    const bool suits =
-        disagrees(shape, load.view()) &&
-        std::ranges::count(axes_by_stride(shape, load.view()), ys[0]) > 0 &&
-        std::abs(load.view().strides[ys[0]]) <= std::abs(leader->view().strides[ys[0]]);
-    const std::int64_t needed = tile_x * tile_y * bytes_per_element(load.view().dtype);
-    staged.push_back(suits && needed <= room);
-    if (staged.back()) room -= needed;
+class TilePlanner {
+ public:
+  /// `leader` is the input that y is chosen for.
+  TilePlanner(MapProblem problem, const View& leader, const Planning& planning)
+      : problem_(std::move(problem)),
+        writer_(planning, fits_32_bits(problem_.shape, problem_.views())) {
+    const auto [xs, ys] = choose_sides(problem_.shape, leader);
+    size_x_ = extent_of(problem_.shape, xs);
+    size_y_ = extent_of(problem_.shape, ys);
+    choose_tile(bytes_per_element(leader.dtype));
+    choose_staged(ys[0], std::abs(leader.strides[ys[0]]));
+    put_last(ys, xs);
+    choose_width(bytes_per_element(leader.dtype));
   }
 
-  Axes order;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (std::ranges::count(xs, axis) + std::ranges::count(ys, axis) == 0) order.push_back(axis);
+  /// Nothing if there would be more tiles than a grid holds.
+  std::optional<Kernel> write() {
+    const std::int64_t tiles_x = ceil_div(size_x_ + (slides_ ? width_ - 1 : 0), tile_x_);
+    const std::int64_t tiles_y = ceil_div(size_y_, tile_y_);
+    const std::int64_t tiles =
+        tiles_x * tiles_y * (element_count(problem_.shape) / size_x_ / size_y_);
+    const Geometry geometry = linear_geometry(tiles, threads_);
+    if (geometry.grid[0] != tiles) return std::nullopt;
+
+    std::vector arguments = {
+        writer_.index(size_x_),
+        writer_.index(size_y_),
+        writer_.extent(tiles_x).text(),
+        writer_.extent(tiles_y).text(),
+        slides_ ? direct(problem_.outputs[0], false).text() : "nullptr",
+        writer_.function(problem_.expression, problem_.inputs, problem_.outputs)};
+    for (std::size_t i = 0; i < problem_.inputs.size(); ++i)
+      arguments.push_back(staged_[i] ? staged(i) : direct(problem_.inputs[i].view(), true).text());
+    for (const View& view : problem_.outputs) arguments.push_back(direct(view, false).text());
+
+    const std::int64_t packs = ceil_div(tile_x_ * tile_y_, threads_ * width_);
+    std::int64_t count = std::min<std::int64_t>(packs, width_ > 1 ? 4 : 8);
+    while (packs % count != 0) --count;
+    return writer_.finish(
+        "tile", join(Dims{threads_, tile_x_, tile_y_, slides_ ? width_ : 0, width_, count}),
+        arguments, geometry);
   }
-  const std::size_t y_begin = order.size();
-  const std::size_t x_begin = y_begin + ys.size();
-  order.insert(order.end(), ys.rbegin(), ys.rend());
-  order.insert(order.end(), xs.rbegin(), xs.rend());
-  reorder_axes(shape, problem.views(), order);
-  const auto along_x = [&](const View& view) {
-    return Facing{view,
-                  runs_of(shape, view.strides, x_begin, shape.size()),
-                  runs_of(shape, view.strides, y_begin, x_begin),
-                  runs_of(shape, view.strides, 0, y_begin),
-                  tile_x,
-                  tile_y};
-  };
 
-  std::int64_t width = tune("WOUT", 16);
-  for (const View* view : problem.views())
-    width = std::min<std::int64_t>(width, widest_access / size_of(view->dtype));
-  for (const View& view : problem.outputs) width = along_x(view).widest(width);
+ private:
+  void choose_tile(std::int64_t element_bytes) {
+    threads_ = element_bytes == 1 && size_y_ <= narrow_extent ? 128 : 256;
+    // Smaller where there would be too few tiles to fill a GPU.
+    share_ = element_count(problem_.shape) < 512 * threads_ * 16 ? 4 : 16;
+    tile_y_ = fit_tile(size_y_, threads_ * share_ / fit_tile(size_x_, share_ == 16 ? 64 : 32));
+    tile_x_ = fit_tile(size_x_, threads_ * share_ / tile_y_);
+  }
 
-  KernelWriter writer(planning, fits_32_bits(shape, problem.views()));
-  const auto direct = [&](const Facing& facing, bool is_input) {
-    const Typed planes = writer.layout(facing.planes);
-    const Typed y = writer.layout(facing.other);
-    const Typed x = writer.layout(facing.along);
-    const std::string_view element =
-        is_input ? stored_name(facing.view.dtype) : short_name(facing.view.dtype);
-    return Typed{fmt::format("Direct<{}{}, {}, {}, {}, {}>", is_input ? "const " : "", element,
-                             facing.takes(width), planes.type, y.type, x.type),
-                 fmt::format("{{{}, {}, {}, {}}}", writer.pointer(facing.view, element),
-                             planes.value, y.value, x.value)};
-  };
-  std::vector arguments = {writer.index(size_x), writer.index(size_y),
-                           writer.extent(ceil_div(size_x, tile_x)).text(),
-                           writer.extent(ceil_div(size_y, tile_y)).text(),
-                           writer.function(problem.expression, problem.inputs, problem.outputs)};
-  for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
-    const View& view = problem.inputs[i].view();
-    const Facing facing = along_x(view);
-    const Typed source = direct(facing, true);
-    if (!staged[i]) {
-      arguments.push_back(source.text());
-      continue;
+  /// The inputs that run along y as closely as the leader does, while there is room.
+  void choose_staged(std::size_t first_of_y, std::int64_t leader_stride) {
+    std::int64_t room = staged_bytes;
+    for (const Load& load : problem_.inputs) {
+      const std::int64_t stride = std::abs(load.view().strides[first_of_y]);
+      const std::int64_t needed = tile_x_ * tile_y_ * bytes_per_element(load.view().dtype);
+      staged_.push_back(stride != 0 && stride <= leader_stride && needed <= room &&
+                        disagrees(problem_.shape, load.view()));
+      if (staged_.back()) room -= needed;
     }
+  }
+
+  /// Orders the axes as planes, y, x.
+  void put_last(const Axes& ys, const Axes& xs) {
+    Axes order;
+    for (std::size_t axis = 0; axis < problem_.shape.size(); ++axis) {
+      if (std::ranges::count(xs, axis) + std::ranges::count(ys, axis) == 0) order.push_back(axis);
+    }
+    y_begin_ = order.size();
+    x_begin_ = y_begin_ + ys.size();
+    order.insert(order.end(), ys.rbegin(), ys.rend());
+    order.insert(order.end(), xs.rbegin(), xs.rend());
+    reorder_axes(problem_.shape, problem_.views(), order);
+  }
+
+  void choose_width(std::int64_t element_bytes) {
+    // The lines of a narrow tile are not padded, so wide packs of bytes would meet in a few banks.
+    const std::int64_t pack_bytes = tile_y_ <= narrow_extent && element_bytes == 1 ? 4 : 16;
+    std::int64_t allowed = pack_bytes;
+    for (const View* view : problem_.views())
+      allowed = std::min(allowed, ceil_div(pack_bytes, bytes_per_element(view->dtype)));
+    width_ = allowed;
+    for (const View& view : problem_.outputs) width_ = along_x(view).widest(width_);
+
+    // Single narrow elements would be stored as scraps of sectors. Long rows slide instead.
+    const View& lead = problem_.outputs[0];
+    const std::int64_t sliding = std::min(allowed, 8 / bytes_per_element(lead.dtype));
+    slides_ = width_ * bytes_per_element(lead.dtype) < 4 && sliding > 1 &&
+              problem_.outputs.size() == 1 && size_x_ >= 128 && along_x(lead).is_adjacent(sliding);
+    if (slides_) width_ = sliding;
+  }
+
+  Facing along_x(const View& view) const {
+    const Dims& shape = problem_.shape;
+    return {view,
+            runs_of(shape, view.strides, x_begin_, shape.size()),
+            runs_of(shape, view.strides, y_begin_, x_begin_),
+            runs_of(shape, view.strides, 0, y_begin_),
+            tile_x_,
+            tile_y_};
+  }
+
+  bool is_wide(const View& view) const {
+    if (!slides_) return along_x(view).takes(width_);
+    const View& lead = problem_.outputs[0];
+    const auto is_aligned = [&](const View& each) {
+      return each.align >= static_cast<std::size_t>(width_) * size_of(each.dtype);
+    };
+    return &view == &lead ||
+           (view.strides == lead.strides && (view.offset - lead.offset) % width_ == 0 &&
+            is_aligned(view) && is_aligned(lead));
+  }
+
+  Typed direct(const View& view, bool is_input) {
+    const Facing facing = along_x(view);
+    const Typed planes = writer_.layout(facing.planes);
+    const Typed y = writer_.layout(facing.other);
+    const Typed x = writer_.layout(facing.along);
+    const std::string_view element = is_input ? stored_name(view.dtype) : short_name(view.dtype);
+    return {fmt::format("Direct<{}{}, {}, {}, {}, {}>", is_input ? "const " : "", element,
+                        is_wide(view), planes.type, y.type, x.type),
+            fmt::format("{{{}, {}, {}, {}}}", writer_.pointer(view, element), planes.value, y.value,
+                        x.value)};
+  }
+
+  std::string staged(std::size_t input) {
+    const View& view = problem_.inputs[input].view();
+    const Facing turned = along_x(view);
+    const Facing along_y{view, turned.other, turned.along, turned.planes, tile_y_, tile_x_};
     const std::int64_t bytes = bytes_per_element(view.dtype);
-    const std::int64_t load_width =
-        Facing{view, facing.other, facing.along, facing.planes, tile_y, tile_x}.widest(
-            std::min<std::int64_t>(widest_access / bytes,
-                                   std::max<std::int64_t>(area / threads, 1)));
+    const std::int64_t whole = static_cast<std::int64_t>(widest_access) / bytes;
+    // A halo's first lines are outside the plane, so a pack may not run on from them.
+    const auto suits_halo = [&](std::int64_t width) { return !slides_ || tile_y_ % width == 0; };
+    std::int64_t width = along_y.widest(std::min(whole, share_));
+    if (!suits_halo(width)) width = 1;
+    const bool aligned = width * bytes >= 4 || !along_y.is_adjacent(whole) || !suits_halo(whole);
+    if (!aligned) width = whole;
+
+    const Typed source = direct(view, true);
+    const Reach reach = reach_of(problem_.shape, view.strides);
+    const auto bound = [&](std::int64_t offset) {
+      return aligned ? "nullptr"
+                     : writer_.pointer({view.dtype, view.buffer, 1, view.offset + offset},
+                                       stored_name(view.dtype));
+    };
+    const std::vector fields = {source.value, bound(reach.begin), bound(reach.end)};
     // An odd number of words from line to line, unless packs run on from one line into the next.
     const std::int64_t word = ceil_div(4, bytes);
     const std::int64_t pitch =
-        tile_y % load_width != 0 || tile_y <= word ? tile_y : (ceil_div(tile_y, word) | 1) * word;
-    arguments.push_back(fmt::format("Staged<{}, {}, {}, {}, {}>{{{}}}", i, stored_name(view.dtype),
-                                    load_width, pitch, source.type, source.value));
+        tile_y_ % width != 0 || tile_y_ <= word ? tile_y_ : (ceil_div(tile_y_, word) | 1) * word;
+    return fmt::format("Staged<{}, {}, {}, {}, {}, {}>{{{}}}", input, stored_name(view.dtype),
+                       width, aligned, pitch, source.type, join(fields));
   }
-  for (const View& view : problem.outputs) arguments.push_back(direct(along_x(view), false).text());
 
-  const std::int64_t packs = ceil_div(tile_x * tile_y, threads * width);
-  std::int64_t count = std::min(packs, tune("TC", width > 1 ? 4 : 8));
-  while (packs % count != 0) --count;
-  return writer.finish("tile", join(Dims{threads, tile_x, tile_y, width, count}), arguments,
-                       linear_geometry(tiles, threads));
+  MapProblem problem_;
+  KernelWriter writer_;
+  std::int64_t size_x_ = 0, size_y_ = 0, tile_x_ = 0, tile_y_ = 0;
+  std::size_t y_begin_ = 0, x_begin_ = 0;
+  std::int64_t threads_ = 0;
+  /// A thread's elements of a tile, and how many of them make a pack along x.
+  std::int64_t share_ = 0, width_ = 1;
+  bool slides_ = false;
+  std::vector<bool> staged_;
+};
+
+}  // namespace
+
+std::optional<Kernel> plan_tiled_map(const MapProblem& problem, const Planning& planning) {
+  if (std::ranges::count(problem.inputs, Load::Kind::plain, &Load::kind) !=
+      std::ssize(problem.inputs))
+    return std::nullopt;
+  for (const Load& load : problem.inputs) {
+    const bool large =
+        element_count(problem.shape) * bytes_per_element(load.view().dtype) >= least_tiled_bytes;
+    if (large && disagrees(problem.shape, load.view()))
+      return TilePlanner(problem, load.view(), planning).write();
+  }
+  return std::nullopt;
 }
 
 }  // namespace kiln

@@ -61,7 +61,7 @@ bool packs_align(const View& view, const std::vector<PooledAxis>& axes, std::siz
 }  // namespace
 
 Kernel plan_window(const WindowProblem& problem, const Planning& planning) {
-  const std::int64_t threads = tune("WT", 256);
+  const std::int64_t threads = 256;
   const std::vector<PooledAxis> axes = arrange(problem);
   const PooledAxis& inner = axes[0];
   std::int64_t taps = 1;
@@ -78,11 +78,10 @@ Kernel plan_window(const WindowProblem& problem, const Planning& planning) {
   // the single loads of adjacent threads should stay close.
   const std::int64_t bytes = bytes_per_element(problem.input.dtype);
   auto width = static_cast<std::int64_t>(
-      std::bit_floor(std::max<std::uint64_t>(tune("WB", widest_access) / (bytes * inner.step), 1)));
-  if (element_count(problem.output_shape) < tune("WSMALL", 1 << 17)) width = 1;
-  while (width > 1 &&
-         (!unrolls(width) || (!is_wide(width) && (width * inner.step * bytes > tune("WU", 8) ||
-                                                  width > inner.outputs))))
+      std::bit_floor(std::max<std::uint64_t>(widest_access / (bytes * inner.step), 1)));
+  if (element_count(problem.output_shape) < (1 << 17)) width = 1;
+  while (width > 1 && (!unrolls(width) || (!is_wide(width) && (width * inner.step * bytes > 8 ||
+                                                               width > inner.outputs))))
     width /= 2;
 
   View input = problem.input;
@@ -111,7 +110,7 @@ Kernel plan_window(const WindowProblem& problem, const Planning& planning) {
 
   constexpr std::array<std::array<std::string_view, 2>, 4> names = {
       {{"largest", "Max"},
-       {"largest_and_position", "ArgMax"},
+       {"largest_and_position", "WindowArgMax"},
        {"mean", "Sum"},
        {"padded_mean", "Sum"}}};
   const auto [what, reducer] = names.at(static_cast<std::size_t>(problem.pooling.what));

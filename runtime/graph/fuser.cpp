@@ -75,9 +75,7 @@ std::size_t Fuser::build(Value value, const Path& path) {
 std::optional<std::size_t> Fuser::build_reduction(Value value, const Path& path) {
   const Node& node = graph_[value];
   const auto& reduce = std::get<Reduce>(node.what);
-  if (domain_ != Domain{graph_[node.operands[0]].shape, reduce.axes} ||
-      (inside_reduction_ && !nested_))
-    return std::nullopt;
+  if (domain_ != Domain{graph_[node.operands[0]].shape, reduce.axes}) return std::nullopt;
   // Each row must see its own result, and not another row's.
   const View own{.strides = row_major_strides(node.shape)};
   std::optional<View> seen = own;
@@ -89,14 +87,11 @@ std::optional<std::size_t> Fuser::build_reduction(Value value, const Path& path)
         seen->strides[axis] != (node.shape[axis] > 1 ? own.strides[axis] : 0))
       return std::nullopt;
   }
-  const bool was_inside = std::exchange(inside_reduction_, true);
   const std::size_t operand = convert(term_for(node.operands[0], {}), reduce.type);
-  inside_reduction_ = was_inside;
-  reductions_.insert(value);
-  return intern(expression_.terms, {.kind = Term::Kind::reduce,
-                                    .dtype = compute_type(node.dtype),
-                                    .functor = reduce.reducer,
-                                    .operands = {operand}});
+  return reductions_[value] = intern(expression_.terms, {.kind = Term::Kind::reduce,
+                                                         .dtype = compute_type(node.dtype),
+                                                         .functor = reduce.reducer,
+                                                         .operands = {operand}});
 }
 
 Load Fuser::gathered(const Node& node, const Gather& gather) {

@@ -43,9 +43,9 @@ class Fuser {
     Value reshape;
   };
 
-  /// With a `domain`, reductions over it are fused too. With `nested`, so are those that they need.
-  Fuser(const Graph& graph, Memory& memory, std::optional<Domain> domain = {}, bool nested = false)
-      : graph_(graph), memory_(memory), domain_(std::move(domain)), nested_(nested) {}
+  /// With a `domain`, reductions over it are fused too.
+  Fuser(const Graph& graph, Memory& memory, std::optional<Domain> domain = {})
+      : graph_(graph), memory_(memory), domain_(std::move(domain)) {}
 
   /// Makes `value`, converted to `dtype`, the expression's next result.
   void add_result(Value value, DType dtype);
@@ -53,8 +53,8 @@ class Fuser {
   const Expression& expression() const { return expression_; }
   const std::vector<Load>& inputs() const { return inputs_; }
   const std::set<std::size_t>& steps() const { return steps_; }
-  /// The reductions that are in the expression.
-  const std::set<Value>& reductions() const { return reductions_; }
+  /// The reductions that are in the expression, with their terms.
+  const std::map<Value, std::size_t>& reductions() const { return reductions_; }
 
  private:
   /// The views between the kernel's iteration space and a value, outermost first.
@@ -72,12 +72,10 @@ class Fuser {
   const Graph& graph_;
   Memory& memory_;
   std::optional<Domain> domain_;
-  bool nested_;
-  bool inside_reduction_ = false;
   Expression expression_;
   std::vector<Load> inputs_;
   std::set<std::size_t> steps_;
-  std::set<Value> reductions_;
+  std::map<Value, std::size_t> reductions_;
   std::map<std::pair<Value, Path>, std::size_t> built_;
 };
 

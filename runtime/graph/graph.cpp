@@ -99,14 +99,17 @@ Value Graph::reshape(Value value, const Dims& shape) {
                                       : add({nodes_[value].dtype, shape, Reshape{}, {value}});
 }
 
-Value Graph::reduce(const Functor& reducer, Value value, const Dims& axes, DType type,
-                    DType result) {
+Value Graph::reduce(const Functor& reducer, Value value, const Dims& axes, DType type, DType result,
+                    std::optional<Value> in_one_pass) {
   Dims shape = nodes_[value].shape;
   Dims long_axes;
   for (const std::int64_t axis : axes) {
     if (std::exchange(shape[static_cast<std::size_t>(axis)], 1) > 1) long_axes.push_back(axis);
   }
-  return add({result, std::move(shape), Reduce{reducer, std::move(long_axes), type}, {value}});
+  return add({result,
+              std::move(shape),
+              Reduce{reducer, std::move(long_axes), type, in_one_pass},
+              {value}});
 }
 
 Value Graph::gather(Value value, Value indices, std::size_t axis) {

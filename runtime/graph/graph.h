@@ -55,6 +55,9 @@ struct Reduce {
   /// Rising.
   Dims axes;
   DType type;
+  /// An equal reduction that needs no earlier one: more arithmetic, for rows that would be read
+  /// twice.
+  std::optional<Value> in_one_pass{};
 };
 
 /// The first operand's slices along an axis, at the second's indices.
@@ -122,7 +125,8 @@ class Graph {
               std::int64_t step = 1);
   Value reshape(Value value, const Dims& shape);
 
-  Value reduce(const Functor& reducer, Value value, const Dims& axes, DType type, DType result);
+  Value reduce(const Functor& reducer, Value value, const Dims& axes, DType type, DType result,
+               std::optional<Value> in_one_pass = {});
   Value gather(Value value, Value indices, std::size_t axis);
   /// The pieces have one dtype.
   Value concat(std::vector<Value> pieces, std::size_t axis);

@@ -5,7 +5,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/families/map.h"
-#include "runtime/families/reduce.h"
+#include "runtime/families/reduce_stages.h"
 #include "runtime/families/space.h"
 #include "runtime/graph/cuts.h"
 #include "runtime/graph/fuser.h"
@@ -200,13 +200,12 @@ class Scheduler final : Memory {
   }
 
   void write_fused(const Stores& stores) {
-    for (bool nested = true;;) {
+    for (;;) {
       try {
         std::optional<Domain> domain;
         for (const Store& store : stores) domain = domain ? domain : domain_for(store.value);
         if (!domain) return write_maps(stores);
-        if (write_reduction(stores, *domain, nested)) return;
-        nested = false;
+        if (write_reduction(stores, *domain)) return;
       } catch (const Fuser::NeedsCopy& need) {
         const Node reshape = graph_[need.reshape];
         const View copy = workspace_.allocate(reshape.dtype, graph_[reshape.operands[0]].shape);
@@ -262,9 +261,9 @@ class Scheduler final : Memory {
   }
 
   /// False if it must be tried again, since some of it has been placed instead.
-  bool write_reduction(const Stores& stores, const Domain& domain, bool nested) {
+  bool write_reduction(const Stores& stores, const Domain& domain) {
     const Dims rows = shape_of_rows(domain);
-    Fuser fuser(graph_, *this, domain, nested);
+    Fuser fuser(graph_, *this, domain);
     ReduceProblem problem{domain.shape, domain.axes, {}, {}, {}};
     for (Store store : stores) {
       if (graph_[store.value].shape != domain.shape) {
@@ -278,8 +277,7 @@ class Scheduler final : Memory {
     problem.expression = fuser.expression();
     for (const Load& load : fuser.inputs()) problem.inputs.push_back(load.view());
     if (!fits_on_chip(problem, planning_.target)) {
-      // Each reduction on its own; an earlier one is needed by a later, and never the other way.
-      for (const Value reduction : fuser.reductions()) place(reduction);
+      place_first_sweep(fuser.reductions(), ReduceStages(problem));
       return false;
     }
     for (const std::size_t input : inputs_against_the_grain(problem))
@@ -289,6 +287,23 @@ class Scheduler final : Memory {
     hazards_.add(problem.shape, problem.inputs, problem.outputs, kernels.size() == 1);
     for (const Kernel& kernel : kernels) add_kernel(kernel, fuser.steps());
     return true;
+  }
+
+  /// For rows that do not fit on chip: all the reductions that one pass over them can give.
+  void place_first_sweep(const std::map<Value, std::size_t>& reductions,
+                         const ReduceStages& stages) {
+    Stores stores;
+    std::vector<Value> served;
+    for (const auto& [value, term] : reductions) {
+      const std::optional<Value> substitute = std::get<Reduce>(graph_[value].what).in_one_pass;
+      if (stages.after[term] > (substitute ? 2 : 1)) continue;
+      served.push_back(value);
+      stores.push_back(
+          {substitute.value_or(value),
+           workspace_.allocate(compute_type(graph_[value].dtype), graph_[value].shape)});
+    }
+    write(stores);
+    for (std::size_t i = 0; i < served.size(); ++i) placed_.emplace(served[i], stores[i].view);
   }
 
   void write_window(const Store& store) {

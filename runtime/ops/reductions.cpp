@@ -15,6 +15,11 @@ namespace {
 
 DType floating_type(DType dtype) { return is_float(dtype) ? dtype : DType::float32; }
 
+/// Registers have 32 bits, and a narrower integer would be extended again at every step.
+DType accumulator_type(DType dtype) {
+  return kind_of(dtype) == Kind::integer && size_of(dtype) < 4 ? DType::int32 : compute_type(dtype);
+}
+
 /// Arithmetic and reductions over some axes of a tensor, in one type.
 class Rows {
  public:
@@ -34,10 +39,18 @@ class Rows {
   /// `if_empty` is the result for a row with no elements, where there is one.
   Value reduce(const std::string& reducer, Value x, std::optional<Scalar> if_empty) const {
     if (length_ == 1 && reducer != "Spread") return graph_.widen(x, dtype_);
-    if (length_ > 0) return graph_.reduce({"", reducer}, x, axes_, compute_type(dtype_), dtype_);
+    if (length_ > 0)
+      return graph_.reduce({"", reducer}, x, axes_, accumulator_type(dtype_), dtype_);
     if (!if_empty && element_count(shape_) > 0)
       reject("an empty axis has no {}", reducer == "Max" ? "maximum" : "minimum");
     return graph_.broadcast(value_of(graph_, Bare{if_empty.value_or(0)}, dtype_), shape_);
+  }
+
+  /// The sum of `terms`, which is also what `reducer` makes of `x` in one pass.
+  Value sum_or(Value terms, const std::string& reducer, Value x) const {
+    if (length_ < 2) return reduce("Sum", terms, 0);
+    return graph_.reduce({"", "Sum"}, terms, axes_, accumulator_type(dtype_), dtype_,
+                         reduce(reducer, x, 0));
   }
 
   Value mean(Value x) const {
@@ -46,7 +59,7 @@ class Rows {
 
   Value position(const std::string& reducer, Value x) const {
     if (length_ == 0) reject("an empty axis has no position");
-    return graph_.reduce({"", reducer}, x, axes_, compute_type(dtype_), DType::int64);
+    return graph_.reduce({"", reducer}, x, axes_, accumulator_type(dtype_), DType::int64);
   }
 
   /// A result without the reduced axes, unless the call keeps them.
@@ -125,7 +138,7 @@ Values softmax_of(Call& call, bool logarithm) {
                   floating_type(call.dtype(x)));
   const Value lowered = rows.apply(arithmetic("subtract"), {x, rows.reduce("Max", x, 0)});
   const Value weights = rows.apply(activation("softmax_weight"), {lowered});
-  const Value total = rows.reduce("Sum", weights, 0);
+  const Value total = rows.sum_or(weights, "Weights", x);
   if (logarithm)
     return {rows.apply(arithmetic("subtract"), {lowered, rows.apply(elementary("log"), {total})})};
   return {
@@ -139,10 +152,14 @@ Values norm_of(Call& call, bool centred) {
   Dims axes(shape.size() - call.axis_of(x));
   std::iota(axes.begin(), axes.end(), call.axis_of(x));
   const Rows rows(call, x, axes, floating_type(result_type(call.graph, call.arguments)));
+  const Value given = x;
   if (centred) x = rows.apply(arithmetic("subtract"), {x, rows.mean(x)});
-  const Value spread =
-      rows.apply(arithmetic("add"),
-                 {rows.mean(rows.apply(arithmetic("square"), {x})), Bare{call.number("eps")}});
+  const Value squares = rows.apply(arithmetic("square"), {x});
+  const Value total =
+      centred ? rows.sum_or(squares, "Spread", given) : rows.reduce("Sum", squares, 0);
+  const Value spread = rows.apply(
+      arithmetic("add"),
+      {rows.apply(arithmetic("divide"), {total, Bare{rows.length()}}), Bare{call.number("eps")}});
   x = rows.apply(arithmetic("multiply"), {x, rows.apply(elementary("rsqrt"), {spread})});
   for (std::size_t i = 1; i < call.arguments.size(); ++i) {
     x = rows.apply(arithmetic(i == 1 ? "multiply" : "add"), {x, call.arguments[i]});

@@ -137,6 +137,11 @@ def path_cases():
             transpose(some("int16", 301, 259), [1, 0]),
             transpose(some("float64", 7, 9, 11, 5, 13), [4, 2, 0, 3, 1]),
         ],
+        "sliding tiles": [
+            transpose(some("int8", 3, 391, 157), [0, 2, 1]),
+            transpose(some("int8", 50001, 3), [1, 0]),
+            transpose(some("int8", 5, 40001), [1, 0]),
+        ],
         "narrow tiles": [
             transpose(some("uint8", 2, 160, 192, 3), [0, 3, 1, 2]),
             transpose(some("float16", 2, 3, 112, 104), [0, 2, 3, 1]),
@@ -160,6 +165,7 @@ def path_cases():
             gather(some("float16", 50, 24), indices(50, 99), 0),
             gather(some("int8", 7, 50), indices(50, 3, 11, dtype="uint8"), 1),
         ],
+        "gathered odd rows": [gather(some("int8", 9, 301), indices(9, 20), 0)],
         "wide windows": [
             pool("max_pool", some("float16", 6, 7, 112, 112), [3, 3], [2, 2], [1] * 4),
             pool("avg_pool", some("float32", 4, 48, 48, 64), [2, 2], layout="nhwc"),

@@ -137,7 +137,9 @@ def path_cases():
             rows("layer_norm", normal("float32", 33, 77)),
         ],
         "rows in shared memory": [rows("rms_norm", long, -1, long.array[0]), rows("softmax", long)],
-        "rows too long to hold": [rows("softmax", normal("float32", 2, 70001))],
+        "rows too long to hold": [
+            rows(op, normal("float32", 2, 70001)) for op in ("softmax", "layer_norm")
+        ],
         "columns on chip": [
             rows("softmax", normal("float32", 100, 37), 0),
             rows("softmax", normal("float16", 1500, 35), 0),

@@ -1,4 +1,4 @@
-// Bit-level helpers that need no vendor instruction.
+// Bit casts, and the portable twins of instructions that only some targets have.
 #pragma once
 
 namespace kiln {
@@ -21,6 +21,16 @@ KILN_DEVICE u16 round_to_bfloat16(f32 value) {
   if (value != value) return 0x7fff;
   return static_cast<u16>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
 }
+
+KILN_DEVICE f32 maximum(f32 a, f32 b) { return a > b || a != a ? a : b; }
+
+KILN_DEVICE void start_copy_to_shared(void* to, const void* from) {
+  struct alignas(16) Bytes {
+    u32 words[4];
+  };
+  *static_cast<Bytes*>(to) = *static_cast<const Bytes*>(from);
+}
+KILN_DEVICE void finish_copies_to_shared() {}
 
 }  // namespace portable
 }  // namespace kiln

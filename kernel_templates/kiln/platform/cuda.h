@@ -34,8 +34,27 @@ KILN_DEVICE u16 round_to_bfloat16(f32 value) {
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
+
+/// NaN if either is.
+KILN_DEVICE f32 maximum(f32 a, f32 b) {
+  f32 result;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(a), "f"(b));
+  return result;
+}
+
+/// Copies 16 aligned bytes without passing through registers, so any number can be in flight.
+KILN_DEVICE void start_copy_to_shared(void* to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
+                   static_cast<u32>(__cvta_generic_to_shared(to))),
+               "l"(__cvta_generic_to_global(from))
+               : "memory");
+}
+KILN_DEVICE void finish_copies_to_shared() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 #else
+using portable::finish_copies_to_shared;
+using portable::maximum;
 using portable::round_to_bfloat16;
+using portable::start_copy_to_shared;
 #endif
 
 /// Within 1 ulp where the argument and the result are normal.

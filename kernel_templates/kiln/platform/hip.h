@@ -24,7 +24,10 @@ namespace native {
 
 KILN_DEVICE f32 widen_float16(u16 bits) { return bit_cast<_Float16>(bits); }
 KILN_DEVICE u16 round_to_float16(f32 value) { return bit_cast<u16>(static_cast<_Float16>(value)); }
+using portable::finish_copies_to_shared;
+using portable::maximum;
 using portable::round_to_bfloat16;
+using portable::start_copy_to_shared;
 
 KILN_DEVICE f32 approximate_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x); }
 

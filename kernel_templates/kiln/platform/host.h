@@ -36,7 +36,10 @@ inline u16 round_to_float16(f32 value) {
   return static_cast<u16>(sign | ((rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13));
 }
 
+using portable::finish_copies_to_shared;
+using portable::maximum;
 using portable::round_to_bfloat16;
+using portable::start_copy_to_shared;
 
 inline f32 approximate_reciprocal(f32 x) { return 1.0F / x; }
 

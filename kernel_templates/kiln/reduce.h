@@ -169,11 +169,7 @@ class Row {
   /// Calls `visit(index, elements...)` for each of this thread's indices, in rising order.
   template <class Visit, class... Operands>
   KILN_DEVICE void sweep(const Visit& visit, const Operands&... operands) const {
-    const auto edge = [&](int end, Index from, Index to) KILN_INLINE {
-      KILN_KEEP_ROLLED
-      for (Index i = from + lane_; i < to; i += lanes_) visit(i, operands.edge(end, i)...);
-    };
-    if (Plan::ragged && blockIdx.y == 0) edge(0, 0, head_);
+    if constexpr (Plan::ragged) visit_edge(visit, 0, 0, head_, operands...);
     int slot = 0;
     Index at = first_;
     if constexpr (Plan::hold != Hold::registers) {
@@ -184,7 +180,7 @@ class Row {
     }
     if (Plan::hold == Hold::registers || (count > 1 && at < end_))
       visit_batch<true>(visit, at, fetch<true>(operands, slot, at)...);
-    if (Plan::ragged && blockIdx.y == 0) edge(1, tail_, length_);
+    if constexpr (Plan::ragged) visit_edge(visit, 1, tail_, length_, operands...);
   }
 
   /// Merges the lanes' accumulators, in a fixed order, and gives every lane the same result.
@@ -219,6 +215,9 @@ class Row {
     if (live_ && lane_ == 0) (&view[row_])[static_cast<Index>(blockIdx.y) * stride] = value;
   }
 
+ protected:
+  Index row_;
+
  private:
   KILN_DEVICE Index index_of(int slot, Index from) const { return from + slot * (lanes_ * width); }
 
@@ -244,6 +243,14 @@ class Row {
           store_aligned<width>(kept + (slot + k) * (Plan::threads * width), batch.values[k]);
       }
     }
+  }
+
+  template <class Visit, class... Operands>
+  KILN_DEVICE void visit_edge(const Visit& visit, int end, Index from, Index to,
+                              const Operands&... operands) const {
+    if (blockIdx.y != 0) return;
+    KILN_KEEP_ROLLED
+    for (Index i = from + lane_; i < to; i += lanes_) visit(i, operands.edge(end, i)...);
   }
 
   template <bool Guarded, class Visit, class... Batches>
@@ -286,7 +293,7 @@ class Row {
     __syncthreads();
   }
 
-  Index row_, length_;
+  Index length_;
   /// The row's whole packs lie from `head_` to `tail_`, and this thread's from `first_` to `end_`.
   Index head_, tail_, first_, end_;
   i32 lane_, lanes_, across_;

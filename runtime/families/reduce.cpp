@@ -83,6 +83,14 @@ ReduceKernelPlan describe_load(ReduceProblem& problem, const ReduceStages& stage
   if (row_count > 1 && rows[0].stride != 0 &&
       (rows[0].stride < std::abs(inner[0].stride) || short_runs)) {
     load.side_by_side = rows[0].extent;
+    constexpr std::int64_t band = 8;
+    if (widest <= 2 && rows[0].stride == 1 && rows[0].extent % band == 0 && !load.several_sweeps &&
+        load.length >= 64 && element_count(problem.shape) >= (1 << 21)) {
+      load.band = band;
+      load.rows /= band;
+      load.side_by_side /= band;
+      load.bytes *= band;
+    }
   } else if (inner[0].stride == 1) {
     load.width = static_cast<std::int64_t>(widest_access) / widest;
     // Packs may leave ragged ends only in a row that is one long run.
@@ -146,8 +154,8 @@ std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning,
   plan.shape = shape.value();
   if (shape->segments() == 1) return std::vector{ReduceWriter(plan, planning).whole()};
 
-  const std::int64_t rows = plan.load.rows;
-  const bool by_columns = plan.load.side_by_side >= 8;
+  const std::int64_t rows = plan.load.rows * plan.load.band;
+  const bool by_columns = plan.load.side_by_side * plan.load.band >= 8;
   Partials partials{{}, by_columns ? 1 : shape->segments(), by_columns ? rows : 1};
   for (const std::size_t term : stages.reductions_of(0))
     partials.views[term] =

@@ -61,6 +61,7 @@ ReduceShape across_rows(const ReduceLoad& load) {
   // Tall columns take large blocks, which leave fewer accumulators for a second kernel to merge.
   std::int64_t threads = wanted >= (narrow ? 17 : 256) ? 512 : 256;
   if (threads == 512 && !narrow && load.bytes >= 4) threads = 1024;
+  if (load.band > 1) threads = 256;  // Its accumulators need the registers.
   const std::int64_t widest = narrow
                                   ? std::max<std::int64_t>(64 / load.bytes, 8)
                                   : std::min(256 / std::min<std::int64_t>(load.bytes, 8), threads);
@@ -91,8 +92,10 @@ std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Tar
   const std::int64_t slots = std::max<std::int64_t>(ceil_div(packs_of(load), shape.lanes), 1);
   std::int64_t shared_bytes = 0;
   shape.segment = load.length;
-  if (slots <= shape.count ||
-      (load.several_sweeps && slots * load.width <= 32 && slots * load.width * load.bytes <= 128)) {
+  if (load.band > 1) {
+    shape.segment = choose_segment(load, shape);
+  } else if (slots <= shape.count || (load.several_sweeps && slots * load.width <= 32 &&
+                                      slots * load.width * load.bytes <= 128)) {
     if (shape.lanes <= target.wave_size)
       shape.repeat = std::clamp<std::int64_t>(shape.count / slots, 1, 8);
     shape.hold = Hold::registers;

@@ -22,6 +22,8 @@ struct ReduceLoad {
   std::int64_t bytes;
   bool several_sweeps = false;
   bool may_split = true;
+  /// How many adjacent rows a thread takes at once. The fields above count them as one.
+  std::int64_t band = 1;
 };
 
 /// See ReducePlan and ReduceSpace in kernel_templates/kiln/reduce.h.

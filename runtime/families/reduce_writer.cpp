@@ -9,7 +9,15 @@
 
 namespace kiln {
 
+namespace {
+
 using TermKind = Expression::Term::Kind;
+
+std::string rows_of(const Typed& view, const Typed& layout) {
+  return fmt::format("Rows<{}, {}>{{{}, {}}}", view.type, layout.type, view.value, layout.value);
+}
+
+}  // namespace
 
 bool is_streamed(const ReduceProblem& problem, const View& view) {
   const auto kept = std::span(view.strides).first(problem.shape.size() - problem.axes.size());
@@ -33,6 +41,7 @@ std::string ReduceWriter::operand(const View& view, bool is_input) {
   const std::vector<Run> inner =
       runs_of(problem_.shape, view.strides, problem_.shape.size() - problem_.axes.size(),
               problem_.shape.size());
+  if (plan_.load.band > 1) return operand_across(view, is_input, rows, inner);
   // Each row's packs start where the skew puts them, which is aligned only if its stride agrees.
   View each_row = view;
   for (const Run& run : rows) {
@@ -47,8 +56,18 @@ std::string ReduceWriter::operand(const View& view, bool is_input) {
   const std::int64_t width = plan_.load.width;
   const Typed first = is_input ? writer_.input(each_row, inner, width, plan_.skew != 0)
                                : writer_.output(each_row, inner, width, plan_.skew != 0);
-  const Typed starts = writer_.layout(rows);
-  return fmt::format("Rows<{}, {}>{{{}, {}}}", first.type, starts.type, first.value, starts.value);
+  return rows_of(first, writer_.layout(rows));
+}
+
+std::string ReduceWriter::operand_across(View view, bool is_input, const std::vector<Run>& rows,
+                                         const std::vector<Run>& inner) {
+  for (const Run& run : inner)
+    view.align = std::min(
+        view.align,
+        alignment_of(static_cast<std::uint64_t>(run.stride * bytes_per_element(view.dtype))));
+  const Typed firsts = is_input ? writer_.input(view, rows, plan_.load.band)
+                                : writer_.output(view, rows, plan_.load.band);
+  return rows_of(firsts, writer_.layout(inner));
 }
 
 std::string ReduceWriter::reducer_type(std::size_t term) const {
@@ -84,14 +103,21 @@ void ReduceWriter::sweep(std::size_t number) {
     outputs.push_back(i);
     roots.push_back(expression.results[i]);
   }
-  define_per_row(roots);
-  for (const std::size_t term : reductions) line(fmt::format("{} r{};", reducer_type(term), term));
+  // A band has an accumulator for each of its rows, and leaves it to the compiler to hoist what is
+  // the same all along one.
+  const std::int64_t band = plan_.load.band;
+  const std::string_view self = band > 1 ? "band" : "row";
+  if (band == 1) define_per_row(roots);
+  for (const std::size_t term : reductions)
+    line(fmt::format(fmt::runtime(band > 1 ? "{} all{}[{}];" : "{} r{};"), reducer_type(term), term,
+                     band));
 
-  std::string parameters = fmt::format("{} i", writer_.index_type());
+  std::string parameters =
+      fmt::format("{}{} i", band > 1 ? "int which, " : "", writer_.index_type());
   std::string operands;
   std::vector<std::string> statements;
-  for (const std::size_t term :
-       stages_.needed_by(roots, [&](std::size_t each) { return stages_.per_row[each]; })) {
+  for (const std::size_t term : stages_.needed_by(
+           roots, [&](std::size_t each) { return band == 1 && stages_.per_row[each]; })) {
     statements.push_back(writer_.definition(expression, term));
     if (expression.terms[term].kind != TermKind::load) continue;
     const std::size_t input = expression.terms[term].index;
@@ -100,21 +126,28 @@ void ReduceWriter::sweep(std::size_t number) {
     const bool held = plan_.shape.hold != ReduceShape::Hold::nowhere && is_streamed(problem_, view);
     if (held && !held_.contains(input)) held_[input] = operand(view, true);
     operands +=
-        held ? fmt::format(", in{}", input) : fmt::format(", row.of({})", operand(view, true));
+        held ? fmt::format(", in{}", input) : fmt::format(", {}.of({})", self, operand(view, true));
   }
   for (const std::size_t term : reductions) {
     writer_.mention(lower_case(expression.terms[term].functor.name));
-    statements.push_back(fmt::format("r{}.add(t{}, i);", term, expression.terms[term].operands[0]));
+    statements.push_back(
+        fmt::format(fmt::runtime(band > 1 ? "all{}[which].add(t{}, i);" : "r{}.add(t{}, i);"), term,
+                    expression.terms[term].operands[0]));
   }
   for (const std::size_t output : outputs) {
     parameters += fmt::format(", {}& y{}", short_name(problem_.outputs[output].dtype), output);
-    operands += fmt::format(", row.of({})", operand(problem_.outputs[output], false));
+    operands += fmt::format(", {}.of({})", self, operand(problem_.outputs[output], false));
     statements.push_back(fmt::format("y{} = t{};", output, expression.results[output]));
   }
-  line(fmt::format("row.sweep([&]({}) KILN_INLINE {{", parameters));
+  line(fmt::format("{}.sweep([&]({}) KILN_INLINE {{", self, parameters));
   for (const std::string& statement : statements) line("  " + statement);
   line(fmt::format("}}{});", operands));
+  if (band > 1) {
+    line(fmt::format("KILN_UNROLL for (int which = 0; which < {}; ++which) {{", band));
+    line("const auto row = band.row(which);");
+  }
   for (const std::size_t term : reductions) {
+    if (band > 1) line(fmt::format("auto& r{0} = all{0}[which];", term));
     line(fmt::format("row.combine(r{});", term));
     line(writer_.definition(expression, term));
   }
@@ -139,8 +172,7 @@ Kernel ReduceWriter::whole() {
 Kernel ReduceWriter::first_half(const Partials& partials) {
   sweep(0);
   for (const auto& [term, view] : partials.views) {
-    const Typed rows = writer_.layout(
-        {{.begin = 0, .end = 0, .extent = plan_.load.rows, .stride = partials.row_stride}});
+    const Typed rows = writer_.layout({{.stride = partials.row_stride}});
     const std::string pointer = writer_.pointer(view, reducer_type(term));
     line(fmt::format("row.write(Output<{}, {}>{{{}, {}}}, r{}, {});", reducer_type(term), rows.type,
                      pointer, rows.value, term, writer_.index(partials.segment_stride)));
@@ -178,16 +210,18 @@ Kernel ReduceWriter::finish() {
                              writer_.index(shape.segment),
                              writer_.small_extent(shape.across, !by_columns),
                              by_columns ? writer_.small(shape.lanes) : std::to_string(shape.lanes)};
-  std::string parameters;
+  if (load.band > 1) line("}");
+  std::string parameters = load.band > 1 ? "band" : "row";
   for (const auto& held : held_) parameters += fmt::format(", const auto& in{}", held.first);
   std::vector arguments = {
       fmt::format("ReduceSpace<{}>{{{}}}", writer_.index_type(), join(space)),
-      fmt::format("[&](const auto& row{}) KILN_INLINE {{\n{}      }}", parameters, body_)};
+      fmt::format("[&](const auto& {}) KILN_INLINE {{\n{}      }}", parameters, body_)};
   for (const auto& held : held_) arguments.push_back(held.second);
   writer_.mention(short_name(problem_.outputs[0].dtype));
   constexpr std::array holds = {"nowhere", "registers", "shared"};
-  return writer_.finish("reduce",
-                        fmt::format("ReducePlan<{}, Hold::{}, {}>",
+  return writer_.finish(load.band > 1 ? "columns" : "reduce",
+                        fmt::format("{}ReducePlan<{}, Hold::{}, {}>",
+                                    load.band > 1 ? fmt::format("{}, ", load.band) : "",
                                     join(Dims{shape.threads, by_columns ? 0 : shape.lanes,
                                               load.width, shape.count, shape.repeat}),
                                     holds.at(static_cast<std::size_t>(shape.hold)),

@@ -40,6 +40,8 @@ class ReduceWriter {
  private:
   std::vector<Run> row_runs(const View& view) const;
   std::string operand(const View& view, bool is_input);
+  std::string operand_across(View view, bool is_input, const std::vector<Run>& rows,
+                             const std::vector<Run>& inner);
   std::string reducer_type(std::size_t term) const;
   void line(const std::string& text) { body_ += "        " + text + "\n"; }
   /// Defines the per-row terms that these need and that are not yet there.

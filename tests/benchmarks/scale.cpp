@@ -29,8 +29,11 @@ class FullStore {
       : entries_(entries),
         store_(folder_.path(), static_cast<std::uint64_t>(entries) * entry_bytes, [](auto) {}) {
     while (written_ < entries) write();
-    ::sync();  // Or the timed part would wait for the disk to take all of this.
+    settle();
   }
+
+  /// Waits until the disk has every entry, as it has by the time that a real cache evicts one.
+  static void settle() { ::sync(); }
 
   void write() { store_.put(key(written_++), std::string(entry_bytes - 200, 'x')); }
   bool hit() {
@@ -62,6 +65,18 @@ void disk_hit(State& state) {
 void disk_write(State& state) {
   FullStore& store = FullStore::of(state.range());
   while (state.KeepRunning()) store.write();
+}
+
+/// In disk_write, the small store's entries are evicted before they ever reach the disk.
+void disk_write_settled(State& state) {
+  FullStore& store = FullStore::of(state.range());
+  for (int writes = 0; state.KeepRunning(); ++writes) {
+    store.write();
+    if (writes % 500 != 0) continue;
+    state.PauseTiming();
+    FullStore::settle();
+    state.ResumeTiming();
+  }
 }
 
 double resident_mebibytes() {
@@ -113,14 +128,13 @@ BENCHMARK(warm_up)
     ->UseRealTime()
     ->Unit(benchmark::kSecond);
 BENCHMARK(ever_new_shapes)->Iterations(1'000'000)->UseRealTime()->Unit(benchmark::kMicrosecond);
-BENCHMARK(disk_hit)->Arg(1000)->Arg(100'000)->Iterations(20'000)->UseRealTime()->Unit(
-    benchmark::kMicrosecond);
-BENCHMARK(disk_write)
-    ->Arg(1000)
-    ->Arg(100'000)
-    ->Iterations(20'000)
-    ->UseRealTime()
-    ->Unit(benchmark::kMicrosecond);
+
+void on_both_stores(benchmark::internal::Benchmark* each) {
+  each->Arg(1000)->Arg(100'000)->Iterations(20'000)->UseRealTime()->Unit(benchmark::kMicrosecond);
+}
+BENCHMARK(disk_hit)->Apply(on_both_stores);
+BENCHMARK(disk_write)->Apply(on_both_stores);
+BENCHMARK(disk_write_settled)->Apply(on_both_stores);
 
 }  // namespace
 }  // namespace kiln::benchmarks

@@ -128,6 +128,8 @@ def path_cases():
         "columns": several(normal("float32", 50, 301), 0),
         "narrow columns split among blocks": several(normal("float16", 70001, 3), 0),
         "wide columns split among blocks": several(normal("float32", 9001, 40), 0),
+        "bands of columns": several(normal("float16", 2, 3001, 360), 1),
+        "bands of short columns": several(normal("int8", 65, 32776, align=1), 0),
         "several axes": [
             plain("mean", normal("float16", 9, 5, 7, 24), [0, 2, 3]),
             plain("max", normal("int16", 9, 5, 7), [0, 2]),

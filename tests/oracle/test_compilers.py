@@ -1,5 +1,7 @@
 """Every functor and every kernel path through the real GPU compilers. None needs a GPU."""
 
+import re
+
 import pytest
 
 from catalogue import everything
@@ -23,6 +25,20 @@ def test_functors(cold_kiln, target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_paths(cold_kiln, target):
     compile_all(cold_kiln, everything.path_requests(), target, "auto")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_reference_workloads_spill_no_register(cold_kiln, target):
+    requests = cold_kiln("bench", "--list").replies
+    compile_all(cold_kiln, requests[1:], target, "exact")
+    # A kernel's stack in bytes: a cubin's frame-size attribute, or a field of AMD's note.
+    stack = (
+        rb"\x04\x11\x08\x00....(....)" if "sm" in target else rb"\.private_segment_fixed_size(.)"
+    )
+    for entry in cold_kiln.cache.rglob("*.kiln"):
+        sizes = re.findall(stack, entry.read_bytes(), re.DOTALL)
+        assert sizes
+        assert not any(b"".join(sizes)), re.search(rb"kiln_\w+", entry.read_bytes())
 
 
 @pytest.mark.parametrize(

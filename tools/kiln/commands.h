@@ -18,6 +18,7 @@ struct Invocation {
   unsigned jobs = 0;
   bool json = false;
   bool lines = false;
+  bool list = false;
   bool no_check = false;
 };
 

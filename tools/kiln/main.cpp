@@ -61,6 +61,8 @@ class CommandLine {
         ->delimiter(',')
         ->excludes("FILE");
     bench.add_flag("--no-check", given_.no_check, "Do not check the outputs");
+    bench.add_flag("--list", given_.list, "Print the reference workloads as requests, one a line")
+        ->excludes("FILE");
   }
 
   int execute(int count, char** arguments) {

@@ -137,6 +137,10 @@ void print_results(const Json& report) {
 }  // namespace
 
 int bench(const Invocation& given) {
+  if (given.list) {
+    for (const Workload& workload : choose_workloads(given.only, 1)) print(workload.request);
+    return 0;
+  }
   std::optional<Input> input;
   if (!given.file.empty()) input.emplace(given.file);
   const std::filesystem::path folder = input ? input->folder() : "";

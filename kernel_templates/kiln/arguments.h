@@ -9,16 +9,22 @@ namespace kiln {
 /// host builds the same bytes for every back end.
 template <int Count>
 struct Arguments {
-  u64 words[Count];
+  /// An address stays a pointer throughout. NVRTC then knows that it is global, and does not need
+  /// the conversion from an integer, on which version 13.0 can loop for ever.
+  union Word {
+    u64 bits;
+    void* address;
+  };
+  Word words[Count];
 
   template <class T>
   KILN_DEVICE T* pointer(int word) const {
-    return native::global_pointer<T>(words[word]);
+    return static_cast<T*>(words[word].address);
   }
 
   template <class T>
   KILN_DEVICE T value(int word) const {
-    return bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(words[word]));
+    return bit_cast<T>(static_cast<Unsigned<sizeof(T)>>(words[word].bits));
   }
 };
 

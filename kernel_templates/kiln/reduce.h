@@ -225,7 +225,7 @@ class Row {
   template <bool Guarded, class Operand>
   KILN_DEVICE auto fetch(const Operand& operand, int slot, Index at) const {
     return make_pack<count>([&](int k) KILN_INLINE {
-      // Past the end, it opens the row's first pack. Branches here can send NVRTC 13.0 into a loop.
+      // Past the end, it opens the row's first pack, since a branch would hold up the next load.
       const bool there = !Guarded || index_of(k, at) < end_;
       return operand.open(there || Plan::hold == Hold::registers ? slot + k : 0,
                           there ? index_of(k, at) : head_);

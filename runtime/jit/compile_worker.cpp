@@ -7,10 +7,12 @@
 #include "runtime/jit/compile_worker.h"
 
 #include <kiln/warm.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <map>
 
@@ -77,6 +79,7 @@ Binary do_job(std::string_view job, std::map<Backend, std::unique_ptr<Compiler>>
 }  // namespace
 
 void detail::serve_compiles() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // Or a stuck compile would outlive the warm-up.
   std::map<Backend, std::unique_ptr<Compiler>> compilers;
   while (const std::optional<std::string> job = receive_message(STDIN_FILENO)) {
     cache::Writer answer;

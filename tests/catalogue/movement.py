@@ -128,6 +128,7 @@ def path_cases():
 
     a, b = some("float32", 200, 300), some("float32", 300, 200)
     turned = Case("transpose", [b], [None])
+    order = indices(300, 300)
     return {
         "tiles of whole packs": [
             transpose(some("float16", 3, 136, 200), [0, 2, 1]),
@@ -164,6 +165,16 @@ def path_cases():
         "gathered packs and elements": [
             gather(some("float16", 50, 24), indices(50, 99), 0),
             gather(some("int8", 7, 50), indices(50, 3, 11, dtype="uint8"), 1),
+        ],
+        "joined and gathered at once": [
+            Case(
+                "add",
+                [
+                    (Case("concat", [a[:, :100], a[:, 100:]], [None], {"axis": 1}), 0),
+                    (Case("gather", [a, order], [None], {"axis": 1}), 0),
+                ],
+                [Expected(a + a[:, order], a.dtype)],
+            )
         ],
         "gathered odd rows": [gather(some("int8", 9, 301), indices(9, 20), 0)],
         "wide windows": [

@@ -86,11 +86,5 @@ KILN_DEVICE void* dynamic_shared() {
   return kiln_dynamic_shared;
 }
 
-/// Tells the compiler that an address is in global memory, which has faster instructions.
-template <class T>
-KILN_DEVICE T* global_pointer(u64 address) {
-  return static_cast<T*>(__cvta_global_to_generic(address));
-}
-
 }  // namespace native
 }  // namespace kiln

@@ -50,10 +50,5 @@ KILN_DEVICE void* dynamic_shared() {
   return kiln_dynamic_shared;
 }
 
-template <class T>
-KILN_DEVICE T* global_pointer(u64 address) {
-  return (T*)reinterpret_cast<__attribute__((address_space(1))) T*>(address);
-}
-
 }  // namespace native
 }  // namespace kiln

@@ -56,10 +56,5 @@ inline u32 shuffle(u32 word, int lane) { return host::block->shuffle(host::block
 
 inline void* dynamic_shared() { return host::block->dynamic_shared; }
 
-template <class T>
-T* global_pointer(u64 address) {
-  return reinterpret_cast<T*>(address);
-}
-
 }  // namespace native
 }  // namespace kiln

@@ -39,7 +39,7 @@ def runner(device, shared_cache, tmp_path_factory, full):
     folder = tmp_path_factory.mktemp(device)
     kiln = Kiln(folder, cache=shared_cache, device=device)
     services = {mode: Service(kiln, "--specialize", mode) for mode in ("exact", "dynamic")}
-    yield Runner(services, folder, full)
+    yield Runner(device, services, folder, full)
     for service in services.values():
         service.close()
 

@@ -1,14 +1,27 @@
 // The index family: inputs of a map whose place in memory is not a matter of strides alone.
 #pragma once
 
+#include <kiln/fault.h>
 #include <kiln/view.h>
 
 namespace kiln {
 
-/// Where a kernel reports an index that is out of range. The host reads it when it synchronizes.
-struct Fault {
-  i64 index;
-  i64 extent;
+/// An input that is in no memory: its elements are its layout's offsets. With `InRows`, no pack
+/// spans two rows.
+template <bool InRows, class Layout, class Index>
+struct Counter {
+  Index data;
+  Layout layout;
+
+  KILN_DEVICE i64 operator[](Index flat) const { return data + layout.offset(flat); }
+
+  template <int Width>
+  KILN_DEVICE Pack<i64, Width> open(Index flat) const {
+    const Index first = data + layout.offset(flat);
+    return make_pack<Width>([&](int i) KILN_INLINE {
+      return InRows ? i64{first + i * layout.step()} : (*this)[flat + i];
+    });
+  }
 };
 
 /// `source`, moved along one more axis by the index that `indices` has at each place. With
@@ -27,8 +40,7 @@ struct Gathered {
     i64 index = static_cast<i64>(given);
     if (is_signed_integer<decltype(+given)> && index < 0) index += extent;
     if (static_cast<u64>(index) >= static_cast<u64>(extent)) {
-      native::report(&fault->index, static_cast<i64>(given));
-      native::report(&fault->extent, extent);
+      fault->report(Fault::bad_index, static_cast<i64>(given), extent);
       index = 0;
     }
     return {source.data + static_cast<Index>(index) * stride, source.layout};
@@ -80,7 +92,7 @@ struct Joined {
  private:
   template <class Index>
   KILN_DEVICE Index position(Index flat) const {
-    return positions.first + positions.layout.offset(flat);
+    return static_cast<Index>(positions[flat]);
   }
 
   template <class First, class Rest, class Index, class Use>
@@ -102,12 +114,6 @@ struct Joined {
   KILN_DEVICE static bool parts(const Input<T, How, Layout>& /*last*/, Index /*a*/, Index /*b*/) {
     return false;
   }
-};
-
-template <class Layout, class Index>
-struct Positions {
-  Index first;
-  Layout layout;
 };
 
 }  // namespace kiln

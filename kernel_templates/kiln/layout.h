@@ -29,6 +29,8 @@ struct Dense {
     return flat;
   }
 
+  KILN_DEVICE int step() const { return 1; }
+
   template <class Index>
   KILN_DEVICE bool in_one_row(Index /*flat*/, int /*count*/) const {
     return true;
@@ -56,6 +58,8 @@ struct Strided {
     }
     return sum + flat * strides[Rank - 1];
   }
+
+  KILN_DEVICE Index step() const { return strides[0]; }
 
   /// How many elements the innermost axis has left, from `flat` on.
   KILN_DEVICE Index left_in_row(Index flat) const {

@@ -65,4 +65,18 @@ KILN_DEVICE Pack<T, Width> load_unaligned(const T* address) {
   }
 }
 
+/// For a kernel that is the same but for whether its packs are aligned.
+template <int Width, bool Aligned, class T>
+KILN_DEVICE Pack<T, Width> load(const T* address) {
+  if constexpr (Aligned) return load_aligned<Width>(address);
+  return load_unaligned<Width>(address);
+}
+
+template <bool Aligned, class T, int Width>
+KILN_DEVICE void store(T* address, const Pack<T, Width>& pack) {
+  if constexpr (Aligned) return store_aligned<Width>(address, pack);
+  KILN_UNROLL
+  for (int i = 0; i < Width; ++i) address[i] = pack.values[i];
+}
+
 }  // namespace kiln

@@ -102,9 +102,9 @@ enum class Pooled {
 
 /// Axes are listed innermost first. `outputs` is the output's extent along the first.
 template <int Threads, class Inner, class Outer, Pooled What, class Reducer, bool WideOutput,
-          class Index, class T, class Result, int Rank>
-KILN_DEVICE void window(Index size, Index outputs, const T* input, Result* output, i64* positions,
-                        const WindowAxis<Index> (&axes)[Rank]) {
+          class Index, class T, class Result, class Position, int Rank>
+KILN_DEVICE void window(Index size, Index outputs, const T* input, Result* output,
+                        Position* positions, const WindowAxis<Index> (&axes)[Rank]) {
   constexpr int width = Inner::width;
   using Wide = decltype(Reducer::value);
   Index thread = static_cast<Index>(blockIdx.x) * Threads + static_cast<i32>(threadIdx.x);
@@ -145,7 +145,8 @@ KILN_DEVICE void window(Index size, Index outputs, const T* input, Result* outpu
       if (!WideOutput && place[0] + i >= outputs) break;
       if constexpr (!WideOutput) output[output_at + i * axes[0].output_stride] = results.values[i];
       if constexpr (What == Pooled::largest_and_position)
-        positions[positions_at + i * axes[0].positions_stride] = reducers[i].index;
+        positions[positions_at + i * axes[0].positions_stride] =
+            static_cast<Position>(reducers[i].index);
     }
     // Only a problem with 64-bit indices can have more blocks than a grid holds.
     if constexpr (sizeof(Index) == 4) break;

@@ -21,6 +21,7 @@ struct detail::PlanState {
   std::shared_ptr<Driver> driver;
   std::vector<OperandSpec> inputs;
   std::vector<TensorSpec> outputs;
+  std::vector<graph::Trim> trims;
   graph::Variant variant = graph::Variant::exact;
   graph::Schedule schedule;
   /// One for each of the schedule's kernels.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/api/trims.h"
 #include "runtime/api/variants.h"
 
 namespace kiln {
@@ -43,6 +44,7 @@ std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& progr
   plan->driver = driver_;
   plan->inputs = program.inputs;
   plan->outputs = program.outputs;
+  plan->trims = program.trims;
   plan->variant = variant;
   plan->schedule = graph::schedule(program, driver_->target(), variant);
   for (const Kernel& kernel : plan->schedule.kernels) {
@@ -127,6 +129,7 @@ void Planner::promote(std::string_view key, const Computation& computation, Vari
 SharedPlan Planner::prepare(const Computation& computation) {
   check_not_inherited();
   const graph::Program program = lower(computation);
+  require_fixed_lengths(program.trims);
   recorder_.add(computation, program);
   return choose(program, mode_ == Specialize::automatic ? Specialize::exact : mode_, nullptr);
 }

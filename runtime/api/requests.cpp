@@ -8,6 +8,7 @@
 #include "runtime/api/handles.h"
 #include "runtime/api/runtime.h"
 #include "runtime/api/tensor.h"
+#include "runtime/api/trims.h"
 #include "runtime/core/layout.h"
 #include "runtime/request/reply.h"
 #include "runtime/request/request.h"
@@ -85,8 +86,8 @@ PreparedRequest load(const Runtime& runtime, const Request& request, const Share
       loaded.inputs.emplace_back(std::get<Scalar>(input.spec));
     }
   }
-  for (std::size_t i = 0; i < request.outputs.size(); ++i) {
-    const std::optional<std::size_t> in_place = request.outputs[i].in_place;
+  for (std::size_t i = 0; i < plan->outputs.size(); ++i) {
+    const auto in_place = i < request.outputs.size() ? request.outputs[i].in_place : std::nullopt;
     loaded.outputs.push_back(in_place ? std::get<Tensor>(loaded.inputs[*in_place])
                                       : allocate_as(runtime, plan->outputs[i]));
   }
@@ -94,15 +95,22 @@ PreparedRequest load(const Runtime& runtime, const Request& request, const Share
 }
 
 /// The members of a successful reply.
-std::string run(const Runtime& runtime, const Request& request) {
+std::string run(const Runtime& runtime, Request request) {
   check_runnable(request, runtime.device());
   request::OutputWriter writer(request);
   Stats stats;
-  const SharedPlan plan = state_of(runtime).planner.for_call(
-      CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
-  const PreparedRequest loaded = load(runtime, request, plan);
-  loaded.plan.launch(loaded.inputs, loaded.outputs);
-  runtime.default_stream().synchronize();
+  std::size_t launches = 0;
+  PreparedRequest loaded;
+  for (;; check_runnable(request, runtime.device())) {
+    const SharedPlan plan = state_of(runtime).planner.for_call(
+        CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
+    loaded = {};
+    loaded = load(runtime, request, plan);
+    loaded.plan.launch(loaded.inputs, loaded.outputs);
+    runtime.default_stream().synchronize();
+    launches += plan->schedule.kernels.size();
+    if (trim_outputs(plan->trims, loaded.outputs, request.computation, {})) break;
+  }
   for (const Tensor& output : loaded.outputs) {
     std::string elements(element_bytes(output.spec()), '\0');
     output.read(std::as_writable_bytes(std::span(elements)));
@@ -110,8 +118,7 @@ std::string run(const Runtime& runtime, const Request& request) {
   }
   return fmt::format(
       R"("outputs": {}, "device": "{}", "stats": {{"compiled": {}, "cache_hits": {}, "launches": {}}})",
-      writer.publish(), runtime.device().id, stats.compiled, stats.cache_hits,
-      plan->schedule.kernels.size());
+      writer.publish(), runtime.device().id, stats.compiled, stats.cache_hits, launches);
 }
 
 }  // namespace

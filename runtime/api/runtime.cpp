@@ -3,6 +3,7 @@
 #include "runtime/api/call_key.h"
 #include "runtime/api/handles.h"
 #include "runtime/api/tensor.h"
+#include "runtime/api/trims.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/options.h"
 #include "runtime/jit/source_check.h"
@@ -13,19 +14,23 @@ namespace {
 using detail::RuntimeState;
 using detail::StreamState;
 
+Computation describe_call(std::string_view op, List<Operand> inputs, const Attributes& attributes,
+                          List<Tensor> outputs) {
+  std::vector<OperandSpec> input_specs;
+  for (const Operand& input : inputs) {
+    const auto* tensor = std::get_if<Tensor>(&input);
+    input_specs.push_back(tensor != nullptr ? OperandSpec(tensor->spec())
+                                            : std::get<Scalar>(input));
+  }
+  std::vector<TensorSpec> output_specs;
+  for (const Tensor& output : outputs) output_specs.push_back(output.spec());
+  return Computation::of_one(op, std::move(input_specs), attributes, std::move(output_specs));
+}
+
 SharedPlan plan_for(RuntimeState& runtime, std::string_view op, List<Operand> inputs,
                     const Attributes& attributes, List<Tensor> outputs) {
-  return runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(), [&] {
-    std::vector<OperandSpec> input_specs;
-    for (const Operand& input : inputs) {
-      const auto* tensor = std::get_if<Tensor>(&input);
-      input_specs.push_back(tensor != nullptr ? OperandSpec(tensor->spec())
-                                              : std::get<Scalar>(input));
-    }
-    std::vector<TensorSpec> output_specs;
-    for (const Tensor& output : outputs) output_specs.push_back(output.spec());
-    return Computation::of_one(op, std::move(input_specs), attributes, std::move(output_specs));
-  });
+  return runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(),
+                                  [&] { return describe_call(op, inputs, attributes, outputs); });
 }
 
 }  // namespace
@@ -58,8 +63,9 @@ Tensor Runtime::call(std::string_view op, List<Operand> inputs, const Attributes
                      const Stream& stream) const {
   RuntimeState& runtime = state_of(*this);
   const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {});
-  if (plan->outputs.size() != 1)
-    reject("{} has {} outputs here; use call_many", op, plan->outputs.size());
+  if (const std::size_t count = plan->outputs.size() - plan->trims.size(); count != 1)
+    reject("{} has {} outputs here; use call_many", op, count);
+  if (!plan->trims.empty()) return call_many(op, inputs, attributes, stream)[0];
   const std::shared_ptr<StreamState>& queue = runtime.stream_for(stream);
   Tensor output = allocate_tensor(queue, plan->outputs[0]);
   plan->launch(inputs, {&output, 1}, queue->native, nullptr);
@@ -74,15 +80,20 @@ std::vector<Tensor> Runtime::call_many(std::string_view op, List<Operand> inputs
   std::vector<Tensor> outputs;
   for (const TensorSpec& spec : plan->outputs) outputs.push_back(allocate_tensor(queue, spec));
   plan->launch(inputs, outputs, queue->native, nullptr);
-  return outputs;
+  if (plan->trims.empty()) return outputs;
+  Computation call = describe_call(op, inputs, attributes, {});
+  return trim_outputs(plan->trims, outputs, call, stream)
+             ? outputs
+             : call_many(op, inputs, call.steps[0].attributes, stream);
 }
 
 void Runtime::call_into(std::string_view op, List<Operand> inputs, List<Tensor> outputs,
                         const Attributes& attributes, const Stream& stream) const {
   if (outputs.empty()) reject("call_into was given no outputs");
   RuntimeState& runtime = state_of(*this);
-  plan_for(runtime, op, inputs, attributes, outputs)
-      ->launch(inputs, outputs, native_stream(stream, *runtime.driver), nullptr);
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, outputs);
+  require_fixed_lengths(plan->trims);
+  plan->launch(inputs, outputs, native_stream(stream, *runtime.driver), nullptr);
 }
 
 Plan Runtime::prepare(std::string_view op, List<OperandSpec> inputs, const Attributes& attributes,

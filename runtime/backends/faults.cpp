@@ -36,7 +36,7 @@ Fault* FaultTable::claim(NativeStream stream) {
 
 void FaultTable::forget(NativeStream stream) {
   if (const std::size_t place = find(stream); place < size - 1) {
-    std::atomic_ref(faults_.load()[place].extent) = 0;
+    std::atomic_ref(faults_.load()[place].cause) = Fault::none;
     owners_[place] = 0;
   }
 }
@@ -45,10 +45,16 @@ void FaultTable::check(NativeStream stream) {
   const std::size_t place = find(stream);
   if (place == size) return;
   Fault& fault = faults_.load()[place];
-  if (std::atomic_ref(fault.extent).load() == 0) return;
-  const std::int64_t extent = std::atomic_ref(fault.extent).exchange(0);
-  reject("the index {} is out of range for an axis of {}", std::atomic_ref(fault.index).load(),
-         extent);
+  if (std::atomic_ref(fault.cause).load() == Fault::none) return;
+  const std::int64_t found = std::atomic_ref(fault.found).load();
+  const std::int64_t bound = std::atomic_ref(fault.bound).load();
+  switch (std::atomic_ref(fault.cause).exchange(Fault::none)) {
+    case Fault::bad_index: reject("the index {} is out of range for an axis of {}", found, bound);
+    case Fault::bad_length: reject("the length {} is not from 0 to {}", found, bound);
+    case Fault::bad_total: reject("the lengths add up to {}, not {}", found, bound);
+    case Fault::not_finite: reject("element {} is not finite", found);
+    default: return;  // Another thread has taken it.
+  }
 }
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// How a kernel tells the host of a bad index, without stopping and without a copy.
+// How a kernel tells the host of bad data, without stopping and without a copy.
 #pragma once
 
 #include <array>
@@ -9,11 +9,13 @@ namespace kiln {
 
 using NativeStream = struct OpaqueStream*;
 
-/// kiln::Fault of kernel_templates/kiln/index.h.
+/// kiln::Fault of kernel_templates/kiln/fault.h.
 struct Fault {
-  std::int64_t index;
-  /// 0 until there is a fault.
-  std::int64_t extent;
+  enum Cause { none, bad_index, bad_length, bad_total, not_finite };
+
+  std::int64_t cause;
+  std::int64_t found;
+  std::int64_t bound;
 };
 
 /// A Fault for each stream, in host memory that the device can write. It takes no lock.

@@ -20,6 +20,8 @@ inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DT
 
 /// What arithmetic on this dtype is done in.
 inline DType compute_type(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }
+/// What a float function of it yields.
+inline DType as_float(DType dtype) { return is_float(dtype) ? dtype : DType::float32; }
 
 /// The type's name in device code.
 std::string_view short_name(DType dtype);

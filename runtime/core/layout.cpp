@@ -122,6 +122,12 @@ Dims broadcast_shapes(const Dims& a, const Dims& b) {
   return result;
 }
 
+Dims axes_from(std::size_t begin, std::size_t rank) {
+  Dims axes(rank - begin);
+  std::iota(axes.begin(), axes.end(), begin);
+  return axes;
+}
+
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
   if (axis < -count || axis >= count) reject("axis {} is out of range for rank {}", axis, rank);

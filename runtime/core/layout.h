@@ -3,6 +3,7 @@
 
 #include <kiln/tensor.h>
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,6 +16,11 @@ constexpr std::size_t widest_access = 16;
 
 constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
+/// The least that is not below `value`.
+constexpr std::int64_t power_of_two_above(std::int64_t value) {
+  return static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(value > 1 ? value : 1)));
+}
 
 inline std::int64_t bytes_per_element(DType dtype) {
   return static_cast<std::int64_t>(size_of(dtype));
@@ -58,6 +64,8 @@ bool may_overlap_itself(const TensorSpec& spec);
 
 Dims broadcast_shapes(const Dims& a, const Dims& b);
 
+/// `begin`, and each axis after it up to the rank.
+Dims axes_from(std::size_t begin, std::size_t rank);
 /// An axis counted from the front.
 std::size_t resolve_axis(std::int64_t axis, std::size_t rank);
 /// The same for a list, which keeps its order and may not repeat an axis.

@@ -3,11 +3,14 @@
 
 #include <kiln/dtype.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "runtime/families/view.h"
 
 namespace kiln {
 
@@ -34,12 +37,13 @@ struct Number {
 /// Terms in an order in which each follows those that it uses.
 struct Expression {
   struct Term {
-    /// A `reduce` accumulates its one operand over a row, in the reducer that `functor` names.
-    enum class Kind { load, number, convert, apply, reduce };
+    /// A `reduce` accumulates its one operand over a row, in the reducer that `functor` names. A
+    /// `table` and a `fault` are addresses, for a functor that looks up or reports.
+    enum class Kind { load, number, table, fault, convert, apply, reduce };
 
     Kind kind;
     DType dtype;
-    /// Of the kernel's inputs for a load; of `numbers` for a number.
+    /// Of the kernel's inputs for a load; else of `numbers` or `tables`.
     std::size_t index = 0;
     Functor functor{};
     std::vector<std::size_t> operands{};
@@ -50,6 +54,12 @@ struct Expression {
   std::vector<Number> numbers;
   /// The term for each of the kernel's outputs.
   std::vector<std::size_t> results;
+  /// Each is row-major.
+  std::vector<View> tables{};
+
+  bool looks_up() const {
+    return !tables.empty() || std::ranges::count(terms, Term::Kind::fault, &Term::kind) > 0;
+  }
 };
 
 }  // namespace kiln

@@ -46,11 +46,10 @@ std::string write_joined(KernelWriter& writer, const Load& load, const Dims& sha
     pieces = {fmt::format("Pieces<{}, {}, {}>", first.type, pieces.type, writer.index_type()),
               fmt::format("{{{}, {}, {}}}", writer.index(load.ends[i]), first.value, pieces.value)};
   }
-  const Typed layout = writer.layout(runs);
+  const Typed counter = writer.input(positions, runs, 1);
   writer.mention("concat");
-  return fmt::format("Joined<{}, Positions<{}, {}>, {}>{{{{{}, {}}}, {}}}", uniform, layout.type,
-                     writer.index_type(), pieces.type, writer.index(positions.offset), layout.value,
-                     pieces.value);
+  return fmt::format("Joined<{}, {}, {}>{{{}, {}}}", uniform, counter.type, pieces.type,
+                     counter.value, pieces.value);
 }
 
 }  // namespace

@@ -25,4 +25,8 @@ Geometry linear_geometry(std::int64_t blocks, std::int64_t threads) {
           .block = {static_cast<std::uint32_t>(threads), 1, 1}};
 }
 
+Geometry thread_geometry(std::int64_t threads) {
+  return linear_geometry(ceil_div(threads, 256), 256);
+}
+
 }  // namespace kiln

@@ -14,26 +14,13 @@
 
 namespace kiln {
 
-/// Elements of a buffer, laid over a kernel's iteration space.
-struct View {
-  DType dtype = DType::float32;
-  /// A launch's buffers are its inputs, then its outputs, then its workspace.
-  std::size_t buffer = 0;
-  /// Of the buffer's lowest address.
-  std::size_t align = 1;
-  /// In elements, from that address.
-  std::int64_t offset = 0;
-  Dims strides{};
-  bool operator==(const View&) const = default;
-};
-
 /// One of an elementwise expression's inputs.
 struct Load {
   enum class Kind {
     plain,     ///< One view.
     gathered,  ///< A view, and one of the indices that move it by `stride`, along an axis of
                ///< `ends[0]`.
-    joined,    ///< A view whose offsets are positions, then pieces, each but the last with its end.
+    joined,    ///< A counter of positions, then pieces, each but the last with its end.
   };
 
   std::vector<View> views;
@@ -60,13 +47,10 @@ class Workspace {
   std::int64_t bytes_ = 0;
 };
 
-/// Stands for the stream's Fault, as the number of a buffer.
-constexpr std::size_t fault_buffer = SIZE_MAX;
-/// For a view whose offsets are not in any memory.
-constexpr std::size_t no_buffer = SIZE_MAX - 1;
-
 /// It keeps grid x block below 2^32, as HIP needs.
 Geometry linear_geometry(std::int64_t blocks, std::int64_t threads);
+/// For each_thread() of kernel_templates/kiln/grid.h.
+Geometry thread_geometry(std::int64_t threads);
 
 /// What a planner knows besides its problem.
 struct Planning {
@@ -93,5 +77,19 @@ struct Kernel {
   std::vector<AddressGap> addresses;
   std::vector<NumberGap> numbers;
 };
+
+/// A whole tensor in memory.
+struct Placed {
+  Dims shape;
+  View view;
+};
+
+/// The operands of a step that fuses with nothing, and so has kernels of its own.
+struct Operands {
+  std::vector<Placed> inputs;
+  std::vector<Placed> outputs;
+};
+
+using Kernels = std::vector<Kernel>;
 
 }  // namespace kiln

@@ -63,6 +63,8 @@ std::string KernelWriter::pointer(const View& view, std::string_view element) {
   return fmt::format("a.pointer<{}>({})", element, word);
 }
 
+std::string KernelWriter::target(const View& view) { return pointer(view, short_name(view.dtype)); }
+
 std::string KernelWriter::fault() { return pointer({.buffer = fault_buffer}, "Fault"); }
 
 std::string KernelWriter::number(const Number& number) {
@@ -90,7 +92,16 @@ Typed KernelWriter::layout(const std::vector<Run>& runs) {
 
 Typed KernelWriter::input(const View& view, const std::vector<Run>& runs, std::int64_t width,
                           bool skewed) {
-  const std::string data = pointer(view, stored_name(view.dtype));
+  if (view.is_counter()) {
+    include("index");
+    const Typed where = layout(runs);
+    // Where a pack is known to start at a multiple of its width, its elements share more work.
+    return {fmt::format("Counter<{}, {}, {}>",
+                        packs_stay_in_rows(runs, width) && !(skewed && runs.size() > 1), where.type,
+                        index_type()),
+            fmt::format("{{{}, {}}}", view.offset == 0 ? "0" : index(view.offset), where.value)};
+  }
+  const std::string data = source(view);
   const Typed where = layout(runs);
   const std::string_view access =
       skewed && runs.size() > 1 && width > 1 ? "scattered" : access_for(view, runs, width);
@@ -100,7 +111,7 @@ Typed KernelWriter::input(const View& view, const std::vector<Run>& runs, std::i
 
 Typed KernelWriter::output(const View& view, const std::vector<Run>& runs, std::int64_t width,
                            bool skewed) {
-  const std::string data = pointer(view, short_name(view.dtype));
+  const std::string data = target(view);
   const Typed where = layout(runs);
   const bool wide = has_aligned_packs(view, runs, width) && !(skewed && runs.size() > 1);
   return {fmt::format("{}<{}, {}>", wide ? "Output" : "ScatteredOutput", short_name(view.dtype),
@@ -129,6 +140,10 @@ std::string KernelWriter::callee(const Functor& functor) {
 std::string KernelWriter::definition(const Expression& expression, std::size_t number) {
   using Kind = Expression::Term::Kind;
   const Expression::Term& term = expression.terms[number];
+  if (term.kind == Kind::table || term.kind == Kind::fault) {
+    return fmt::format("auto* t{} = {};", number,
+                       term.kind == Kind::table ? source(expression.tables[term.index]) : fault());
+  }
   const std::string_view type = short_name(term.dtype);
   std::string value;
   if (term.kind == Kind::load) value = fmt::format("x{}", term.index);
@@ -158,13 +173,14 @@ std::string KernelWriter::function(const Expression& expression, std::span<const
   return fmt::format("[&]({}) KILN_INLINE {{\n{}      }}", join(parameters), body);
 }
 
-Kernel KernelWriter::finish(std::string_view family, std::string_view parameters,
-                            const std::vector<std::string>& arguments, const Geometry& geometry) {
+Kernel KernelWriter::finish(std::string_view family, std::string_view function,
+                            std::string_view parameters, const std::vector<std::string>& arguments,
+                            const Geometry& geometry) {
   if (kernel_.words.size() * sizeof(std::uint64_t) > limits::argument_bytes) {
     fail(ErrorKind::limit, "a kernel would need {} arguments, past the limit of {}",
          kernel_.words.size(), limits::argument_bytes / sizeof(std::uint64_t));
   }
-  const std::string name = fmt::format("kiln_{}_{}", family, join(name_parts_, "_"));
+  const std::string name = fmt::format("kiln_{}_{}", function, join(name_parts_, "_"));
   std::string text = fmt::format("#include <kiln/{}.h>\n", family);
   for (const std::string& header : headers_) text += fmt::format("#include <kiln/{}.h>\n", header);
   std::map<std::string, std::string> user_headers;
@@ -180,7 +196,7 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view parameters
       "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a) {{\n"
       "  {}<{}>(\n      {});\n"
       "}}\n",
-      geometry.block[0], name, kernel_.words.size(), family, parameters,
+      geometry.block[0], name, kernel_.words.size(), function, parameters,
       join(arguments, ",\n      "));
   kernel_.source = {.source = std::move(text),
                     .kernels = {name},

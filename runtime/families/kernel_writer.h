@@ -21,6 +21,9 @@ struct Typed {
   std::string text() const { return type + value; }
 };
 
+/// For a template that needs a pointer's type, and does not use the pointer.
+constexpr std::string_view no_positions = "static_cast<i64*>(nullptr)";
+
 /// The type that an input's elements are read as.
 std::string_view stored_name(DType dtype);
 
@@ -45,11 +48,15 @@ class KernelWriter {
   }
 
   std::string pointer(const View& view, std::string_view element);
+  /// To what it is read as, and to what it is written as.
+  std::string source(const View& view) { return pointer(view, stored_name(view.dtype)); }
+  std::string target(const View& view);
   std::string fault();
+  std::string number(const Number& number);
   Typed layout(const std::vector<Run>& runs);
 
-  /// An Input or an Output whose packs have `width` elements. With `skewed`, a pack may start at
-  /// any index.
+  /// An Input, Counter or Output whose packs have `width` elements. With `skewed`, a pack may start
+  /// at any index.
   Typed input(const View& view, const std::vector<Run>& runs, std::int64_t width,
               bool skewed = false);
   Typed output(const View& view, const std::vector<Run>& runs, std::int64_t width,
@@ -66,15 +73,19 @@ class KernelWriter {
   /// Adds a word to the kernel's name, which a profiler shows.
   void mention(std::string_view word);
 
-  /// The kernel that calls `family<parameters>(arguments)` from the family's header.
-  Kernel finish(std::string_view family, std::string_view parameters,
+  /// The kernel that calls `function<parameters>(arguments)` from the family's header. The function
+  /// has the family's name unless it is given.
+  Kernel finish(std::string_view family, std::string_view function, std::string_view parameters,
                 const std::vector<std::string>& arguments, const Geometry& geometry);
+  Kernel finish(std::string_view family, std::string_view parameters,
+                const std::vector<std::string>& arguments, const Geometry& geometry) {
+    return finish(family, family, parameters, arguments, geometry);
+  }
 
  private:
   std::size_t add_word(std::uint64_t word);
   std::string integer(std::int64_t value, bool narrow, bool literal);
   Typed divisor(std::int64_t size, bool narrow, bool literal);
-  std::string number(const Number& number);
   std::string callee(const Functor& functor);
 
   Planning planning_;

@@ -18,6 +18,7 @@ std::int64_t choose_width(const MapProblem& problem) {
   for (const View& view : problem.outputs) widest = std::max(widest, bytes_per_element(view.dtype));
   for (const Load& load : problem.inputs) {
     const View& view = load.view();
+    if (view.is_counter()) continue;
     if (load.kind != Load::Kind::plain || runs_of(problem.shape, view.strides)[0].stride != 0)
       widest = std::max(widest, bytes_per_element(view.dtype));
   }
@@ -52,7 +53,7 @@ std::int64_t choose_count(const MapProblem& problem, std::int64_t width, bool ex
   for (const Load& load : problem.inputs) {
     const bool streams =
         load.kind != Load::Kind::plain || std::ranges::count(load.view().strides, 0) == 0;
-    if (streams) bytes += width * bytes_per_element(load.view().dtype);
+    if (streams && !load.view().is_counter()) bytes += width * bytes_per_element(load.view().dtype);
   }
   // With only stores to wait for, a second pack pays for the thread's start.
   if (bytes == 0) bytes = ceil_div(width * bytes_per_element(problem.outputs[0].dtype), 2);

@@ -16,8 +16,8 @@ constexpr std::int64_t accumulator_bytes = 24;
 View& leader_of(ReduceProblem& problem) {
   return *std::ranges::max(problem.views(), {}, [&](const View* view) {
     const bool is_output = std::ranges::count(problem.outputs, *view) > 0;
-    return std::tuple(!problem.is_per_row(*view), distinct_elements(problem.shape, *view),
-                      is_output);
+    return std::tuple(!problem.is_per_row(*view) && !view->is_counter(), !problem.is_per_row(*view),
+                      distinct_elements(problem.shape, *view), is_output);
   });
 }
 
@@ -138,7 +138,7 @@ std::vector<std::size_t> inputs_against_the_grain(const ReduceProblem& problem) 
   std::vector<std::size_t> inputs;
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     const View& input = problem.inputs[i];
-    if (distinct_elements(problem.shape, input) == size &&
+    if (!input.is_counter() && distinct_elements(problem.shape, input) == size &&
         axes_by_stride(problem.shape, input)[0] != innermost)
       inputs.push_back(i);
   }

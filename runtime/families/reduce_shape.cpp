@@ -1,7 +1,6 @@
 #include "runtime/families/reduce_shape.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "runtime/core/layout.h"
 #include "runtime/families/kernel.h"
@@ -16,11 +15,6 @@ using Hold = ReduceShape::Hold;
 constexpr std::int64_t busy_threads = 1 << 17;
 /// For the accumulators that combine() exchanges.
 constexpr std::int64_t reserved_shared_bytes = 12 << 10;
-
-std::int64_t power_of_two_above(std::int64_t value) {
-  return static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<std::uint64_t>(std::max<std::int64_t>(value, 1))));
-}
 
 std::int64_t packs_of(const ReduceLoad& load) { return load.length / load.width; }
 

@@ -21,7 +21,7 @@ std::string rows_of(const Typed& view, const Typed& layout) {
 
 bool is_streamed(const ReduceProblem& problem, const View& view) {
   const auto kept = std::span(view.strides).first(problem.shape.size() - problem.axes.size());
-  return !problem.is_per_row(view) &&
+  return !problem.is_per_row(view) && !view.is_counter() &&
          (kept.empty() || std::ranges::count(kept, 0) < std::ssize(kept));
 }
 

@@ -80,11 +80,15 @@ void simplify_space(Dims& shape, std::span<View* const> views) {
   reorder_axes(shape, views, kept);
 }
 
-bool fits_32_bits(const Dims& shape, std::span<View* const> views) {
+bool fits_32_bits(std::int64_t size) {
   // The last block's indices run past the end, by less than this.
-  constexpr std::int64_t limit = std::numeric_limits<std::int32_t>::max() - (1 << 20);
-  return element_count(shape) <= limit && std::ranges::all_of(views, [&](const View* view) {
-           return reach_of(shape, view->strides).size() <= limit;
+  return size <= std::numeric_limits<std::int32_t>::max() - (1 << 20);
+}
+
+bool fits_32_bits(const Dims& shape, std::span<View* const> views) {
+  return fits_32_bits(element_count(shape)) && std::ranges::all_of(views, [&](const View* view) {
+           return fits_32_bits(reach_of(shape, view->strides).size() +
+                               (view->is_counter() ? std::abs(view->offset) : 0));
          });
 }
 

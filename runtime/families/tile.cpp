@@ -290,8 +290,11 @@ class TilePlanner {
 }  // namespace
 
 std::optional<Kernel> plan_tiled_map(const MapProblem& problem, const Planning& planning) {
-  if (std::ranges::count(problem.inputs, Load::Kind::plain, &Load::kind) !=
-      std::ssize(problem.inputs))
+  // A tile's edge is evaluated on elements that do not exist, which a lookup must not see.
+  const auto is_stored = [](const Load& load) {
+    return load.kind == Load::Kind::plain && !load.view().is_counter();
+  };
+  if (!std::ranges::all_of(problem.inputs, is_stored) || problem.expression.looks_up())
     return std::nullopt;
   for (const Load& load : problem.inputs) {
     const bool large =

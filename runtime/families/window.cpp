@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -15,6 +16,15 @@ namespace {
 /// Past these, unrolling would cost more registers and compile time than it saves.
 constexpr std::int64_t most_unrolled_taps = 128;
 constexpr std::int64_t most_unrolled_span = 48;
+
+struct WindowProblem {
+  const Pooling& pooling;
+  Dims input_shape;
+  View input;
+  Dims output_shape;
+  View output;
+  std::optional<View> positions{};
+};
 
 /// One axis of the problem, with the strides of the input, the output and the positions.
 struct PooledAxis : Pooling::Axis {
@@ -60,7 +70,10 @@ bool packs_align(const View& view, const std::vector<PooledAxis>& axes, std::siz
 
 }  // namespace
 
-Kernel plan_window(const WindowProblem& problem, const Planning& planning) {
+Kernel plan_window(const Pooling& pooling, const Operands& operands, const Planning& planning) {
+  WindowProblem problem{pooling, operands.inputs[0].shape, operands.inputs[0].view,
+                        operands.outputs[0].shape, operands.outputs[0].view};
+  if (operands.outputs.size() > 1) problem.positions = operands.outputs[1].view;
   const std::int64_t threads = 256;
   const std::vector<PooledAxis> axes = arrange(problem);
   const PooledAxis& inner = axes[0];
@@ -125,10 +138,8 @@ Kernel plan_window(const WindowProblem& problem, const Planning& planning) {
       writer.index_type(), inner.outputs % width == 0 && packs_align(output, axes, 1, width));
   return writer.finish(
       "window", parameters,
-      {writer.index(size), writer.index(inner.outputs),
-       writer.pointer(input, stored_name(input.dtype)),
-       writer.pointer(output, short_name(output.dtype)),
-       problem.positions ? writer.pointer(positions, "i64") : "nullptr",
+      {writer.index(size), writer.index(inner.outputs), writer.source(input), writer.target(output),
+       problem.positions ? writer.target(positions) : std::string(no_positions),
        fmt::format("Pack<WindowAxis<{}>, {}>{{{{{}}}}}.values", writer.index_type(), axes.size(),
                    join(described, ",\n       "))},
       linear_geometry(ceil_div(size, threads), threads));

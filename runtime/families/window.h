@@ -1,7 +1,6 @@
 // The planner of the window family.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "runtime/families/kernel.h"
@@ -9,8 +8,9 @@
 namespace kiln {
 
 struct Pooling {
-  /// As kiln::Pooled in kernel_templates/kiln/window.h.
-  enum class What { largest, largest_and_position, mean, padded_mean };
+  /// As kiln::Pooled in kernel_templates/kiln/window.h. Only the adjoint takes `every_tap`, for
+  /// which the channel axis has an element for each tap of each channel.
+  enum class What { largest, largest_and_position, mean, padded_mean, every_tap };
 
   struct Axis {
     std::int64_t taps = 1;
@@ -24,17 +24,13 @@ struct Pooling {
   What what;
   /// One for each of the input's.
   std::vector<Axis> axes;
+  std::size_t channel_axis = 1;
 };
 
-struct WindowProblem {
-  Pooling pooling;
-  Dims input_shape;
-  View input;
-  Dims output_shape;
-  View output;
-  std::optional<View> positions;
-};
+/// The outputs are the values, and then any positions.
+Kernel plan_window(const Pooling& pooling, const Operands& operands, const Planning& planning);
 
-Kernel plan_window(const WindowProblem& problem, const Planning& planning);
+/// The adjoint, from a value for each window (and the positions, if it has those) to the image.
+Kernel plan_spread(const Pooling& pooling, const Operands& operands, const Planning& planning);
 
 }  // namespace kiln

@@ -5,6 +5,16 @@
 
 namespace kiln::graph {
 
+namespace {
+
+/// Whether a kernel that computes it would also compute its operands.
+bool passes_loads_on(const Node& node) {
+  return (is_elementwise(node) && !node.operands.empty()) ||
+         std::holds_alternative<Reduce>(node.what) || std::holds_alternative<Lookup>(node.what);
+}
+
+}  // namespace
+
 std::vector<bool> choose_cuts(const Graph& graph) {
   constexpr std::size_t most_loads = 16;
   constexpr std::size_t most_numbers = 96;
@@ -30,7 +40,7 @@ std::vector<bool> choose_cuts(const Graph& graph) {
     Leaves& own = leaves[value];
     if (std::holds_alternative<Number>(node.what)) {
       own.numbers = {value};
-    } else if (!is_elementwise(node) && !std::holds_alternative<Reduce>(node.what)) {
+    } else if (!passes_loads_on(node)) {
       const std::size_t views =
           std::clamp<std::size_t>(node.operands.size(), 1, most_joined_pieces);
       while (own.loads.size() < views) own.loads.insert(next_load++);

@@ -39,19 +39,19 @@ std::size_t Fuser::term_for(Value value, const Path& path) {
 std::size_t Fuser::build(Value value, const Path& path) {
   if (const View* placed = memory_.find(value)) return add_load({{*placed}}, path);
   const Node& node = graph_[value];
+  if (node.hoisted && !domain_ && !path.empty()) return add_load({{memory_.place(value)}}, path);
   std::optional<std::size_t> term;
   if (const auto* number = std::get_if<Number>(&node.what)) {
     // Equal numbers are not merged: the source must not depend on their values.
     expression_.numbers.push_back(*number);
     term =
         intern(expression_.terms, {Term::Kind::number, node.dtype, expression_.numbers.size() - 1});
+  } else if (const auto* counter = std::get_if<Counter>(&node.what)) {
+    term = add_load({{{DType::int64, no_buffer, 1, counter->first, counter->steps}}}, path);
   } else if (const auto* apply = std::get_if<Apply>(&node.what)) {
-    Term call{
-        .kind = Term::Kind::apply, .dtype = compute_type(node.dtype), .functor = apply->functor};
-    for (std::size_t i = 0; i < node.operands.size(); ++i)
-      call.operands.push_back(
-          convert(term_for(node.operands[i], path), compute_type(apply->types[i])));
-    term = intern(expression_.terms, std::move(call));
+    term = build_call(node, *apply, path);
+  } else if (const auto* lookup = std::get_if<Lookup>(&node.what); lookup != nullptr && !domain_) {
+    term = build_call(node, *lookup, path);
   } else if (const auto* cast = std::get_if<Cast>(&node.what)) {
     term = convert(term_for(node.operands[0], path),
                    cast->rounds ? node.dtype : compute_type(node.dtype));
@@ -70,6 +70,22 @@ std::size_t Fuser::build(Value value, const Path& path) {
   if (!term) return add_load({{memory_.place(value)}}, path);
   if (node.step) steps_.insert(*node.step);
   return *term;
+}
+
+std::size_t Fuser::build_call(const Node& node, const Apply& apply, const Path& path) {
+  const auto* lookup = std::get_if<Lookup>(&node.what);
+  Term call{.kind = Term::Kind::apply, .dtype = compute_type(node.dtype), .functor = apply.functor};
+  if (lookup != nullptr && lookup->reach == Lookup::Reach::table) {
+    const View table = memory_.place_densely(node.operands[0]);
+    call.operands.push_back(intern(
+        expression_.terms, {Term::Kind::table, table.dtype, intern(expression_.tables, table)}));
+  }
+  for (std::size_t i = call.operands.size(); i < node.operands.size(); ++i)
+    call.operands.push_back(
+        convert(term_for(node.operands[i], path), compute_type(apply.types[i])));
+  if (lookup != nullptr && lookup->reach == Lookup::Reach::fault)
+    call.operands.push_back(intern(expression_.terms, {Term::Kind::fault, DType::int64}));
+  return intern(expression_.terms, std::move(call));
 }
 
 std::optional<std::size_t> Fuser::build_reduction(Value value, const Path& path) {
@@ -111,7 +127,8 @@ Load Fuser::gathered(const Node& node, const Gather& gather) {
 
 Load Fuser::joined(const Node& node, const Concat& concat) {
   // A position counts the inner axes too, so that they can merge with this one.
-  View positions{.buffer = no_buffer, .strides = row_major_strides(node.shape)};
+  View positions{
+      .dtype = DType::int64, .buffer = no_buffer, .strides = row_major_strides(node.shape)};
   std::fill_n(positions.strides.begin(), concat.axis, 0);
   Load load{{positions}, Load::Kind::joined};
   std::int64_t start = 0;

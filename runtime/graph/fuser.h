@@ -23,6 +23,8 @@ class Memory {
   virtual View place(Value value) = 0;
   /// The same, but in its own dtype.
   virtual View place_exactly(Value value) = 0;
+  /// The same, but also row-major.
+  virtual View place_densely(Value value) = 0;
 };
 
 /// The rows of a reduction: its operand's shape, and the axes along which they run.
@@ -62,6 +64,7 @@ class Fuser {
 
   std::size_t term_for(Value value, const Path& path);
   std::size_t build(Value value, const Path& path);
+  std::size_t build_call(const Node& node, const Apply& apply, const Path& path);
   std::optional<std::size_t> build_reduction(Value value, const Path& path);
   Load gathered(const Node& node, const Gather& gather);
   Load joined(const Node& node, const Concat& concat);

@@ -20,12 +20,30 @@ Value Graph::input(std::size_t index, const TensorSpec& spec) {
 
 Value Graph::number(const Number& number) { return add({number.dtype, {}, number}); }
 
-Value Graph::apply(const Functor& functor, DType result, std::vector<Value> operands,
-                   std::vector<DType> types) {
+Value Graph::counter(const Dims& shape, const Counter& counter) {
+  return add({DType::int64, shape, counter});
+}
+
+Dims Graph::broadcast_together(std::span<Value> operands) {
   Dims shape;
   for (const Value operand : operands) shape = broadcast_shapes(shape, nodes_[operand].shape);
   for (Value& operand : operands) operand = broadcast(operand, shape);
+  return shape;
+}
+
+Value Graph::apply(const Functor& functor, DType result, std::vector<Value> operands,
+                   std::vector<DType> types) {
+  const Dims shape = broadcast_together(operands);
   return add({result, shape, Apply{functor, std::move(types)}, std::move(operands)});
+}
+
+Value Graph::lookup(const Functor& functor, Lookup::Reach reach, DType result,
+                    std::vector<Value> operands) {
+  const Dims shape =
+      broadcast_together(std::span(operands).subspan(reach == Lookup::Reach::table ? 1 : 0));
+  Lookup lookup{{functor, {}}, reach};
+  for (const Value operand : operands) lookup.types.push_back(nodes_[operand].dtype);
+  return add({result, shape, std::move(lookup), std::move(operands)});
 }
 
 Value Graph::cast(Value value, DType dtype) {
@@ -140,11 +158,23 @@ Value Graph::concat(std::vector<Value> pieces, std::size_t axis) {
   return add({nodes_[first].dtype, std::move(shape), Concat{axis}, std::move(pieces)});
 }
 
-Value Graph::window(Value value, const Pooling& pooling, const Dims& shape, DType dtype) {
-  const Value values = add({dtype, shape, Window{pooling}, {value}});
-  if (pooling.what == Pooling::What::largest_and_position)
-    add({DType::int64, shape, Window{pooling, true}, {value}});
+std::vector<Value> Graph::routine(Routine routine, const std::vector<Value>& operands,
+                                  const std::vector<TensorSpec>& outputs) {
+  routine.first = size();
+  routine.outputs = outputs.size();
+  std::vector<Value> values;
+  values.reserve(outputs.size());
+  for (const TensorSpec& spec : outputs)
+    values.push_back(add({spec.dtype, spec.shape, routine, operands}));
   return values;
+}
+
+Value Graph::with_length(Value value, const Length& length) {
+  return add({.dtype = nodes_[value].dtype,
+              .shape = nodes_[value].shape,
+              .what = Reshape{},
+              .operands = {value},
+              .length = length});
 }
 
 }  // namespace kiln::graph

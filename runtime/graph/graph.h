@@ -5,11 +5,11 @@
 
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <variant>
 #include <vector>
 
-#include "runtime/families/expression.h"
-#include "runtime/families/window.h"
+#include "runtime/families/kernel.h"
 
 namespace kiln::graph {
 
@@ -22,10 +22,24 @@ struct Input {
   TensorSpec spec;
 };
 
+/// Integers that are in no memory: `first`, plus each index times its axis's step.
+struct Counter {
+  Dims steps;
+  std::int64_t first = 0;
+};
+
 /// A functor of operands that have this node's shape, each converted to its type in `types`.
 struct Apply {
   Functor functor;
   std::vector<DType> types;
+};
+
+/// An Apply that reaches beyond its own element, and so is evaluated only where there is one.
+struct Lookup : Apply {
+  /// With `table`, the first operand is passed whole, as the address of its row-major elements.
+  /// With `fault`, the stream's Fault follows the operands.
+  enum class Reach { table, fault };
+  Reach reach;
 };
 
 /// Converts to this node's dtype.
@@ -73,18 +87,38 @@ struct Concat {
 /// As many pieces of a Concat as one kernel takes.
 constexpr std::size_t most_joined_pieces = 8;
 
-struct Window {
-  Pooling pooling;
-  bool is_positions = false;
+/// A step that fuses with nothing. Its outputs are consecutive nodes, which share its operands.
+struct Routine {
+  std::function<Kernels(const Operands&, const Planning&, Workspace&)> plan;
+  /// Whether it takes any layout, or only row-major.
+  bool takes_strides = false;
+  /// Whether its output may be the very memory of its first operand.
+  bool updates = false;
+  /// Filled in by the graph.
+  Value first = 0;
+  std::size_t outputs = 1;
+};
+
+/// For a result whose first axis has room for more than the data gives it, or for too little.
+struct Length {
+  /// How long it is: an int64 of rank 0.
+  Value count;
+  /// The operator's attribute that would fix it.
+  std::string_view attribute;
 };
 
 struct Node {
   DType dtype;
   Dims shape;
-  std::variant<Input, Number, Apply, Cast, Restride, Reshape, Reduce, Gather, Concat, Window> what;
+  std::variant<Input, Number, Counter, Apply, Lookup, Cast, Restride, Reshape, Reduce, Gather,
+               Concat, Routine>
+      what;
   std::vector<Value> operands{};
   /// Which of the caller's operators it came from, unless it is an input.
   std::optional<std::size_t> step{};
+  /// Whether a map that repeats it should load it, since computing it each time would cost more.
+  bool hoisted = false;
+  std::optional<Length> length{};
 };
 
 inline bool is_view(const Node& node) {
@@ -94,7 +128,8 @@ inline bool is_view(const Node& node) {
 /// Whether each of its elements needs at most one of each operand's.
 inline bool is_elementwise(const Node& node) {
   return is_view(node) || std::holds_alternative<Number>(node.what) ||
-         std::holds_alternative<Apply>(node.what) || std::holds_alternative<Cast>(node.what);
+         std::holds_alternative<Counter>(node.what) || std::holds_alternative<Apply>(node.what) ||
+         std::holds_alternative<Cast>(node.what);
 }
 
 class Graph {
@@ -108,9 +143,13 @@ class Graph {
   Value input(std::size_t index, const TensorSpec& spec);
   /// Has rank 0.
   Value number(const Number& number);
+  Value counter(const Dims& shape, const Counter& counter);
   /// Broadcasts the operands together.
   Value apply(const Functor& functor, DType result, std::vector<Value> operands,
               std::vector<DType> types);
+  /// The same, apart from any table. The operands keep their dtypes.
+  Value lookup(const Functor& functor, Lookup::Reach reach, DType result,
+               std::vector<Value> operands);
   Value cast(Value value, DType dtype);
   /// A cast that does not round.
   Value widen(Value value, DType dtype);
@@ -130,11 +169,15 @@ class Graph {
   Value gather(Value value, Value indices, std::size_t axis);
   /// The pieces have one dtype.
   Value concat(std::vector<Value> pieces, std::size_t axis);
-  /// Any positions are the next value.
-  Value window(Value value, const Pooling& pooling, const Dims& shape, DType dtype);
+  std::vector<Value> routine(Routine routine, const std::vector<Value>& operands,
+                             const std::vector<TensorSpec>& outputs);
+
+  void hoist(Value value) { nodes_[value].hoisted = true; }
+  Value with_length(Value value, const Length& length);
 
  private:
   Value add(Node node);
+  Dims broadcast_together(std::span<Value> operands);
   Restride identity(Value value) const;
   Value restride(Value value, Dims shape, Restride how);
 

@@ -30,6 +30,14 @@ Dims without_unit_axes(Dims shape) {
   return shape;
 }
 
+bool is_dense(const Dims& shape, const View& view) {
+  const Dims wanted = row_major_strides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && view.strides[axis] != wanted[axis]) return false;
+  }
+  return true;
+}
+
 Dims shape_of_rows(Domain domain) {
   for (const std::int64_t axis : domain.axes) domain.shape[static_cast<std::size_t>(axis)] = 1;
   return domain.shape;
@@ -57,8 +65,7 @@ class Scheduler final : Memory {
     }
     for (std::size_t i = 0; i < outputs_; ++i) {
       if (element_count(program.outputs[i].shape) > 0)
-        pending_.push_back(
-            undo_reshapes({program.results[i], view_of(program.outputs[i], inputs_ + i)}));
+        add_output({program.results[i], view_of(program.outputs[i], inputs_ + i)});
     }
   }
 
@@ -73,6 +80,21 @@ class Scheduler final : Memory {
   }
 
  private:
+  /// The pieces of a concatenation that have yet to be computed go straight to their places.
+  void add_output(const Store& given) {
+    const Store store = undo_reshapes(given);
+    const Node& node = graph_[store.value];
+    const auto* concat = std::get_if<Concat>(&node.what);
+    if (concat == nullptr || node.operands.size() > most_joined_pieces ||
+        std::ranges::all_of(node.operands, [&](Value piece) { return is_in_memory(piece); }))
+      return pending_.push_back(store);
+    View view = store.view;
+    for (const Value piece : node.operands) {
+      pending_.push_back(undo_reshapes({piece, view}));
+      view.offset += graph_[piece].shape[concat->axis] * view.strides[concat->axis];
+    }
+  }
+
   const View* find(Value value) override {
     if (value < cuts_.size() && cuts_[value] && !writing_.contains(value)) place(value);
     const auto found = placed_.find(value);
@@ -100,6 +122,12 @@ class Scheduler final : Memory {
                : copy_of(view, graph_[value].shape, graph_[value].dtype);
   }
 
+  View place_densely(Value value) override {
+    const View view = place_exactly(value);
+    return is_dense(graph_[value].shape, view) ? view
+                                               : copy_of(view, graph_[value].shape, view.dtype);
+  }
+
   bool is_in_memory(Value value) const {
     const Node& node = graph_[value];
     return placed_.contains(value) ||
@@ -109,7 +137,8 @@ class Scheduler final : Memory {
   /// One of the outputs if the value is wanted there, else the workspace.
   Store destination_for(Value value, DType dtype) {
     const auto output = std::ranges::find_if(pending_, [&](const Store& store) {
-      return store.value == value && store.view.dtype == dtype;
+      return store.value == value && store.view.dtype == dtype &&
+             (!has_own_kernel(value) || can_write_itself(store));
     });
     if (output == pending_.end()) return {value, workspace_.allocate(dtype, graph_[value].shape)};
     const Store taken = *output;
@@ -174,9 +203,17 @@ class Scheduler final : Memory {
 
   bool has_own_kernel(Value value) const {
     const Node& node = graph_[value];
-    return !placed_.contains(value) && (std::holds_alternative<Window>(node.what) ||
+    return !placed_.contains(value) && (std::holds_alternative<Routine>(node.what) ||
                                         (std::holds_alternative<Concat>(node.what) &&
                                          node.operands.size() > most_joined_pieces));
+  }
+
+  /// Whether the value's kernel can write that view, with no copy after it.
+  bool can_write_itself(const Store& store) const {
+    const Node& node = graph_[store.value];
+    const auto* routine = std::get_if<Routine>(&node.what);
+    return store.view.dtype == node.dtype &&
+           (routine == nullptr || routine->takes_strides || is_dense(node.shape, store.view));
   }
 
   void write(const Stores& stores) {
@@ -184,12 +221,12 @@ class Scheduler final : Memory {
     const Value first = stores[0].value;
     if (!has_own_kernel(first)) {
       write_fused(stores);
-    } else if (stores[0].view.dtype != graph_[first].dtype) {
+    } else if (!can_write_itself(stores[0])) {
       place(first);
       write_fused(stores);
     } else {
-      std::holds_alternative<Window>(graph_[first].what) ? write_window(stores[0])
-                                                         : write_in_parts(stores[0]);
+      std::holds_alternative<Routine>(graph_[first].what) ? write_routine(stores[0])
+                                                          : write_in_parts(stores[0]);
     }
     for (const Store& store : stores) {
       writing_.erase(store.value);
@@ -235,6 +272,7 @@ class Scheduler final : Memory {
       if (load.kind != Load::Kind::plain)
         hazards_.add(problem.shape, load.views, problem.outputs, false);
     }
+    hazards_.add(problem.shape, problem.expression.tables, problem.outputs, false);
     std::vector<View> reads;
     for (const Load& load : problem.inputs) reads.push_back(load.view());
     hazards_.add(problem.shape, reads, problem.outputs, true);
@@ -265,14 +303,15 @@ class Scheduler final : Memory {
     const Dims rows = shape_of_rows(domain);
     Fuser fuser(graph_, *this, domain);
     ReduceProblem problem{domain.shape, domain.axes, {}, {}, {}};
-    for (Store store : stores) {
+    const auto add_store = [&](Store store) {
       if (graph_[store.value].shape != domain.shape) {
         store.view = *reshaped(store.view, graph_[store.value].shape, rows);
         store.value = graph_.broadcast(graph_.reshape(store.value, rows), domain.shape);
       }
       fuser.add_result(store.value, store.view.dtype);
       problem.outputs.push_back(store.view);
-    }
+    };
+    std::ranges::for_each(stores, add_store);
     if (fuser.reductions().empty()) return false;
     problem.expression = fuser.expression();
     for (const Load& load : fuser.inputs()) problem.inputs.push_back(load.view());
@@ -280,6 +319,14 @@ class Scheduler final : Memory {
       place_first_sweep(fuser.reductions(), ReduceStages(problem));
       return false;
     }
+    // Keeping a row's statistic costs next to nothing, and saves a later kernel a pass over the
+    // row.
+    for (const Value value : needed_later(fuser.reductions(), stores)) {
+      const View kept = workspace_.allocate(compute_type(graph_[value].dtype), graph_[value].shape);
+      add_store({value, kept});
+      placed_[value] = kept;
+    }
+    problem.expression = fuser.expression();
     for (const std::size_t input : inputs_against_the_grain(problem))
       problem.inputs[input] =
           copy_of(problem.inputs[input], domain.shape, problem.inputs[input].dtype);
@@ -287,6 +334,24 @@ class Scheduler final : Memory {
     hazards_.add(problem.shape, problem.inputs, problem.outputs, kernels.size() == 1);
     for (const Kernel& kernel : kernels) add_kernel(kernel, fuser.steps());
     return true;
+  }
+
+  /// Those of a kernel's reductions that the other outputs need, other than through its `stores`.
+  std::vector<Value> needed_later(const std::map<Value, std::size_t>& reductions,
+                                  const Stores& stores) const {
+    std::set<Value> to_visit = writing_;
+    for (const Store& store : pending_) to_visit.insert(store.value);
+    std::vector<Value> needed;
+    while (!to_visit.empty() && needed.size() < most_stores) {
+      const Value value = to_visit.extract(std::prev(to_visit.end())).value();
+      if (placed_.contains(value) || std::ranges::count(stores, value, &Store::value) > 0) continue;
+      if (reductions.contains(value)) {
+        needed.push_back(value);
+      } else {
+        to_visit.insert(graph_[value].operands.begin(), graph_[value].operands.end());
+      }
+    }
+    return needed;
   }
 
   /// For rows that do not fit on chip: all the reductions that one pass over them can give.
@@ -306,24 +371,25 @@ class Scheduler final : Memory {
     for (std::size_t i = 0; i < served.size(); ++i) placed_.emplace(served[i], stores[i].view);
   }
 
-  void write_window(const Store& store) {
+  void write_routine(const Store& store) {
     const Node node = graph_[store.value];
-    const auto& window = std::get<Window>(node.what);
-    // The positions are the node after the values, and one kernel writes both.
-    const Value values = window.is_positions ? store.value - 1 : store.value;
-    const auto view_for = [&](Value value) {
-      return value == store.value
-                 ? store.view
-                 : placed_[value] = destination_for(value, graph_[value].dtype).view;
-    };
-    WindowProblem problem{window.pooling,          graph_[node.operands[0]].shape,
-                          place(node.operands[0]), node.shape,
-                          view_for(values),        {}};
-    std::vector writes = {problem.output};
-    if (window.pooling.what == Pooling::What::largest_and_position)
-      writes.push_back(problem.positions.emplace(view_for(values + 1)));
-    hazards_.add({}, {&problem.input, 1}, writes, false);
-    add_kernel(plan_window(problem, planning_), {*node.step});
+    const auto& routine = std::get<Routine>(node.what);
+    Operands operands;
+    std::vector<View> reads;
+    std::vector<View> writes;
+    for (const Value input : node.operands) {
+      reads.push_back(routine.takes_strides ? place(input) : place_densely(input));
+      operands.inputs.push_back({graph_[input].shape, reads.back()});
+    }
+    for (Value output = routine.first; output < routine.first + routine.outputs; ++output) {
+      writes.push_back(output == store.value ? store.view
+                                             : destination_for(output, graph_[output].dtype).view);
+      operands.outputs.push_back({graph_[output].shape, placed_[output] = writes.back()});
+    }
+    if (routine.updates) hazards_.add(node.shape, std::span(reads).first(1), writes, true);
+    hazards_.add({}, std::span(reads).subspan(routine.updates ? 1 : 0), writes, false);
+    for (Kernel& kernel : routine.plan(operands, planning_, workspace_))
+      add_kernel(std::move(kernel), {*node.step});
   }
 
   /// A concatenation of more pieces than one kernel takes.

@@ -10,6 +10,15 @@
 
 namespace kiln::graph {
 
+/// An output whose length only the data tells. Another output takes that length.
+struct Trim {
+  std::size_t output;
+  std::size_t count;
+  /// Which of the caller's operators could be told it, and by which attribute.
+  std::size_t step;
+  std::string_view attribute;
+};
+
 /// A graph, with what a launch gives it and takes from it.
 struct Program {
   Graph graph;
@@ -17,6 +26,12 @@ struct Program {
   std::vector<TensorSpec> outputs;
   /// The value that goes to each output.
   std::vector<Value> results;
+  std::vector<Trim> trims{};
+
+  /// Without the trims' counts, which come last.
+  std::span<const TensorSpec> callers_outputs() const {
+    return std::span(outputs).first(outputs.size() - trims.size());
+  }
 };
 
 /// From the fastest kernels to the most general. All give the same bits.

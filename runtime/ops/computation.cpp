@@ -24,6 +24,16 @@ TensorSpec checked_output(const TensorSpec& given, const graph::Node& result) {
   return spec;
 }
 
+void add_counts(graph::Program& program) {
+  for (std::size_t i = 0, end = program.results.size(); i < end; ++i) {
+    const graph::Node& result = program.graph[program.results[i]];
+    if (!result.length) continue;
+    program.trims.push_back({i, program.results.size(), *result.step, result.length->attribute});
+    program.results.push_back(result.length->count);
+    program.outputs.push_back(normalise({DType::int64, {}}));
+  }
+}
+
 }  // namespace
 
 Computation Computation::of_one(std::string_view op, std::vector<OperandSpec> inputs,
@@ -39,7 +49,14 @@ std::vector<graph::Value> lower_step(graph::Graph& graph, const Computation::Ste
   return at_place(op.name, [&] {
     std::vector<ops::Argument> arguments;
     arguments.reserve(step.inputs.size());
-    for (const std::size_t input : step.inputs) arguments.push_back(values.at(input));
+    for (const std::size_t input : step.inputs) {
+      const auto* value = std::get_if<graph::Value>(&arguments.emplace_back(values.at(input)));
+      if (value != nullptr && graph[*value].length)
+        reject(
+            "the length of input {} depends on the data; give the operator that makes it the "
+            "attribute '{}'",
+            arguments.size() - 1, graph[*value].length->attribute);
+    }
     ops::Call call(op, graph, std::move(arguments), step.attributes);
     std::vector<graph::Value> results = op.lower(call);
     if (step.outputs && *step.outputs != results.size())
@@ -86,11 +103,13 @@ graph::Program lower(const Computation& computation) {
   for (std::size_t i = 0; i < program.results.size(); ++i) {
     const graph::Node& result = program.graph[program.results[i]];
     program.outputs.push_back(at_place(fmt::format("output {}", i), [&] {
-      return checked_output(computation.outputs.empty() ? TensorSpec{result.dtype, result.shape}
-                                                        : computation.outputs[i],
+      if (computation.outputs.empty()) return checked_output({result.dtype, result.shape}, result);
+      return checked_output(result.length ? TensorSpec{computation.outputs[i].dtype, result.shape}
+                                          : computation.outputs[i],
                             result);
     }));
   }
+  add_counts(program);
   return program;
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
 #include "runtime/jit/source_check.h"
+#include "runtime/ops/operator.h"
 #include "runtime/ops/typing.h"
 
 namespace kiln::ops {
@@ -16,20 +17,17 @@ Values lower_custom(Call& call) {
   Values operands;
   for (const Argument& argument : call.arguments)
     operands.push_back(value_of(call.graph, argument, compute_type(dtype)));
-  return {call.graph.apply(functor, call.has("dtype") ? parse_dtype(call.word("dtype")) : dtype,
-                           operands, std::vector(operands.size(), dtype))};
+  return {call.graph.apply(functor, call.has("dtype") ? call.dtype() : dtype, operands,
+                           std::vector(operands.size(), dtype))};
 }
 
 }  // namespace
 
 std::vector<Operator> custom_operators() {
-  const auto text = [](std::string_view name) {
-    return AttributeRule{.name = name, .type = Type::text, .required = true};
-  };
   return {{"custom",
            "Your own C++ function of the inputs' elements",
            {"x..."},
-           {text("source"), text("name"), {"dtype", Type::dtype}},
+           {required("source", Type::text), required("name", Type::text), {"dtype", Type::dtype}},
            lower_custom}};
 }
 

@@ -6,7 +6,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/scalar.h"
 #include "runtime/ops/functors.h"
-#include "runtime/ops/operator.h"
+#include "runtime/ops/gradient.h"
 #include "runtime/ops/typing.h"
 
 namespace kiln::ops {
@@ -18,13 +18,6 @@ AttributeRule number(std::string_view name, Attribute fallback) {
   return {name, Type::number, std::move(fallback)};
 }
 AttributeRule optional_number(std::string_view name) { return {name, Type::number}; }
-AttributeRule required_number(std::string_view name) {
-  return {.name = name, .type = Type::number, .required = true};
-}
-
-void require(bool holds, std::string_view condition) {
-  if (!holds) reject("it needs {}", condition);
-}
 
 /// Paddle's `axis`: where the operand of lower rank starts. -1 is NumPy's rule.
 void place_at_axis(Call& call) {
@@ -61,7 +54,7 @@ Values apply_to_all(Call& call, const Functor& functor, Typing typing) {
 Operator unary(const Functor& functor, Typing typing, std::string_view summary,
                std::vector<AttributeRule> attributes = {}, Accepts accepts = Accepts::all) {
   return {functor.name,
-          summary,
+          std::string(summary),
           {"x"},
           std::move(attributes),
           [=](Call& call) { return apply_to_all(call, functor, typing); },
@@ -115,27 +108,22 @@ void saturate_bounds(Call& call) {
   }
 }
 
-double value(const Call& call, std::string_view attribute) {
-  return to_double(call.number(attribute));
-}
-
 void check_relu_n(Call& call) {
-  require(value(call, "n") > 0, "n > 0");
+  require(call.real("n") > 0, "n > 0");
   saturate_bounds(call);
 }
 
 void check_hard_tanh(Call& call) {
-  require(value(call, "min") <= value(call, "max"), "min <= max");
+  require(call.real("min") <= call.real("max"), "min <= max");
   saturate_bounds(call);
 }
 
 void check_logit(Call& call) {
-  require(!call.has("eps") || (value(call, "eps") > 0 && value(call, "eps") < 0.5),
-          "0 < eps < 0.5");
+  require(!call.has("eps") || (call.real("eps") > 0 && call.real("eps") < 0.5), "0 < eps < 0.5");
 }
 
-void check_soft_shrink(Call& call) { require(value(call, "lambda") >= 0, "lambda >= 0"); }
-void check_softplus(Call& call) { require(value(call, "beta") != 0, "a beta other than 0"); }
+void check_soft_shrink(Call& call) { require(call.real("lambda") >= 0, "lambda >= 0"); }
+void check_softplus(Call& call) { require(call.real("beta") != 0, "a beta other than 0"); }
 
 Values lower_clip(Call& call) {
   saturate_bounds(call);
@@ -150,7 +138,7 @@ Values lower_gelu(Call& call) {
 }
 
 Values lower_cast(Call& call) {
-  const DType dtype = parse_dtype(call.word("dtype"));
+  const DType dtype = call.dtype();
   // A bare float keeps all its digits until the cast.
   const auto* bare = std::get_if<Bare>(&call.arguments.front());
   const bool is_real = bare != nullptr && kind_of(bare->number) == Kind::floating;
@@ -179,15 +167,14 @@ Value fold(Call& call, const Functor& functor, DType dtype, bool wraps) {
 
 Operator of_many(const char* name, const Functor& functor, Typing typing,
                  std::string_view summary) {
-  return {name, summary, {"x..."}, {}, [=](Call& call) {
+  return {name, std::string(summary), {"x..."}, {}, [=](Call& call) {
             return Values{
                 fold(call, functor, result_type(call.graph, call.arguments), typing == wrapping)};
           }};
 }
 
 Values lower_mean_n(Call& call) {
-  DType dtype = result_type(call.graph, call.arguments);
-  if (!is_float(dtype)) dtype = DType::float32;
+  const DType dtype = call.floating_type();
   const Value sum = fold(call, arithmetic("add"), dtype, false);
   return {apply_as(call.graph, arithmetic("divide"), dtype, {sum, Bare{call.arguments.size()}})};
 }
@@ -196,9 +183,9 @@ Values lower_mean_n(Call& call) {
 
 std::vector<Operator> elementwise_operators() {
   constexpr Accepts numbers = Accepts::numbers;
-  constexpr Accepts integers = Accepts::integers;
+  constexpr Accepts bits = Accepts::bits;
   // clang-format off
-  return {
+  std::vector<Operator> table = {
       binary(arithmetic("add"), wrapping, "a + b"),
       binary(arithmetic("subtract"), wrapping, "a - b", numbers),
       binary(arithmetic("multiply"), wrapping, "a * b"),
@@ -225,10 +212,10 @@ std::vector<Operator> elementwise_operators() {
       binary(logic("logical_or"), logical, "Either is non-zero"),
       binary(logic("logical_xor"), logical, "Exactly one is non-zero"),
       unary(logic("logical_not"), logical, "x is zero"),
-      binary(logic("bitwise_and"), wrapping, "The bits set in both", integers),
-      binary(logic("bitwise_or"), wrapping, "The bits set in either", integers),
-      binary(logic("bitwise_xor"), wrapping, "The bits set in exactly one", integers),
-      unary(logic("bitwise_not"), wrapping, "Every bit flipped", {}, integers),
+      binary(logic("bitwise_and"), wrapping, "The bits set in both", bits),
+      binary(logic("bitwise_or"), wrapping, "The bits set in either", bits),
+      binary(logic("bitwise_xor"), wrapping, "The bits set in exactly one", bits),
+      unary(logic("bitwise_not"), wrapping, "Every bit flipped", {}, bits),
       unary(logic("isnan"), comparison, "x is NaN"),
       unary(logic("isinf"), comparison, "x is infinite"),
       unary(logic("isfinite"), comparison, "x is neither infinite nor NaN"),
@@ -259,7 +246,7 @@ std::vector<Operator> elementwise_operators() {
       unary(elementary("erf"), floating, "The error function"),
 
       {"cast", "x in another dtype; floats truncate and saturate to integers", {"x"},
-       {{.name = "dtype", .type = Type::dtype, .required = true}}, lower_cast},
+       {required("dtype", Type::dtype)}, lower_cast},
       {"clip", "x held within [min, max]", {"x"}, {optional_number("min"), optional_number("max")}, lower_clip},
       named("scale", unary(arithmetic("multiply"), wrapping, "x * scale", {number("scale", 1)})),
       after(check_logit, unary(elementary("logit"), floating, "log(x / (1 - x)), with x held within [eps, 1 - eps]",
@@ -294,7 +281,7 @@ std::vector<Operator> elementwise_operators() {
                                   {number("beta", 1), number("threshold", 20)})),
       unary(activation("softsign"), floating, "x / (1 + abs(x))"),
       unary(selection("threshold"), promoted, "value where x <= threshold, else x",
-            {required_number("threshold"), required_number("value")}),
+            {required("threshold", Type::number), required("value", Type::number)}),
 
       of_many("add_n", arithmetic("add"), wrapping, "The inputs' sum"),
       {"mean_n", "The inputs' mean", {"x..."}, {}, lower_mean_n},
@@ -302,6 +289,8 @@ std::vector<Operator> elementwise_operators() {
       of_many("minimum_n", selection("minimum"), promoted, "The smallest of the inputs"),
   };
   // clang-format on
+  for (Operator& op : table) op.gradient = elementwise_gradient(op.name);
+  return table;
 }
 
 }  // namespace kiln::ops

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/text.h"
+#include "runtime/ops/gradient.h"
 #include "runtime/ops/typing.h"
 
 namespace kiln::ops {
@@ -38,8 +38,9 @@ std::optional<Attribute> canonical(const AttributeRule& rule, const Attribute& g
   const auto* number = std::get_if<Scalar>(&given.value());
   if (number == nullptr) return rule.type == Type::list ? std::optional(given) : std::nullopt;
   if (rule.type == Type::flag && fits(*number, DType::boolean)) return to_double(*number) != 0;
-  if (kind_of(*number) == Kind::boolean) return std::nullopt;
-  if (rule.type == Type::number) {
+  if (kind_of(*number) == Kind::boolean)
+    return rule.type == Type::element ? std::optional(given) : std::nullopt;
+  if (rule.type == Type::number || rule.type == Type::element) {
     const bool negative_zero = to_double(*number) == 0 && std::signbit(to_double(*number));
     return negative_zero ? *number : as_integer(*number).value_or(*number);
   }
@@ -55,6 +56,7 @@ std::optional<Attribute> canonical(const AttributeRule& rule, const Attribute& g
 std::string_view name_of(AttributeRule::Type type) {
   switch (type) {
     case Type::number: return "a number";
+    case Type::element: return "a number, true or false";
     case Type::integer: return "an integer";
     case Type::flag: return "true or false";
     case Type::list: return "a list of integers";
@@ -66,16 +68,33 @@ std::string_view name_of(AttributeRule::Type type) {
 }
 
 bool accepts(const Operator& op, DType dtype) {
-  if (op.accepts == Accepts::numbers) return dtype != DType::boolean;
-  return op.accepts == Accepts::all || !is_float(dtype);
+  switch (op.accepts) {
+    case Accepts::numbers: return dtype != DType::boolean;
+    case Accepts::bits: return !is_float(dtype);
+    case Accepts::integers: return kind_of(dtype) == Kind::integer;
+    case Accepts::floats: return is_float(dtype);
+    case Accepts::all: break;
+  }
+  return true;
+}
+
+void require(bool holds, std::string_view condition) {
+  if (!holds) reject("it needs {}", condition);
 }
 
 std::span<const Operator> all_operators() {
   static const std::vector<Operator> table = [] {
     std::vector<Operator> rows;
-    for (const auto part : {elementwise_operators, view_operators, piece_operators,
-                            reduction_operators, pooling_operators, custom_operators})
-      std::ranges::move(part(), std::back_inserter(rows));
+    for (const auto part :
+         {elementwise_operators, view_operators, piece_operators, indexed_operators,
+          segment_operators, fill_operators, random_operators, reduction_operators, norm_operators,
+          batch_norm_operators, metric_operators, window_operators, order_operators,
+          sparse_operators, custom_operators}) {
+      for (const Operator& op : part()) {
+        rows.push_back(op);
+        if (op.gradient.rule) rows.push_back(backward_of(op));
+      }
+    }
     return rows;
   }();
   return table;
@@ -111,11 +130,16 @@ Call::Call(const Operator& op, graph::Graph& graph, std::vector<Argument> argume
   }
 }
 
+double Call::real(std::string_view attribute) const { return to_double(number(attribute)); }
+
+std::int64_t Call::extent(std::string_view attribute) const {
+  require(integer(attribute) >= 0, fmt::format("{} >= 0", attribute));
+  return integer(attribute);
+}
+
 Dims Call::axes_or_all(Value value) const {
-  if (has("axes")) return resolve_axes(list("axes"), shape(value).size());
-  Dims all(shape(value).size());
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+  const std::size_t rank = shape(value).size();
+  return has("axes") ? resolve_axes(list("axes"), rank) : axes_from(0, rank);
 }
 
 std::size_t Call::axis_of(Value value) const {
@@ -126,6 +150,21 @@ Value Call::tensor(std::size_t argument) {
   const auto* bare = std::get_if<Bare>(&arguments[argument]);
   if (bare == nullptr) return std::get<Value>(arguments[argument]);
   return value_of(graph, *bare, default_dtype(kind_of(bare->number)));
+}
+
+Expr Call::integers(std::size_t argument) {
+  const Expr given = input(argument);
+  if (kind_of(given.dtype()) == Kind::integer) return given;
+  // An empty list in JSON has no dtype to go by.
+  if (given.size() == 0) return given.as(DType::int64);
+  const std::string_view name = op.inputs[argument];
+  reject("the {} must be integers, not {}", name.substr(0, name.find('?')), name_of(given.dtype()));
+}
+
+DType Call::floating_type(std::size_t count) const {
+  const auto end =
+      arguments.begin() + static_cast<std::ptrdiff_t>(std::min(count, arguments.size()));
+  return as_float(result_type(graph, {arguments.begin(), end}));
 }
 
 }  // namespace kiln::ops

@@ -7,25 +7,15 @@
 #include <optional>
 #include <span>
 #include <string_view>
-#include <variant>
 #include <vector>
 
-#include "runtime/graph/graph.h"
+#include "runtime/ops/formula.h"
 
 namespace kiln::ops {
 
-using graph::Value;
-
-/// A bare number: one of the launch's inputs, or a constant such as an attribute.
-struct Bare {
-  Scalar number;
-  std::optional<std::size_t> input{};
-};
-
-using Argument = std::variant<Value, Bare>;
-
 struct AttributeRule {
-  enum class Type { number, integer, flag, list, dtype, word, text };
+  /// An `element` is a number, true or false.
+  enum class Type { number, element, integer, flag, list, dtype, word, text };
 
   std::string_view name;
   Type type;
@@ -36,26 +26,44 @@ struct AttributeRule {
 };
 
 using Type = AttributeRule::Type;
-using Values = std::vector<Value>;
+
+inline AttributeRule required(std::string_view name, Type type) {
+  return {.name = name, .type = type, .required = true};
+}
 
 std::string_view name_of(Type type);
 
 struct Call;
+struct Backward;
 
-/// The dtypes that an operator takes.
-enum class Accepts { all, numbers, integers };
+/// The dtypes that an operator takes. `bits` are the integers and bool.
+enum class Accepts { all, numbers, bits, integers, floats };
+
+/// How to make an operator's _backward.
+struct Gradient {
+  /// Gives the gradient for each input, up to the last that can have one. It may be in any shape
+  /// that the input was broadcast to.
+  std::function<std::vector<Expr>(Backward&)> rule{};
+  /// What from_output=true takes in place of x, if it is offered.
+  std::string_view output{};
+  /// A forward output that may follow the inputs, to save computing it again.
+  std::string_view saved{};
+};
 
 struct Operator {
   std::string name;
-  std::string_view summary;
+  std::string summary;
   /// A name that ends in `?` may be left out, and one that ends in `...` may repeat.
   std::vector<std::string_view> inputs;
   std::vector<AttributeRule> attributes;
   std::function<std::vector<Value>(Call&)> lower;
   Accepts accepts = Accepts::all;
+  Gradient gradient{};
 };
 
 bool accepts(const Operator& op, DType dtype);
+/// Refuses a call unless the condition holds.
+void require(bool holds, std::string_view condition);
 
 std::span<const Operator> all_operators();
 /// Refuses an unknown name.
@@ -68,17 +76,33 @@ struct Call {
 
   /// An argument as a value. A bare number becomes a tensor of rank 0.
   Value tensor(std::size_t argument);
+  Expr input(std::size_t argument) { return {graph, tensor(argument)}; }
+  /// The same, converted without rounding.
+  Expr input(std::size_t argument, DType dtype) const {
+    return {graph, arguments[argument], dtype};
+  }
+  /// The same, and refuses one that is not of integers.
+  Expr integers(std::size_t argument);
+  /// What the first `count` arguments give a float function.
+  DType floating_type(std::size_t count = SIZE_MAX) const;
+  Expr constant(const Scalar& number, DType dtype) const { return {graph, Bare{number}, dtype}; }
+
   const Dims& shape(Value value) const { return graph[value].shape; }
   DType dtype(Value value) const { return graph[value].dtype; }
 
   bool has(std::string_view attribute) const { return attributes.contains(attribute); }
   const Scalar& number(std::string_view attribute) const { return get<Scalar>(attribute); }
+  double real(std::string_view attribute) const;
   std::int64_t integer(std::string_view attribute) const {
     return std::get<std::int64_t>(number(attribute).value());
   }
   bool flag(std::string_view attribute) const { return std::get<bool>(number(attribute).value()); }
   const Dims& list(std::string_view attribute) const { return get<Dims>(attribute); }
   const std::string& word(std::string_view attribute) const { return get<std::string>(attribute); }
+  /// The attribute `dtype`.
+  DType dtype() const { return parse_dtype(word("dtype")); }
+  /// An integer attribute that must not be negative.
+  std::int64_t extent(std::string_view attribute) const;
   /// The attribute `axes`, counted from the front; if it is absent, all of the value's axes.
   Dims axes_or_all(Value value) const;
   /// The attribute `axis`, counted from the front.
@@ -100,8 +124,17 @@ struct Call {
 std::vector<Operator> elementwise_operators();
 std::vector<Operator> view_operators();
 std::vector<Operator> piece_operators();
+std::vector<Operator> indexed_operators();
+std::vector<Operator> segment_operators();
+std::vector<Operator> fill_operators();
+std::vector<Operator> random_operators();
 std::vector<Operator> reduction_operators();
-std::vector<Operator> pooling_operators();
+std::vector<Operator> norm_operators();
+std::vector<Operator> batch_norm_operators();
+std::vector<Operator> metric_operators();
+std::vector<Operator> window_operators();
+std::vector<Operator> order_operators();
+std::vector<Operator> sparse_operators();
 std::vector<Operator> custom_operators();
 
 }  // namespace kiln::ops

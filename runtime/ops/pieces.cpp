@@ -1,4 +1,4 @@
-// Operators that join tensors, cut them up, or pick from them.
+// Operators that join tensors, or cut them up.
 
 #include <algorithm>
 
@@ -7,6 +7,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/ops/functors.h"
+#include "runtime/ops/gradient.h"
 #include "runtime/ops/typing.h"
 
 namespace kiln::ops {
@@ -84,13 +85,17 @@ Values lower_glu(Call& call) {
   return {apply(call.graph, arithmetic("multiply"), Typing::floating, {halves[0], gate})};
 }
 
-Values lower_gather(Call& call) {
-  const Value x = call.tensor(0);
-  const Value indices = call.tensor(1);
-  // An empty list in JSON has no dtype to go by.
-  if (kind_of(call.dtype(indices)) != Kind::integer && element_count(call.shape(indices)) > 0)
-    reject("the indices must be integers, not {}", name_of(call.dtype(indices)));
-  return {call.graph.gather(x, indices, call.axis_of(x))};
+std::vector<Expr> glu_gradient(Backward& b) {
+  const Expr x = b.input(0);
+  const std::size_t axis = b.call.axis_of(x.value());
+  const std::int64_t half = x.shape()[axis] / 2;
+  const Expr gate = x.slice(axis, half, half);
+  const Expr first = b.g * gate.map(activation("sigmoid"));
+  const Expr second =
+      (b.g * x.slice(axis, 0, half)).map(activation_gradient("sigmoid_backward"), {gate});
+  // In their final dtype, the halves are written straight to the output.
+  const DType dtype = b.call.input(0).dtype();
+  return {{x.graph(), x.graph().concat(values_of({first.as(dtype), second.as(dtype)}), axis)}};
 }
 
 }  // namespace
@@ -104,9 +109,7 @@ std::vector<Operator> piece_operators() {
       {"split", "x cut along an axis, into these sizes or this many equal parts", {"x"},
        {axis, {"sizes", Type::list}, {"parts", Type::integer}}, lower_split},
       {"glu", "The first half of x along an axis, times the sigmoid of the second", {"x"},
-       {{"axis", Type::integer, -1}}, lower_glu},
-      {"gather", "The slices of x at these indices along an axis, as NumPy's take", {"x", "indices"},
-       {axis}, lower_gather},
+       {{"axis", Type::integer, -1}}, lower_glu, Accepts::all, {glu_gradient}},
   };
   // clang-format on
 }

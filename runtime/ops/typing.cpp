@@ -53,6 +53,12 @@ DType result_type(const graph::Graph& graph, const std::vector<Argument>& argume
   return result;
 }
 
+/// uint8 goes to int64, as in PyTorch; the wider unsigned types to uint64, as in NumPy.
+DType total_type(DType dtype) {
+  if (is_float(dtype)) return dtype;
+  return is_signed_integer(dtype) || size_of(dtype) == 1 ? DType::int64 : DType::uint64;
+}
+
 Value value_of(graph::Graph& graph, const Argument& argument, DType dtype, bool wraps) {
   const auto* bare = std::get_if<Bare>(&argument);
   if (bare == nullptr) return std::get<Value>(argument);
@@ -84,7 +90,7 @@ Value apply(graph::Graph& graph, const Functor& functor, Typing typing,
                        std::vector(arguments.size(), dtype));
   }
   DType dtype = result_type(graph, arguments);
-  if (typing == Typing::floating && !is_float(dtype)) dtype = DType::float32;
+  if (typing == Typing::floating) dtype = as_float(dtype);
   return apply_as(graph, functor, dtype, arguments, typing == Typing::wrapping);
 }
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/ops/operator.h"
+#include "runtime/ops/argument.h"
 
 namespace kiln::ops {
 
@@ -18,6 +18,9 @@ enum class Typing {
 /// PyTorch's rule. Tensors with axes outrank those of rank 0, which outrank bare numbers, and a
 /// lower rank changes the dtype only by being of a higher kind.
 DType result_type(const graph::Graph& graph, const std::vector<Argument>& arguments);
+
+/// Of a sum or a product.
+DType total_type(DType dtype);
 
 /// An argument, ready to be converted to `dtype`.
 Value value_of(graph::Graph& graph, const Argument& argument, DType dtype, bool wraps = false);

@@ -1,11 +1,10 @@
 // Operators that rearrange elements. Inside a graph they cost no kernel.
 
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/operator.h"
+#include "runtime/ops/gradient.h"
 
 namespace kiln::ops {
 namespace {
@@ -77,9 +76,8 @@ Values lower_slice(Call& call) {
   Value x = call.tensor(0);
   const Dims& starts = call.list("starts");
   const Dims& ends = call.list("ends");
-  Dims axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = resolve_axes(call.has("axes") ? call.list("axes") : axes, call.shape(x).size());
+  const Dims axes = resolve_axes(call.has("axes") ? call.list("axes") : axes_from(0, starts.size()),
+                                 call.shape(x).size());
   const Dims steps = call.has("steps") ? call.list("steps") : Dims(starts.size(), 1);
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
     reject("starts, ends, axes and steps must be of one length");
@@ -113,7 +111,8 @@ std::vector<Operator> view_operators() {
       {"squeeze", "x without these axes of extent 1; all of them if absent", {"x"}, {axes}, lower_squeeze},
       {"expand_dims", "x with axes of extent 1 at these places of the result", {"x"},
        {list("axes", true)}, lower_expand_dims},
-      {"broadcast_to", "x repeated to this shape", {"x"}, {list("shape", true)}, lower_broadcast_to},
+      {"broadcast_to", "x repeated to this shape", {"x"}, {list("shape", true)}, lower_broadcast_to,
+       Accepts::all, {[](Backward& b) { return std::vector{b.g}; }}},
       {"transpose", "x with its axes in this order; reversed if absent", {"x"}, {axes}, lower_transpose},
       {"slice", "x[start:end:step] along each of these axes; the first ones if absent", {"x"},
        {list("starts", true), list("ends", true), axes, list("steps", false)}, lower_slice},

@@ -88,7 +88,7 @@ std::string record_of(const Computation& computation, const graph::Program& prog
                       Specialize mode) {
   Json record = {{"version", format_version}, {"specialize", name_of(mode)}};
   Json outputs = Json::array();
-  for (const TensorSpec& spec : program.outputs)
+  for (const TensorSpec& spec : program.callers_outputs())
     outputs.push_back(with_layout_of(spec, {{"dtype", name_of(spec.dtype)}}));
 
   if (computation.results.empty()) {

@@ -37,12 +37,11 @@ std::string values_as_json(DType dtype, std::string_view elements) {
 }  // namespace
 
 OutputWriter::OutputWriter(const Request& request) : outputs_(request.outputs) {
-  std::int64_t as_text = 0;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
     Destination& destination = destinations_.emplace_back();
     if (output.file.empty()) {
-      as_text += element_count(request.computation.outputs[i].shape);
+      if (!output.is_trimmed) add_text(element_count(request.computation.outputs[i].shape));
       continue;
     }
     writing(output, [&] {
@@ -56,9 +55,13 @@ OutputWriter::OutputWriter(const Request& request) : outputs_(request.outputs) {
       destination.file.emplace(path.parent_path());
     });
   }
-  if (as_text > limits::reply_elements) {
+}
+
+void OutputWriter::add_text(std::int64_t elements) {
+  as_text_ += elements;
+  if (as_text_ > limits::reply_elements) {
     fail(ErrorKind::limit,
-         "{} elements are past the limit of {} for a reply; give the outputs a file", as_text,
+         "{} elements are past the limit of {} for a reply; give the outputs a file", as_text_,
          limits::reply_elements);
   }
 }
@@ -66,6 +69,7 @@ OutputWriter::OutputWriter(const Request& request) : outputs_(request.outputs) {
 void OutputWriter::add(DType dtype, const Dims& shape, std::string_view elements) {
   const Output& output = outputs_[described_.size()];
   const std::optional<cache::StagedFile>& file = destinations_[described_.size()].file;
+  if (!file && output.is_trimmed) add_text(element_count(shape));
   if (file) {
     writing(output, [&] {
       file->write(npy_header_for(dtype, shape));

@@ -28,7 +28,10 @@ class OutputWriter {
     std::optional<cache::StagedFile> file;
   };
 
+  void add_text(std::int64_t elements);
+
   const std::vector<Output>& outputs_;
+  std::int64_t as_text_ = 0;
   std::vector<Destination> destinations_;
   std::vector<std::string> described_;
 };

@@ -41,7 +41,9 @@ class RequestReader {
     const std::vector<Field> outputs = items_of(root, "outputs");
     several ? read_several(root, outputs) : read_one(root);
 
-    request_.computation.outputs = lower(request_.computation).outputs;
+    const graph::Program program = lower(request_.computation);
+    request_.computation.outputs.assign(program.callers_outputs().begin(),
+                                        program.callers_outputs().end());
     const std::size_t count = request_.computation.outputs.size();
     if (!outputs.empty() && outputs.size() != count)
       root.at("outputs").reject("it lists {}, and the operator has {}", outputs.size(), count);
@@ -49,6 +51,14 @@ class RequestReader {
       request_.outputs.push_back({fmt::format("out{}", i)});
     for (std::size_t i = 0; i < outputs.size(); ++i)
       read_output(outputs[i], request_.outputs[i], request_.computation.outputs[i]);
+    for (const graph::Trim& trim : program.trims) {
+      Output& output = request_.outputs[trim.output];
+      output.is_trimmed = true;
+      if (output.in_place || !is_row_major(request_.computation.outputs[trim.output]))
+        outputs[trim.output].reject(
+            "its length depends on the data, so it can have no layout; give the attribute '{}'",
+            trim.attribute);
+    }
     return std::move(request_);
   }
 

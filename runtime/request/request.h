@@ -19,6 +19,8 @@ struct Output {
   std::filesystem::path path{};
   /// The input whose memory it takes.
   std::optional<std::size_t> in_place{};
+  /// Whether its length is known only once it has been computed.
+  bool is_trimmed = false;
 };
 
 struct Request {

@@ -4,13 +4,24 @@ import functools
 
 import numpy as np
 
-from catalogue import elementwise, layouts, movement, reductions
+from catalogue import (
+    elementwise,
+    gradients,
+    indexed,
+    layouts,
+    metrics,
+    movement,
+    order,
+    randomness,
+    reductions,
+)
 from harness.cases import as_request
 
 # A functor sees bool, a signed or an unsigned integer, float or double.
 COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32", "float64")]
 
 
+@functools.cache
 def functor_cases():
     return [
         *(elementwise.cases(dtype) for dtype in COMPUTE_TYPES),
@@ -21,6 +32,12 @@ def functor_cases():
         *(reductions.cases(np.dtype(name)) for name in ("int32", "float32", "float64")),
         movement.cases(np.dtype("float16")),
         [movement.custom_case()],
+        *(gradients.unary_cases(dtype) for dtype in COMPUTE_TYPES[3:]),
+        gradients.cases(np.dtype("float32")),
+        *(randomness.cases(dtype) for dtype in COMPUTE_TYPES[2:]),
+        *(indexed.cases(np.dtype(name)) for name in ("int32", "float16")),
+        metrics.cases(np.dtype("float32")),
+        order.cases(np.dtype("float32")),
     ]
 
 
@@ -30,9 +47,10 @@ def functor_requests():
 
 @functools.cache
 def path_cases():
-    return (
-        {"every access": layouts.access_cases()} | reductions.path_cases() | movement.path_cases()
-    )
+    paths = {"every access": layouts.access_cases()}
+    for group in (reductions, movement, order, indexed, randomness, gradients):
+        paths |= group.path_cases()
+    return paths
 
 
 def path_requests():
@@ -40,6 +58,7 @@ def path_requests():
         [as_request(cases)[0] for cases in path_cases().values()]
         + reductions.HUGE
         + movement.HUGE
+        + order.HUGE
         + layouts.HUGE
     )
 

@@ -28,6 +28,12 @@ def gather(x, indices, axis):
     return moved("gather", [x, indices], np.asarray(taken), axis=axis)
 
 
+def glu(x):
+    first, gate = np.split(real(x), 2, -1)
+    values = first / (1 + np.exp(-gate.clip(-80, 80)))
+    return Case("glu", [x], [Expected(values, dtypes.floating(x.dtype), 5, np.abs(first) * 1e-30)])
+
+
 def sliced(x, axes, slices):
     index = [slice(None)] * array_of(x).ndim
     for axis, each in zip(axes, slices, strict=True):
@@ -91,13 +97,6 @@ def cases(dtype):
     x, y = (dtypes.random(rng, dtype, (4, 1, 6, 10)) for _ in "xy")
     spotted = x.copy()
     spotted.ravel()[::7][:25] = np.resize(dtypes.edges(dtype), 25)
-    gate = real(x[..., 5:]).clip(-80, 80)
-    glu = Expected(
-        real(x[..., :5]) / (1 + np.exp(-gate)),
-        dtypes.floating(dtype),
-        5,
-        np.abs(real(x[..., :5])) * 1e-30,
-    )
     return [
         moved("reshape", [x], x.reshape(8, -1), shape=[8, -1]),
         moved("squeeze", [x], x.squeeze()),
@@ -110,7 +109,7 @@ def cases(dtype):
         moved("stack", [x, y], np.stack([x, y], -2), axis=-2),
         moved("split", [x], np.split(x, [1, 1], 2), axis=2, sizes=[1, 0, 5]),
         moved("split", [x], np.split(x, 2), parts=2),
-        Case("glu", [x], [glu]),
+        glu(x),
         gather(x, np.array([[5, -6], [2, 2]]), 2),
         pool("max_pool", spotted, [3, 2], [2, 1], [1, 0, 1, 1], indices=True),
         pool("avg_pool", x, [2, 3], None, [1, 1, 0, 1]),

@@ -12,7 +12,8 @@ def load(path):
 
 
 class Runner:
-    def __init__(self, services, folder, full):
+    def __init__(self, device, services, folder, full):
+        self.device = device
         self.services = services
         self.folder = folder
         self.full = full

@@ -37,7 +37,22 @@ def test_unary_operators_on_every_16_bit_value(runner, dtype):
 
 
 def test_dtypes_that_make_no_sense_are_refused(runner):
+    shapes = {"max_pool": [1, 1, 1], "avg_pool": [1, 1, 1], "batch_norm": [2, 1], "glu": [2]}
+    settings = {"shape": [1, 1], "kernel": 1, "depth": 2, "threshold": 0, "value": 0}
     for op, described in operators().items():
+        rules = {rule["name"]: rule for rule in described["attributes"]}
         for dtype in {each.name for each in dtypes.ALL} - set(described["dtypes"]):
-            inputs = [{"dtype": dtype, "data": [1]}] * len(described["inputs"])
-            assert dtype in runner.error(op, *inputs)
+            x = {
+                "dtype": dtype,
+                "shape": shapes.get(op.removesuffix("_backward"), [1]),
+                "random": {},
+            }
+            inputs = [
+                x if name in ("x", "a", "b") else x | {"shape": [1]}
+                for name in described["inputs"]
+                if "?" not in name
+            ]
+            attrs = {name: settings[name] for name, rule in rules.items() if rule["required"]}
+            if op.startswith("random_"):
+                attrs["dtype"] = dtype
+            assert dtype in runner.error(op, *inputs, **attrs), op

@@ -71,6 +71,10 @@ KILN_DEVICE T reciprocal(T x) {
   return 1 / x;
 }
 
+/// 1 / x to 1 ulp, without a division. Both must be normal numbers.
+KILN_DEVICE f32 inverse(f32 x) { return native::approximate_reciprocal(x); }
+KILN_DEVICE f64 inverse(f64 x) { return 1 / x; }
+
 template <class T>
 KILN_DEVICE T pow(T base, T exponent) {
   if constexpr (is_float<T>) {

@@ -32,5 +32,18 @@ KILN_DEVICE void start_copy_to_shared(void* to, const void* from) {
 }
 KILN_DEVICE void finish_copies_to_shared() {}
 
+/// The lanes whose `byte` is ours, from one vote on each of its bits.
+template <class Mask, class Vote>
+KILN_DEVICE Mask match_byte(u32 byte, Vote vote) {
+  Mask peers = ~Mask{0};
+  KILN_UNROLL
+  for (u32 bit = 1; bit < 256; bit *= 2) {
+    const bool set = (byte & bit) != 0;
+    const auto ayes = static_cast<Mask>(vote(set));
+    peers &= set ? ayes : ~ayes;
+  }
+  return peers;
+}
+
 }  // namespace portable
 }  // namespace kiln

@@ -76,10 +76,17 @@ KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) { memcpy(to, from, count); }
 
-/// A store that several threads may make at once, to memory that the host reads.
+/// A store that several threads may make at once, for another block or the host to read.
 KILN_DEVICE void report(i64* address, i64 value) { *static_cast<volatile i64*>(address) = value; }
+KILN_DEVICE i64 observe(const i64* address) { return *static_cast<const volatile i64*>(address); }
 
 KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl_sync(0xffffffff, word, lane); }
+
+KILN_DEVICE u32 match_byte(u32 byte) {
+  return portable::match_byte<u32>(byte, [](bool set) { return __ballot_sync(0xffffffff, set); });
+}
+
+KILN_DEVICE int count_bits(u64 bits) { return __popcll(bits); }
 
 KILN_DEVICE void* dynamic_shared() {
   extern __shared__ __align__(16) u8 kiln_dynamic_shared[];

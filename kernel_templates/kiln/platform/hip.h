@@ -40,10 +40,20 @@ KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) {
   __builtin_memcpy(to, from, count);
 }
 
-/// A store that several threads may make at once, to memory that the host reads.
-KILN_DEVICE void report(i64* address, i64 value) { *static_cast<volatile i64*>(address) = value; }
+/// A store that several threads may make at once, for another block or the host to read.
+KILN_DEVICE void report(i64* address, i64 value) {
+  __atomic_store_n(address, value, __ATOMIC_RELAXED);
+}
+KILN_DEVICE i64 observe(const i64* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
 
 KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl(word, lane, wave_size); }
+
+KILN_DEVICE u64 match_byte(u32 byte) {
+  return portable::match_byte<u64>(byte, [](bool set) { return __ballot(set); }) &
+         ~u64{0} >> (64 - wave_size);
+}
+
+KILN_DEVICE int count_bits(u64 bits) { return __builtin_popcountll(bits); }
 
 KILN_DEVICE void* dynamic_shared() {
   extern __shared__ __attribute__((aligned(16))) u8 kiln_dynamic_shared[];

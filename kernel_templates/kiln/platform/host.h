@@ -51,8 +51,23 @@ inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} 
 inline void copy_bytes(void* to, const void* from, u64 count) { __builtin_memcpy(to, from, count); }
 
 inline void report(i64* address, i64 value) { __atomic_store_n(address, value, __ATOMIC_RELAXED); }
+inline i64 observe(const i64* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
 
 inline u32 shuffle(u32 word, int lane) { return host::block->shuffle(host::block, word, lane); }
+
+/// For a block of one dimension. The shuffles only hold the wave together.
+inline u64 match_byte(u32 byte) {
+  static thread_local u8 bytes[1024];
+  bytes[threadIdx.x] = static_cast<u8>(byte);
+  shuffle(0, 0);
+  const u8* wave = bytes + threadIdx.x / wave_size * wave_size;
+  u64 peers = 0;
+  for (int lane = 0; lane < wave_size; ++lane) peers |= u64{wave[lane] == byte} << lane;
+  shuffle(0, 0);
+  return peers;
+}
+
+inline int count_bits(u64 bits) { return __builtin_popcountll(bits); }
 
 inline void* dynamic_shared() { return host::block->dynamic_shared; }
 

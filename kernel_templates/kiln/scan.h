@@ -1,0 +1,180 @@
+// The scan family: running sums, and the runs of equal elements. Each reads its input once.
+#pragma once
+
+#include <kiln/arguments.h>
+#include <kiln/grid.h>
+#include <kiln/layout.h>
+#include <kiln/prefix.h>
+
+namespace kiln {
+
+/// A tile is `Count` packs of `Width` elements for each of `Lanes` threads. With `Relayed`, a line
+/// has several tiles. With `Ragged`, its last pack may be short.
+template <int Threads, int Lanes, int Width, int Count, bool Aligned, bool Ragged, bool Relayed>
+struct ScanPlan {
+  static constexpr int threads = Threads;
+  static constexpr int lanes = Lanes;
+  static constexpr int width = Width;
+  static constexpr int count = Count;
+  static constexpr bool aligned = Aligned;
+  static constexpr bool ragged = Ragged;
+  static constexpr bool relayed = Relayed;
+
+  template <class Index>
+  KILN_DEVICE static Index index_of(Index tile, int k) {
+    return tile * (Lanes * Count * Width) + place_of_pack<Lanes, Count>(k) * Width;
+  }
+
+  /// A thread's packs. Elements past the line's end are copies of some that it has.
+  template <class T, class Index>
+  KILN_DEVICE static auto load_tile(const T* line, Index length, Index tile) {
+    if (Ragged && length - tile * (Lanes * Count * Width) < Lanes * Count * Width) {
+      return make_pack<Count>([&](int k) KILN_INLINE {
+        const Index at = index_of(tile, k);
+        return make_pack<Width>([&](int i)
+                                    KILN_INLINE { return line[at + i < length ? at + i : 0]; });
+      });
+    }
+    return make_pack<Count>([&](int k) KILN_INLINE {
+      return load<Width, Aligned>(line + (index_of(tile, k) < length ? index_of(tile, k) : 0));
+    });
+  }
+};
+
+/// Along each of `lines` adjacent rows. `Element` is what the input's elements mean: bool, or `T`.
+template <class Plan, class Element, class Sum, class T, class Result, class Index>
+KILN_DEVICE void scan_rows(Index blocks, Index lines, Index length, const Extent<Index>& tiles,
+                           const T* input, Result* output, i64* board) {
+  constexpr int width = Plan::width;
+  const Relay<Plan::threads, Sum> relay(board);
+  each_block(blocks, [&](Index block) KILN_INLINE {
+    Index line =
+        block * (Plan::threads / Plan::lanes) + static_cast<i32>(threadIdx.x / Plan::lanes);
+    Index tile = 0;
+    if constexpr (Plan::relayed) {
+      block = static_cast<Index>(relay.take_tile());
+      line = tiles.divide(block);
+      tile = block - line * tiles.size;
+    }
+    const Index start = line < lines ? line * length : 0;
+    const auto packs = Plan::load_tile(input + start, length, tile);
+    const auto term = [&](int k, int i) KILN_INLINE {
+      return convert<Sum>(convert<Element>(packs.values[k].values[i]));
+    };
+
+    // What lies past the end comes after everything that is stored, and so does no harm.
+    Sum sums[Plan::count];
+    KILN_UNROLL
+    for (int k = 0; k < Plan::count; ++k) {
+      sums[k] = term(k, 0);
+      KILN_UNROLL
+      for (int i = 1; i < width; ++i) sums[k] = op::add(sums[k], term(k, i));
+    }
+    const Sum total = scan_lanes<Plan::threads, Plan::lanes>(sums);
+    Sum before = 0;
+    if constexpr (Plan::relayed) before = relay.sum_before(line, tile, tiles.size, total);
+
+    KILN_UNROLL
+    for (int k = 0; k < Plan::count; ++k) {
+      const auto results = make_pack<width>([&](int i) KILN_INLINE {
+        sums[k] = op::add(sums[k], term(k, i));
+        return convert<Result>(op::add(before, sums[k]));
+      });
+      const Index at = Plan::index_of(tile, k);
+      if (line < lines && at + width <= length) {
+        store<Plan::aligned>(output + start + at, results);
+      } else if (Plan::ragged && line < lines) {
+        KILN_UNROLL
+        for (int i = 0; i < width - 1; ++i) {
+          if (at + i < length) output[start + at + i] = results.values[i];
+        }
+      }
+    }
+  });
+}
+
+/// Down each column of some matrices, with `Count` loads in flight for each.
+template <int Count, class Element, class Sum, class T, class Result, class Index>
+KILN_DEVICE void scan_columns(Index lines, Index length, const Extent<Index>& side, const T* input,
+                              Result* output) {
+  each_thread(lines, [&](Index line) KILN_INLINE {
+    const Index start = line + side.divide(line) * (length - 1) * side.size;
+    Sum sum = 0;
+    KILN_KEEP_ROLLED
+    for (Index at = 0; at < length; at += Count) {
+      const auto batch = make_pack<Count>([&](int k) KILN_INLINE {
+        return input[start + (at + k < length ? at + k : at) * side.size];
+      });
+      KILN_UNROLL
+      for (int k = 0; k < Count; ++k) {
+        sum = op::add(sum, convert<Sum>(convert<Element>(batch.values[k])));
+        if (at + k < length) output[start + (at + k) * side.size] = convert<Result>(sum);
+      }
+    }
+  });
+}
+
+/// Counts the runs of equal elements, and writes the first `room` of their values. Unless it is
+/// null, `starts` takes where each begins, and where the last of them ends.
+template <class Plan, class Element, class T, class Index>
+KILN_DEVICE void find_runs(Index tiles, Index length, Index room, const T* input, Element* values,
+                           Index* starts, i64* count, i64* board) {
+  constexpr int width = Plan::width;
+  const Relay<Plan::threads, Index> relay(board);
+  each_block(tiles, [&](Index tile) KILN_INLINE {
+    if constexpr (Plan::relayed) tile = static_cast<Index>(relay.take_tile());
+    const auto packs = Plan::load_tile(input, length, tile);
+    const auto element = [&](int k, int i)
+                             KILN_INLINE { return convert<Element>(packs.values[k].values[i]); };
+    u32 begins[Plan::count] = {};
+    Index runs[Plan::count];
+    KILN_UNROLL
+    for (int k = 0; k < Plan::count; ++k) {
+      const Index at = Plan::index_of(tile, k);
+      const auto previous = convert<Element>(input[at > 0 && at < length ? at - 1 : 0]);
+      KILN_UNROLL
+      for (int i = 0; i < width; ++i) {
+        const bool differs = element(k, i) != (i > 0 ? element(k, i - 1) : previous);
+        begins[k] |= u32{at + i < length && (differs || at + i == 0)} << i;
+      }
+      runs[k] = native::count_bits(begins[k]);
+    }
+    const Index total = scan_lanes<Plan::threads, Plan::threads>(runs);
+    Index before = 0;
+    if constexpr (Plan::relayed) before = relay.sum_before(0, tile, tiles, total);
+
+    KILN_UNROLL
+    for (int k = 0; k < Plan::count; ++k) {
+      Index run = before + runs[k];
+      KILN_UNROLL
+      for (int i = 0; i < width; ++i) {
+        if ((begins[k] >> i & 1) == 0) continue;
+        if (run < room) values[run] = element(k, i);
+        if (starts != nullptr && run <= room) starts[run] = Plan::index_of(tile, k) + i;
+        ++run;
+      }
+    }
+    if (tile == tiles - 1 && threadIdx.x == 0) {
+      *count = before + total;
+      if (starts != nullptr && before + total <= room) starts[before + total] = length;
+    }
+  });
+}
+
+/// Writes the runs' lengths, unless that is null. With `Pad`, zeros fill the room that is left.
+template <bool Pad, class Element, class Index>
+KILN_DEVICE void finish_runs(Index room, const i64* count, const Index* starts, Element* values,
+                             i64* lengths) {
+  const i64 runs = *count;
+  each_thread(Pad || room < runs ? room : runs, [&](i64 run) KILN_INLINE {
+    if (lengths != nullptr) lengths[run] = run < runs ? starts[run + 1] - starts[run] : 0;
+    if (run >= runs) values[run] = Element{};
+  });
+}
+
+template <class T>
+KILN_DEVICE void clear(i64 count, T* data) {
+  each_thread(count, [&](i64 at) KILN_INLINE { data[at] = 0; });
+}
+
+}  // namespace kiln

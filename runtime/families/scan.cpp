@@ -1,0 +1,124 @@
+#include "runtime/families/scan.h"
+
+#include <algorithm>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/text.h"
+#include "runtime/families/access.h"
+#include "runtime/families/kernel_writer.h"
+
+namespace kiln {
+namespace {
+
+/// See ScanPlan in kernel_templates/kiln/scan.h. It fixes the order of the sums, so it depends on
+/// no address.
+struct ScanShape {
+  static constexpr std::int64_t threads = 256;
+
+  /// Elements have `bytes`. With `whole_blocks`, no block takes more than one line.
+  ScanShape(std::int64_t length, std::int64_t bytes, bool whole_blocks)
+      : length(length), width(static_cast<std::int64_t>(widest_access) / bytes) {
+    while (length % width != 0 && length < 16 * width) width /= 2;
+    const std::int64_t packs = ceil_div(length, width);
+    lanes = whole_blocks ? threads : std::min(power_of_two_above(ceil_div(packs, 4)), threads);
+    count = std::min<std::int64_t>(power_of_two_above(ceil_div(packs, lanes)), width > 4 ? 4 : 8);
+    tiles = ceil_div(packs, lanes * count);
+  }
+
+  std::string type(bool aligned) const {
+    return fmt::format("ScanPlan<{}, {}, {}, {}>", join(Dims{threads, lanes, width, count}),
+                       aligned, length % width != 0, tiles > 1);
+  }
+
+  std::int64_t length, width, lanes, count, tiles;
+};
+
+/// Queues the clearing of a Relay's board, if the lines need one. Returns its address.
+std::string cleared_board(const ScanShape& shape, std::int64_t lines, DType sum, KernelWriter& user,
+                          Kernels& kernels, const Planning& planning, Workspace& workspace) {
+  if (shape.tiles == 1) return "nullptr";
+  const std::int64_t words =
+      1 + lines * (shape.tiles + shape.tiles / ScanShape::threads) * bytes_per_element(sum) / 4;
+  const View board = workspace.allocate(DType::int64, {words});
+  KernelWriter writer(planning, false);
+  writer.mention("board");
+  kernels.push_back(writer.finish("scan", "clear", "", {writer.index(words), writer.target(board)},
+                                  thread_geometry(words)));
+  return user.target(board);
+}
+
+}  // namespace
+
+Kernels plan_scan(const Operands& operands, const Planning& planning, Workspace& workspace) {
+  const Dims& extents = operands.inputs[0].shape;
+  const View& input = operands.inputs[0].view;
+  const View& output = operands.outputs[0].view;
+  const std::int64_t lines = extents[0] * extents[2];
+  const std::int64_t length = extents[1];
+  const DType sum = compute_type(output.dtype);
+  const std::string types = fmt::format("{}, {}", short_name(input.dtype), short_name(sum));
+  KernelWriter writer(planning, fits_32_bits(lines * length));
+  writer.mention(short_name(output.dtype));
+  Kernels kernels;
+  if (extents[2] > 1) {
+    // Small blocks spread a modest number of columns over all of the GPU.
+    kernels.push_back(
+        writer.finish("scan", "scan_columns", fmt::format("{}, {}", length > 32 ? 16 : 4, types),
+                      {writer.index(lines), writer.index(length), writer.extent(extents[2]).text(),
+                       writer.source(input), writer.target(output)},
+                      linear_geometry(ceil_div(lines, 64), 64)));
+    return kernels;
+  }
+  const ScanShape shape(length, bytes_per_element(output.dtype), false);
+  const bool aligned = (lines == 1 || length % shape.width == 0) &&
+                       starts_aligned(input, shape.width) && starts_aligned(output, shape.width);
+  const std::int64_t blocks = ceil_div(lines, ScanShape::threads / shape.lanes) * shape.tiles;
+  const std::string board = cleared_board(shape, lines, sum, writer, kernels, planning, workspace);
+  kernels.push_back(writer.finish(
+      "scan", "scan_rows", fmt::format("{}, {}", shape.type(aligned), types),
+      {writer.index(blocks), writer.index(lines), writer.index(length),
+       writer.extent(shape.tiles).text(), writer.source(input), writer.target(output), board},
+      linear_geometry(blocks, ScanShape::threads)));
+  return kernels;
+}
+
+Kernels plan_runs(bool pad, const Operands& operands, const Planning& planning,
+                  Workspace& workspace) {
+  const View& input = operands.inputs[0].view;
+  const View& count = operands.outputs[0].view;
+  const View& values = operands.outputs[1].view;
+  const std::int64_t length = operands.inputs[0].shape[0];
+  const std::int64_t room = operands.outputs[1].shape[0];
+  const bool narrow = fits_32_bits(std::max(length, room));
+  const DType index = narrow ? DType::int32 : DType::int64;
+  const bool has_lengths = operands.outputs.size() > 2;
+  const View starts = has_lengths ? workspace.allocate(index, {room + 1}) : View();
+  const auto starts_for = [&](KernelWriter& writer) {
+    return has_lengths ? writer.target(starts)
+                       : fmt::format("static_cast<{}*>(nullptr)", short_name(index));
+  };
+
+  Kernels kernels;
+  const ScanShape shape(length, bytes_per_element(input.dtype), true);
+  KernelWriter finder(planning, narrow);
+  finder.mention(short_name(input.dtype));
+  const std::string board = cleared_board(shape, 1, index, finder, kernels, planning, workspace);
+  kernels.push_back(finder.finish(
+      "scan", "find_runs", shape.type(starts_aligned(input, shape.width)),
+      {finder.index(shape.tiles), finder.index(length), finder.index(room), finder.source(input),
+       finder.target(values), starts_for(finder), finder.target(count), board},
+      linear_geometry(shape.tiles, ScanShape::threads)));
+  if (room == 0 || !(pad || has_lengths)) return kernels;
+
+  KernelWriter writer(planning, narrow);
+  writer.mention(short_name(input.dtype));
+  kernels.push_back(writer.finish(
+      "scan", "finish_runs", pad ? "true" : "false",
+      {writer.index(room), writer.source(count), starts_for(writer), writer.target(values),
+       has_lengths ? writer.target(operands.outputs[2].view) : "nullptr"},
+      thread_geometry(ceil_div(room, 4))));
+  return kernels;
+}
+
+}  // namespace kiln

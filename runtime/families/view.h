@@ -1,0 +1,30 @@
+#pragma once
+
+#include <kiln/tensor.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace kiln {
+
+/// Stands for the stream's Fault, as the number of a buffer.
+constexpr std::size_t fault_buffer = SIZE_MAX;
+/// For a counter: a view that is in no memory, and whose elements are its offsets.
+constexpr std::size_t no_buffer = SIZE_MAX - 1;
+
+/// Elements of a buffer, laid over a kernel's iteration space.
+struct View {
+  DType dtype = DType::float32;
+  /// A launch's buffers are its inputs, then its outputs, then its workspace.
+  std::size_t buffer = 0;
+  /// Of the buffer's lowest address.
+  std::size_t align = 1;
+  /// In elements, from that address.
+  std::int64_t offset = 0;
+  Dims strides{};
+
+  bool is_counter() const { return buffer == no_buffer; }
+  bool operator==(const View&) const = default;
+};
+
+}  // namespace kiln

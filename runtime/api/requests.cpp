@@ -53,18 +53,21 @@ void fill(const Tensor& tensor, const request::NpyFile& file) {
 
 void fill(const Tensor& /*tensor*/, std::monostate /*no values*/) {}
 
-/// Refuses what can be refused before anything is compiled or allocated.
-void check_runnable(const Request& request, const DeviceInfo& device) {
+void require_values(const Request& request) {
+  for (const request::Input& input : request.inputs) {
+    if (std::holds_alternative<TensorSpec>(input.spec) && input.values.index() == 0)
+      reject("{}: to be run, a tensor needs one of data, file and random", input.place);
+  }
+}
+
+/// Before anything is compiled or allocated.
+void require_room(const Request& request, const DeviceInfo& device) {
   std::uint64_t bytes = 0;
   const auto count = [&](const TensorSpec& spec) {
     bytes += static_cast<std::uint64_t>(reach_of(spec).size()) * size_of(spec.dtype);
   };
   for (const request::Input& input : request.inputs) {
-    const auto* spec = std::get_if<TensorSpec>(&input.spec);
-    if (spec == nullptr) continue;
-    if (input.values.index() == 0)
-      reject("{}: to be run, a tensor needs one of data, file and random", input.place);
-    count(*spec);
+    if (const auto* spec = std::get_if<TensorSpec>(&input.spec)) count(*spec);
   }
   for (std::size_t i = 0; i < request.outputs.size(); ++i) {
     if (!request.outputs[i].in_place) count(request.computation.outputs[i]);
@@ -96,12 +99,13 @@ PreparedRequest load(const Runtime& runtime, const Request& request, const Share
 
 /// The members of a successful reply.
 std::string run(const Runtime& runtime, Request request) {
-  check_runnable(request, runtime.device());
+  require_values(request);
+  require_room(request, runtime.device());
   request::OutputWriter writer(request);
   Stats stats;
   std::size_t launches = 0;
   PreparedRequest loaded;
-  for (;; check_runnable(request, runtime.device())) {
+  for (;; require_room(request, runtime.device())) {
     const SharedPlan plan = state_of(runtime).planner.for_call(
         CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
     loaded = {};
@@ -146,7 +150,7 @@ Reply run_request(const Runtime& runtime, std::string_view request,
 PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                 const std::filesystem::path& folder) {
   const Request read = request::read_request(request::Field::parse(request), folder);
-  check_runnable(read, runtime.device());
+  require_room(read, runtime.device());
   return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
 }
 

@@ -14,15 +14,17 @@ bool same_elements(const Dims& shape, const View& a, const View& b) {
 
 }  // namespace
 
-void Hazards::add(const Dims& shape, std::span<const View> reads, std::span<const View> writes,
-                  bool in_step) {
-  for (const View& read : reads) {
+void Hazards::add(const Dims& shape, std::span<const View> in_step,
+                  std::span<const View> other_reads, std::span<const View> writes) {
+  const auto note = [&](const View& read, bool is_in_step) {
     for (const std::size_t buffer : written_) conflicts_.emplace(read.buffer, buffer);
     for (const View& write : writes) {
-      if (!in_step || !same_elements(shape, read, write))
+      if (!is_in_step || !same_elements(shape, read, write))
         conflicts_.emplace(read.buffer, write.buffer);
     }
-  }
+  };
+  for (const View& read : in_step) note(read, true);
+  for (const View& read : other_reads) note(read, false);
   for (const View& write : writes) written_.insert(write.buffer);
 }
 

@@ -12,9 +12,10 @@ namespace kiln::graph {
 /// where they are exactly the same memory.
 class Hazards {
  public:
-  /// A kernel. With `in_step`, each thread reads its elements before it writes the same ones.
-  void add(const Dims& shape, std::span<const View> reads, std::span<const View> writes,
-           bool in_step);
+  /// A kernel. Of the views `in_step`, each thread reads its elements before it writes the same
+  /// ones.
+  void add(const Dims& shape, std::span<const View> in_step, std::span<const View> other_reads,
+           std::span<const View> writes);
 
   const std::set<std::pair<std::size_t, std::size_t>>& conflicts() const { return conflicts_; }
 

@@ -268,14 +268,12 @@ class Scheduler final : Memory {
   }
 
   void add_map(const MapProblem& problem, const std::set<std::size_t>& steps) {
-    for (const Load& load : problem.inputs) {
-      if (load.kind != Load::Kind::plain)
-        hazards_.add(problem.shape, load.views, problem.outputs, false);
-    }
-    hazards_.add(problem.shape, problem.expression.tables, problem.outputs, false);
-    std::vector<View> reads;
-    for (const Load& load : problem.inputs) reads.push_back(load.view());
-    hazards_.add(problem.shape, reads, problem.outputs, true);
+    std::vector<View> in_step;
+    std::vector<View> anywhere = problem.expression.tables;
+    for (const Load& load : problem.inputs)
+      std::ranges::copy(load.views,
+                        std::back_inserter(load.kind == Load::Kind::plain ? in_step : anywhere));
+    hazards_.add(problem.shape, in_step, anywhere, problem.outputs);
     add_kernel(plan_map(problem, planning_), steps);
   }
 
@@ -331,7 +329,8 @@ class Scheduler final : Memory {
       problem.inputs[input] =
           copy_of(problem.inputs[input], domain.shape, problem.inputs[input].dtype);
     const std::vector<Kernel> kernels = plan_reduce(problem, planning_, workspace_);
-    hazards_.add(problem.shape, problem.inputs, problem.outputs, kernels.size() == 1);
+    kernels.size() == 1 ? hazards_.add(problem.shape, problem.inputs, {}, problem.outputs)
+                        : hazards_.add(problem.shape, {}, problem.inputs, problem.outputs);
     for (const Kernel& kernel : kernels) add_kernel(kernel, fuser.steps());
     return true;
   }
@@ -386,8 +385,9 @@ class Scheduler final : Memory {
                                              : destination_for(output, graph_[output].dtype).view);
       operands.outputs.push_back({graph_[output].shape, placed_[output] = writes.back()});
     }
-    if (routine.updates) hazards_.add(node.shape, std::span(reads).first(1), writes, true);
-    hazards_.add({}, std::span(reads).subspan(routine.updates ? 1 : 0), writes, false);
+    const std::size_t updated = routine.updates ? 1 : 0;
+    hazards_.add(node.shape, std::span(reads).first(updated), std::span(reads).subspan(updated),
+                 writes);
     for (Kernel& kernel : routine.plan(operands, planning_, workspace_))
       add_kernel(std::move(kernel), {*node.step});
   }

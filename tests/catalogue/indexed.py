@@ -123,9 +123,10 @@ def unfoldings(rng, operand, kernel, strides, pads, dilations, layout="nchw"):
 
 
 def sparse_update(op, operand, indices, **attrs):
-    """One index after another."""
+    """One index after another. A row is normalised once, however often it is named."""
     x = real(array_of(operand)).copy()
-    for index in indices.ravel().tolist():
+    rows = (indices.ravel().astype(np.int64) % max(len(x), 1)).tolist()
+    for index in set(rows) if op == "sparse_normalize" else rows:
         if op == "sparse_normalize":
             size = np.sqrt((x[index] ** 2).sum())
             if size > attrs["norm"] or not attrs["use_max_norm"]:

@@ -52,6 +52,13 @@ def test_bench_times_a_request(tmp_path, shared_cache, device):
     assert (result["bytes"], result["checked"]) == (8000, not device.startswith("host"))
 
 
+def test_bench_draws_the_values_that_a_record_lacks(kiln):
+    request = {"op": "abs", "inputs": [{"dtype": "int8", "shape": [3, 50], "strides": [0, -2]}]}
+    assert kiln("bench", "-", "--json", stdin=request).json["results"][0]["bytes"] == 200
+    request["inputs"][0]["random"] = {"sede": 1}
+    assert "did you mean 'seed'" in kiln("bench", "-", stdin=request).stderr
+
+
 def test_the_examples(tmp_path, shared_cache, device):
     kiln = Kiln(tmp_path, shared_cache, device)
     assert "leaky_relu: -1 -1 -1 2 2 2" in kiln(program="call_operators").stdout

@@ -56,3 +56,16 @@ def test_an_index_out_of_range_is_an_error_once(runner, dtype, index):
 )
 def test_refusals(runner, op, inputs, attrs, cause):
     assert cause in runner.error(op, *inputs, **attrs)
+
+
+def test_a_gather_may_be_added_in_place(runner):
+    steps = [
+        {"op": "gather", "inputs": [[10, 20], [1, 0, 1]], "outputs": ["rows"]},
+        {"op": "add", "inputs": ["x", "rows"], "outputs": ["y"]},
+    ]
+    request = {
+        "inputs": {"x": [1, 2, 3]},
+        "ops": steps,
+        "outputs": [{"name": "y", "in_place": "x"}],
+    }
+    assert runner.reply(request)["outputs"][0]["data"] == [21, 12, 23]

@@ -8,6 +8,9 @@
 
 namespace kiln::tool {
 
+/// This path stays valid even if the program's file is replaced meanwhile.
+constexpr const char* own_command = "/proc/self/exe";
+
 /// What the command line said. A subcommand reads the members that it has options for.
 struct Invocation {
   Options options;
@@ -15,6 +18,7 @@ struct Invocation {
   std::string name;
   std::vector<std::string> targets;
   std::vector<std::string> only;
+  std::vector<std::string> dtypes;
   unsigned jobs = 0;
   bool json = false;
   bool lines = false;
@@ -34,5 +38,6 @@ int cache_clear(const Invocation& given);
 int ops(const Invocation& given);
 int info(const Invocation& given);
 int bench(const Invocation& given);
+int check(const Invocation& given);
 
 }  // namespace kiln::tool

@@ -25,12 +25,8 @@ class CommandLine {
         command(app_, "warm", "Compile what some requests need, with no GPU", tool::warm);
     warm.add_option("FILE", given_.file, "A request, an array of them, JSON Lines, or a bundle")
         ->required();
-    warm.add_option("--target", given_.targets, "As in sm_90, gfx942 or host; may be repeated")
-        ->allow_extra_args(false)
-        ->delimiter(',');
-
-    warm.add_option("-j,--jobs", given_.jobs, "Worker processes; by default, one for each core")
-        ->check(CLI::Range(1, 1024));
+    list_option(warm, "--target", given_.targets, "As in sm_90, gfx942 or host; may be repeated");
+    jobs_option(warm);
     warm.get_option("--bundle")->description("Write the kernels to this bundle");
     command(app_, "compile-worker", "", tool::compile_worker).group("");
 
@@ -56,13 +52,15 @@ class CommandLine {
     CLI::App& bench =
         command(app_, "bench", "Time a request, or the reference workloads", tool::bench);
     bench.add_option("FILE", given_.file, "A request, or a .jsonl file of them");
-    bench.add_option("--only", given_.only, "Names of reference workloads")
-        ->allow_extra_args(false)
-        ->delimiter(',')
-        ->excludes("FILE");
+    list_option(bench, "--only", given_.only, "Names of reference workloads")->excludes("FILE");
     bench.add_flag("--no-check", given_.no_check, "Do not check the outputs");
     bench.add_flag("--list", given_.list, "Print the reference workloads as requests, one a line")
         ->excludes("FILE");
+
+    CLI::App& check = command(app_, "check", "Test the operators on the device", tool::check);
+    list_option(check, "--only", given_.only, "Names of operators; each brings its gradient");
+    list_option(check, "--dtype", given_.dtypes, "Only these dtypes");
+    jobs_option(check);
   }
 
   int execute(int count, char** arguments) {
@@ -88,6 +86,18 @@ class CommandLine {
     command.callback([this, action] { chosen_ = action; });
     add_settings(command);
     return command;
+  }
+
+  static CLI::Option* list_option(CLI::App& command, const char* name,
+                                  std::vector<std::string>& words, const char* summary) {
+    return command.add_option(name, words, summary)->allow_extra_args(false)->delimiter(',');
+  }
+
+  void jobs_option(CLI::App& command) {
+    command
+        .add_option("-j,--jobs", given_.jobs,
+                    "Processes that compile; by default, one for each core")
+        ->check(CLI::Range(1, 1024));
   }
 
   void add_settings(CLI::App& command) {

@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include <spdlog/fmt/fmt.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -48,6 +49,13 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
     }
     print(line.substr(0, line.find_last_not_of(' ') + 1));
   }
+}
+
+void show_progress(std::string_view what, std::size_t done, std::size_t total) {
+  constexpr std::size_t width = 40;
+  if (::isatty(STDERR_FILENO) == 0) return;
+  std::cerr << fmt::format("\r[{:{}}] {}/{} {}{}", std::string(width * done / total, '#'), width,
+                           done, total, what, done == total ? "\n" : "");
 }
 
 std::string format_bytes(double bytes) {

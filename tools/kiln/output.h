@@ -19,6 +19,9 @@ void print_json(const Json& value);
 /// In aligned columns. Those of numbers are aligned to the right.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
+/// A bar on standard error, if that is a terminal.
+void show_progress(std::string_view what, std::size_t done, std::size_t total);
+
 std::string format_bytes(double bytes);
 
 /// Writes the error's message to standard error, and returns the exit status for it.

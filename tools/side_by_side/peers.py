@@ -6,33 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.nn.functional as functional
 
 from problems import Request, steps_of
-
-Operators = dict[str, Callable[..., Any]]
-
-TORCH: Operators = {
-    **{
-        name: getattr(torch, name)
-        for name in ("add", "abs", "maximum", "multiply", "floor_divide", "pow")
-    },
-    "gelu": functional.gelu,
-    "silu": functional.silu,
-    "transpose": lambda x, axes: x.permute(axes),
-    "reverse": lambda x, axes: x.flip(axes),
-    "split": lambda x, axis, parts: x.chunk(parts, axis),
-    "concat": lambda *xs, axis: torch.cat(xs, axis),
-    "gather": lambda x, indices, axis: x.index_select(axis, indices),
-    "sum": lambda x, axes: x.sum(axes),
-    "max": lambda x, axes: x.amax(axes),
-    "variance": lambda x, axes: x.var(axes, correction=0),
-    "argmax": lambda x, axis: x.argmax(axis),
-    "softmax": lambda x, axis: x.softmax(axis),
-    "layer_norm": lambda x, axis: functional.layer_norm(x, x.shape[axis:]),
-    "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-6),
-    "max_pool": lambda x, kernel, strides, pads: functional.max_pool2d(x, kernel, strides, pads),
-}
+from torch_operators import TORCH, Operators, gradient_call
 
 
 def numpy_like(module: Any) -> Operators:
@@ -74,11 +50,13 @@ def jax_operators(jax: Any) -> Operators:
 
 
 def random_tensor(spec: Request) -> Any:
-    dtype, bounds = getattr(torch, spec["dtype"]), spec["random"]
+    dtype, bounds = getattr(torch, spec["dtype"]), spec.get("random", {})
+    if "data" in spec:
+        return torch.tensor(spec["data"], dtype=dtype)
     skipped = spec.get("align", 16) % 16 // dtype.itemsize
-    flat = torch.empty(skipped + math.prod(spec["shape"]), dtype=dtype, device="cuda")
+    flat = torch.empty(skipped + math.prod(spec["shape"]), dtype=dtype)
     if not dtype.is_floating_point:
-        flat.random_(bounds.get("low", 0), bounds.get("high", 100))
+        flat.random_(bounds.get("low", 0), bounds.get("high", 2 if dtype == torch.bool else 100))
     elif "low" in bounds:
         flat.uniform_(bounds["low"], bounds["high"])
     else:
@@ -103,11 +81,18 @@ def as_function(
     return function
 
 
+def materialised(y: Any) -> Any:
+    return tuple(map(materialised, y)) if isinstance(y, tuple) else y.contiguous()
+
+
 def call_for(peer: str, request: Request, tensors: list[Any]) -> Callable[[], Any] | None:
     """None if the peer is not installed, or lacks an operator, a dtype or the alignment. A result
     that is a view is materialised, as Kiln's is."""
+    if request.get("op", "").endswith("_backward"):
+        op = request["op"].removesuffix("_backward")
+        return gradient_call(op, tensors[0], tensors[1:], request["attrs"])
     if peer in ("eager", "compile"):
-        function = as_function(request, TORCH, lambda y: y.contiguous())
+        function = as_function(request, TORCH, materialised)
         if peer == "compile":
             torch.compiler.reset()
             function = torch.compile(function, dynamic=False)

@@ -20,7 +20,7 @@ ITEM_SIZES = {
 FLOATS = [name for name in ITEM_SIZES if "float" in name]
 
 
-def tensor(dtype: str, shape: list[int], **bounds: int) -> Request:
+def tensor(dtype: str, shape: list[int], **bounds: float) -> Request:
     return {"dtype": dtype, "shape": shape, "random": bounds}
 
 
@@ -141,7 +141,7 @@ def describe(request: Request) -> str:
     return " ".join(
         [
             "+".join(step["op"] for step in steps),
-            next(iter(inputs.values()))["dtype"],
+            *[each["dtype"] for each in inputs.values()][:1],
             *shapes,
             *attrs,
         ]

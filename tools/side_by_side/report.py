@@ -13,6 +13,7 @@ TITLES = {
     "kiln": "Kiln",
     "dynamic": "Kiln, dynamic",
     "eager": "PyTorch",
+    "deterministic": "PyTorch, deterministic",
     "compile": "torch.compile",
     "cupy": "CuPy",
     "jax": "JAX",

@@ -34,6 +34,7 @@ struct PreparedRequest {
   std::vector<Tensor> outputs;
 };
 
+/// An input for which the request gives no values is left for the caller to write.
 PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                 const std::filesystem::path& folder = {});
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "bench/loader.h"
 #include "bench/timer.h"
 #include "bench/workloads.h"
 #include "commands.h"
@@ -65,16 +66,8 @@ void check_against_host(const Workload& workload, const PreparedRequest& timed, 
   options.device = "host";
   options.no_compile = false;
   options.record = "";
-  const PreparedRequest reference = prepare_request(Runtime(options), workload.request, folder);
-  // An output in place has been through the plan many times; start both from the same inputs.
-  for (std::size_t i = 0; i < timed.inputs.size(); ++i) {
-    const auto* input = std::get_if<Tensor>(&timed.inputs[i]);
-    if (input == nullptr || std::ranges::count(timed.outputs, input->data(), &Tensor::data) == 0)
-      continue;
-    std::vector<std::byte> bytes(static_cast<std::size_t>(input->size()) * size_of(input->dtype()));
-    std::get<Tensor>(reference.inputs[i]).read(bytes);
-    input->write(bytes);
-  }
+  // An output in place has been through the plan many times, so both start from what it is now.
+  const PreparedRequest reference = duplicate(timed, Runtime(options), workload.request, folder);
   timed.plan.launch(timed.inputs, timed.outputs);
   reference.plan.launch(reference.inputs, reference.outputs);
   for (std::size_t i = 0; i < timed.outputs.size(); ++i) {
@@ -150,11 +143,12 @@ int bench(const Invocation& given) {
       input ? read_workloads(given.file, *input)
             : choose_workloads(given.only, on_host ? host_shrink : 1);
 
+  const Loader loader(runtime, given.options);
   Timer timer(runtime);
   Json report = {
       {"device", runtime.device().name}, {"clock", timer.clock()}, {"results", Json::array()}};
   for (const Workload& workload : workloads) {
-    const PreparedRequest request = prepare_request(runtime, workload.request, folder);
+    const PreparedRequest request = loader.load(workload.request, folder);
     const double time = timer.measure(request);
     const bool checked = !given.no_check && (workload.expected != nullptr || !on_host);
     if (checked)

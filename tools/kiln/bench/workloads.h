@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/values.h"
+#include "values.h"
 
 namespace kiln::tool {
 

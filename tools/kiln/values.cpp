@@ -1,4 +1,4 @@
-#include "bench/values.h"
+#include "values.h"
 
 #include <bit>
 #include <cmath>

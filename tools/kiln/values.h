@@ -8,6 +8,8 @@
 
 namespace kiln::tool {
 
+inline bool is_float(DType dtype) { return dtype >= DType::float16; }
+
 /// A copy of a tensor in host memory, read as doubles.
 class Values {
  public:
@@ -18,6 +20,7 @@ class Values {
   std::int64_t size() const {
     return std::ssize(bytes_) / static_cast<std::int64_t>(size_of(dtype_));
   }
+  DType dtype() const { return dtype_; }
   std::int64_t extent(std::size_t axis) const { return shape_.at(axis); }
 
   /// Whether an element is `expected`, but for rounding. `slack` is more absolute error to allow.

@@ -1,0 +1,34 @@
+"""`kiln check`."""
+
+import shutil
+
+from harness.command import Kiln, operators
+
+
+def test_every_operator_passes(tmp_path, shared_cache, device, full):
+    dtypes = [] if full or not device.startswith("host") else ["--dtype", "f16,i8"]
+    only = ["--only", "sum,argsort,cumsum"] if device == "host64" and not full else []
+    outcome = Kiln(tmp_path, shared_cache, device)("check", "--json", *dtypes, *only)
+    assert (outcome.status, outcome.json["failures"]) == (0, [])
+    assert only or outcome.json["operators"] == sorted(operators())
+
+
+def test_a_wrong_result_is_printed_as_a_request_that_replays_it(cold_kiln):
+    compiler = cold_kiln.folder / "miscompile"
+    compiler.write_text(f'#!/bin/sh\nexec {shutil.which("g++")} -Dcosf=coshf "$@"\n')
+    compiler.chmod(0o755)
+    cold_kiln.env["KILN_HOST_COMPILER"] = str(compiler)
+    outcome = cold_kiln("check", "--only", "sin,cos", "--dtype", "float32")
+    assert outcome.status == 1
+    comments = [line.split(":")[0] for line in outcome.stdout.splitlines() if line[:2] == "//"]
+    assert comments[:-1] == ["// cos", "// cos", "// sin_backward"]
+    assert "3 cases passed, and 3 failed" in outcome.stdout
+
+    replay = cold_kiln("run", "-", "--lines", stdin=outcome.stdout)
+    assert [reply["stats"]["compiled"] for reply in replay.replies] == [0, 0, 0]
+    assert min(replay.replies[0]["outputs"][0]["data"]) >= 1
+
+
+def test_a_choice_of_nothing_is_an_error(kiln):
+    assert "did you mean 'softmax'" in kiln("check", "--only", "sofmax").stderr
+    assert kiln("check", "--only", "bitwise_or", "--dtype", "float32").status == 2

@@ -1,0 +1,163 @@
+#include <kiln/kiln.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <set>
+
+#include "check/verdict.h"
+#include "commands.h"
+
+namespace kiln::tool {
+namespace conformance {
+namespace {
+
+/// A request, and how to judge it.
+struct Trial {
+  const Case* source;
+  Json request;
+  decltype(&judge_forward) judge;
+};
+
+Json request_for(const std::string& op, std::vector<Json> inputs, const Json& attrs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].contains("random")) inputs[i]["random"]["seed"] = i + 1;
+  }
+  return {{"op", op}, {"inputs", inputs}, {"attrs", attrs}};
+}
+
+class Checker {
+ public:
+  Checker(const Invocation& given, const Options& options)
+      : given_(given), options_(options), runtime_(options) {
+    for (const Json& op : Json::parse(describe_operators())) dtypes_[op["name"]] = op["dtypes"];
+  }
+
+  int run() {
+    const Cases cases = chosen_cases();
+    if (cases.empty())
+      throw Error(ErrorKind::invalid_argument,
+                  "none of these operators is checked in these dtypes");
+    std::vector<Trial> forward;
+    for (const Case& each : cases)
+      forward.push_back({&each, request_for(each.op, each.inputs, each.attrs), judge_forward});
+    try_all(forward, "calls");
+    // These waited for the shapes of the forward results.
+    try_all(std::exchange(gradients_, {}), "gradients");
+    report();
+    return failures_.empty() ? 0 : 1;
+  }
+
+ private:
+  bool is_chosen(const std::string& op) const {
+    const auto names = [&](const std::string& name) {
+      return name == op || name == op + "_backward";
+    };
+    return given_.only.empty() || std::ranges::any_of(given_.only, names);
+  }
+
+  Cases chosen_cases() const {
+    for (const std::string& name : given_.only)
+      describe_operators(name);  // Refuses an unknown one.
+    Cases cases;
+    for (const std::string& name : given_.dtypes.empty() ? dtypes_.at("copy") : given_.dtypes) {
+      const DType dtype = parse_dtype(name);
+      for (const auto group : {elementwise_cases, movement_cases, fill_cases, reduction_cases,
+                               window_cases, order_cases}) {
+        std::ranges::copy_if(group(dtype), std::back_inserter(cases), [&](const Case& each) {
+          return is_chosen(each.op) && std::ranges::count(dtypes_.at(each.op), name_of(dtype)) > 0;
+        });
+      }
+    }
+    return cases;
+  }
+
+  void try_all(const std::vector<Trial>& trials, std::string_view what) {
+    if (trials.empty()) return;
+    std::string manifest;
+    for (const Trial& trial : trials) manifest += trial.request.dump() + "\n";
+    try {
+      kiln::warm(manifest,
+                 {.jobs = given_.jobs,
+                  .command = own_command,
+                  .progress = std::bind_front(show_progress, "kernels")},
+                 options_);
+    } catch (const Error&) {
+      // It only saves time. What stopped it is reported below, if it stops a call too.
+    }
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+      operators_.insert(trials[i].request["op"]);
+      if (const std::optional<std::string> fault = attempt(trials[i])) {
+        failures_.push_back({{"message", *fault}, {"request", trials[i].request}});
+      } else {
+        ++passed_;
+      }
+      show_progress(what, i + 1, trials.size());
+    }
+  }
+
+  std::optional<std::string> attempt(const Trial& trial) {
+    try {
+      const PreparedRequest request = prepare_request(runtime_, trial.request.dump());
+      request.plan.launch(request.inputs, request.outputs);
+      runtime_.default_stream().synchronize();
+      if (trial.judge == judge_forward) add_gradient(*trial.source, request);
+      return trial.judge(*trial.source, request);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::unavailable) throw;
+      return error.what();
+    }
+  }
+
+  void add_gradient(const Case& each, const PreparedRequest& forward) {
+    const std::string op = each.op + "_backward";
+    if (!each.smooth || !dtypes_.contains(op) ||
+        !is_float(std::get<Tensor>(forward.inputs[0]).dtype()))
+      return;
+    std::vector inputs = each.inputs;
+    inputs.insert(inputs.begin(), some(forward.outputs[0].dtype(), forward.outputs[0].shape()));
+    gradients_.push_back({&each, request_for(op, inputs, each.attrs), judge_gradient});
+  }
+
+  /// Without --json it is JSON Lines with comments, which `kiln run` takes as it is.
+  void report() const {
+    const DeviceInfo& device = runtime_.device();
+    if (given_.json)
+      return print_json({{"device", device.id},
+                         {"operators", operators_},
+                         {"passed", passed_},
+                         {"failures", failures_}});
+    for (const Json& failure : failures_) {
+      std::string message = failure["message"];
+      std::ranges::replace(message, '\n', ' ');
+      print(fmt::format("// {}: {}\n{}", failure["request"]["op"].get<std::string>(), message,
+                        failure["request"].dump()));
+    }
+    print(fmt::format("// {} ({}): {} operators; {} cases passed, and {} failed", device.id,
+                      device.name, operators_.size(), passed_, failures_.size()));
+  }
+
+  const Invocation& given_;
+  Options options_;
+  Runtime runtime_;
+  /// That each operator takes.
+  std::map<std::string, std::vector<std::string>> dtypes_;
+  std::vector<Trial> gradients_;
+  std::set<std::string> operators_;
+  std::size_t passed_ = 0;
+  std::vector<Json> failures_;
+};
+
+}  // namespace
+}  // namespace conformance
+
+int check(const Invocation& given) {
+  // These are the kernels that a new call gets, and they serve several cases each.
+  Options options = given.options;
+  if (!options.specialize && std::getenv("KILN_SPECIALIZE") == nullptr)
+    options.specialize = Specialize::dynamic;
+  return conformance::Checker(given, options).run();
+}
+
+}  // namespace kiln::tool

@@ -1,0 +1,141 @@
+"""PyTorch's operators under Kiln's names, with Kiln's attributes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as functional
+
+Operators = dict[str, Callable[..., Any]]
+
+SAME_NAME = """add subtract multiply divide floor_divide remainder fmod pow maximum minimum fmax
+fmin heaviside atan2 not_equal less less_equal greater greater_equal logical_and logical_or
+logical_xor logical_not bitwise_and bitwise_or bitwise_xor bitwise_not isnan isinf isfinite where
+abs negative sign ceil floor round trunc square sqrt rsqrt reciprocal exp expm1 log log1p sin cos
+tan sinh cosh tanh erf clip logit relu sigmoid"""
+FUNCTIONAL = "leaky_relu elu selu gelu silu mish softplus softsign threshold glu"
+
+
+def over_axes(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, axes: function(x, axes)
+
+
+def along_axis(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, axis: function(x, axis)
+
+
+def pooling(function: Callable[..., Any], **fixed: Any) -> Callable[..., Any]:
+    return lambda x, kernel, strides, pads: function(x, kernel, strides, pads, **fixed)
+
+
+def filled(fill: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda shape, dtype, **attrs: fill(
+        torch.empty(shape, dtype=getattr(torch, dtype)), **attrs
+    )
+
+
+def batch_norm(
+    x: Any, scale: Any, bias: Any, mean: Any, variance: Any, training: bool, layout: str
+) -> Any:
+    first = x if layout == "nchw" else x.movedim(-1, 1)
+    y = functional.batch_norm(first, mean.detach(), variance.detach(), scale, bias, training)
+    return y if layout == "nchw" else y.movedim(1, -1)
+
+
+def col2im(columns: Any, kernel: int, strides: int, pads: int, shape: list[int]) -> Any:
+    return functional.fold(columns, shape, kernel, 1, pads, strides)
+
+
+def nms(boxes: Any, scores: Any, threshold: float, size: int) -> Any:
+    import torchvision
+
+    return torchvision.ops.nms(boxes, scores, threshold)
+
+
+TORCH: Operators = {
+    **{name: getattr(torch, name) for name in SAME_NAME.split()},
+    **{name: getattr(functional, name) for name in FUNCTIONAL.split()},
+    **{
+        f"hard_{name}": getattr(functional, f"hard{name}")
+        for name in ("sigmoid", "swish", "tanh", "shrink")
+    },
+    "soft_shrink": functional.softshrink,
+    "log_sigmoid": functional.logsigmoid,
+    "relu_n": functional.relu6,
+    "prelu": lambda x, slope: functional.prelu(x, slope.flatten()),
+    "equal": torch.eq,
+    "trunc_divide": lambda a, b: torch.div(a, b, rounding_mode="trunc"),
+    "cube": lambda x: x**3,
+    "cast": lambda x, dtype: x.to(getattr(torch, dtype)),
+    "scale": lambda x, scale: x * scale,
+    "replace_nan": lambda x: x.nan_to_num(0, torch.inf, -torch.inf),
+    "add_n": lambda *xs: functools.reduce(torch.add, xs),
+    "mean_n": lambda *xs: functools.reduce(torch.add, xs) / len(xs),
+    "maximum_n": lambda *xs: functools.reduce(torch.maximum, xs),
+    "minimum_n": lambda *xs: functools.reduce(torch.minimum, xs),
+    "copy": torch.clone,
+    "broadcast_to": lambda x, shape: x.expand(shape),
+    "transpose": over_axes(torch.permute),
+    "slice": lambda x, starts, ends: x[tuple(map(slice, starts, ends))],
+    "reverse": over_axes(torch.flip),
+    "split": lambda x, axis, parts: x.chunk(parts, axis),
+    "concat": lambda *xs, axis: torch.cat(xs, axis),
+    "stack": lambda *xs, axis: torch.stack(xs, axis),
+    "gather": lambda x, indices, axis: x.index_select(axis, indices),
+    "one_hot": lambda indices, depth, dtype: functional.one_hot(indices, depth),
+    "sparse_to_dense": lambda indices, values, rows: values.new_zeros(
+        rows, *values.shape[1:]
+    ).index_add_(0, indices, values),
+    "full": filled(lambda x, value: x.fill_(value)),
+    "diagonal_fill": filled(lambda x, value: x.zero_().fill_diagonal_(value)),
+    "arange": lambda stop, dtype: torch.arange(stop, dtype=getattr(torch, dtype)),
+    "random_uniform": filled(torch.Tensor.uniform_),
+    "random_normal": filled(torch.Tensor.normal_),
+    "random_int": filled(lambda x, max: x.random_(max + 1)),
+    "random_xavier": filled(torch.nn.init.xavier_uniform_),
+    "random_msra": filled(torch.nn.init.kaiming_normal_),
+    **{name: over_axes(getattr(torch, name)) for name in ("sum", "mean", "any", "all")},
+    "prod": lambda x, axes: x.prod(*axes),
+    "max": over_axes(torch.amax),
+    "min": over_axes(torch.amin),
+    "variance": lambda x, axes: x.var(axes, correction=0),
+    **{
+        name: along_axis(getattr(torch, name))
+        for name in ("argmax", "argmin", "cumsum", "softmax", "log_softmax")
+    },
+    "layer_norm": lambda x, *affine, axis: functional.layer_norm(x, x.shape[axis:], *affine),
+    "rms_norm": lambda x, weight: functional.rms_norm(x, weight.shape, weight, 1e-6),
+    "lp_norm": lambda x, p: torch.linalg.vector_norm(x, p),
+    "cosine_embedding_loss": functional.cosine_embedding_loss,
+    "max_pool": pooling(functional.max_pool2d),
+    "avg_pool": pooling(functional.avg_pool2d, count_include_pad=False),
+    "im2col": lambda x, kernel, strides, pads: functional.unfold(x, kernel, 1, pads, strides),
+    "col2im": col2im,
+    "batch_norm": batch_norm,
+    "dropout": functional.dropout,
+    "sort": lambda x: x.sort(stable=True).values,
+    "argsort": lambda x: x.argsort(stable=True),
+    "unique_consecutive": lambda x, size: x.unique_consecutive(),
+    "run_length_encode": lambda x, size: x.unique_consecutive(return_counts=True),
+    "nms": nms,
+}
+
+
+def gradient_call(op: str, g: Any, inputs: list[Any], attrs: dict[str, Any]) -> Callable[[], Any]:
+    """Autograd's backward pass alone, with whatever the forward pass saved for it."""
+    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+    y = TORCH[op](*leaves, **{key: value for key, value in attrs.items() if key != "from_output"})
+    # Autograd has none for batch_norm's running statistics.
+    wanted = [x for x in leaves[:3] if x.requires_grad]
+    incoming = g.view(y.shape)
+
+    def backward() -> Any:
+        gradients = torch.autograd.grad(y, wanted, incoming, retain_graph=True)
+        # Where it hands back g itself, Kiln writes a copy.
+        return tuple(
+            x.clone(memory_format=torch.contiguous_format) if x.data_ptr() == g.data_ptr() else x
+            for x in gradients
+        )
+
+    return backward

@@ -17,10 +17,27 @@ struct Counter {
 
   template <int Width>
   KILN_DEVICE Pack<i64, Width> open(Index flat) const {
-    const Index first = data + layout.offset(flat);
-    return make_pack<Width>([&](int i) KILN_INLINE {
-      return InRows ? i64{first + i * layout.step()} : (*this)[flat + i];
-    });
+    // Widened before the additions, or the compiler loses sight of the bits that the elements
+    // share.
+    const i64 first = data + layout.offset(flat);
+    return make_pack<Width>(
+        [&](int i) KILN_INLINE { return InRows ? first + i * layout.step() : (*this)[flat + i]; });
+  }
+};
+
+/// A counter, divided by `Size`. With `Aligned`, each pack counts up from a multiple of its width.
+/// Elements of one group are then visibly equal, and the compiler does their work once.
+template <int Size, bool Aligned, class Counts>
+struct Grouped : Counts {
+  template <class Index>
+  KILN_DEVICE i64 operator[](Index flat) const {
+    return static_cast<i64>(static_cast<u64>(Counts::operator[](flat)) / Size);
+  }
+
+  template <int Width, class Index>
+  KILN_DEVICE Pack<i64, Width> open(Index flat) const {
+    return make_pack<Width>(
+        [&](int i) KILN_INLINE { return Aligned ? (*this)[flat] + i / Size : (*this)[flat + i]; });
   }
 };
 

@@ -133,9 +133,13 @@ KILN_DEVICE void keep_survivors(i32 count, i32 room, const u64* matrix, const i6
     total += native::count_bits(alive);
     for (i32 word = group + 1 + thread; word < words; word += Threads) {
       u64 overlapped = 0;
-      KILN_UNROLL
-      for (int i = 0; i < boxes_in_word; ++i)
-        overlapped |= rows[i * words + word] & (0 - (alive >> i & 1));
+      // Half at a time, which is as many loads as the registers hold.
+      KILN_KEEP_ROLLED
+      for (int part = 0; part < boxes_in_word; part += boxes_in_word / 2) {
+        KILN_UNROLL
+        for (int i = 0; i < boxes_in_word / 2; ++i)
+          overlapped |= rows[(part + i) * words + word] & (0 - (alive >> (part + i) & 1));
+      }
       removed[word] |= overlapped;
     }
     __syncthreads();

@@ -95,11 +95,18 @@ Typed KernelWriter::input(const View& view, const std::vector<Run>& runs, std::i
   if (view.is_counter()) {
     include("index");
     const Typed where = layout(runs);
-    // Where a pack is known to start at a multiple of its width, its elements share more work.
-    return {fmt::format("Counter<{}, {}, {}>",
-                        packs_stay_in_rows(runs, width) && !(skewed && runs.size() > 1), where.type,
-                        index_type()),
-            fmt::format("{{{}, {}}}", view.offset == 0 ? "0" : index(view.offset), where.value)};
+    Typed counter{
+        fmt::format("Counter<{}, {}, {}>",
+                    packs_stay_in_rows(runs, width) && !(skewed && runs.size() > 1), where.type,
+                    index_type()),
+        fmt::format("{{{}, {}}}", view.offset == 0 ? "0" : index(view.offset), where.value)};
+    if (view.group == 1) return counter;
+    const auto is_uneven = [&](std::int64_t stride) { return stride % width != 0; };
+    const bool aligned = !skewed && runs[0].stride == 1 && !is_uneven(view.offset) &&
+                         packs_stay_in_rows(runs, width) &&
+                         std::ranges::count_if(view.strides, is_uneven) <= 1;
+    return {fmt::format("Grouped<{}, {}, {}>", view.group, aligned, counter.type),
+            "{" + counter.value + "}"};
   }
   const std::string data = source(view);
   const Typed where = layout(runs);

@@ -22,6 +22,8 @@ struct View {
   /// In elements, from that address.
   std::int64_t offset = 0;
   Dims strides{};
+  /// What a counter's offsets are divided by: a power of two.
+  std::int64_t group = 1;
 
   bool is_counter() const { return buffer == no_buffer; }
   bool operator==(const View&) const = default;

@@ -47,7 +47,8 @@ std::size_t Fuser::build(Value value, const Path& path) {
     term =
         intern(expression_.terms, {Term::Kind::number, node.dtype, expression_.numbers.size() - 1});
   } else if (const auto* counter = std::get_if<Counter>(&node.what)) {
-    term = add_load({{{DType::int64, no_buffer, 1, counter->first, counter->steps}}}, path);
+    term = add_load(
+        {{{DType::int64, no_buffer, 1, counter->first, counter->steps, counter->group}}}, path);
   } else if (const auto* apply = std::get_if<Apply>(&node.what)) {
     term = build_call(node, *apply, path);
   } else if (const auto* lookup = std::get_if<Lookup>(&node.what); lookup != nullptr && !domain_) {

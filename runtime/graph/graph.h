@@ -22,10 +22,13 @@ struct Input {
   TensorSpec spec;
 };
 
-/// Integers that are in no memory: `first`, plus each index times its axis's step.
+/// Integers that are in no memory: `first`, plus each index times its axis's step, all over
+/// `group`.
 struct Counter {
   Dims steps;
   std::int64_t first = 0;
+  /// A power of two. Unless it is 1, no element may be negative.
+  std::int64_t group = 1;
 };
 
 /// A functor of operands that have this node's shape, each converted to its type in `types`.

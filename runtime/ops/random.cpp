@@ -24,9 +24,14 @@ Expr seed_of(Call& call) {
   return seed + more.reshape({});
 }
 
-Expr draw(Call& call, const std::string& functor, DType dtype, const Dims& shape,
-          std::vector<Expr> more = {}) {
-  more.insert(more.begin(), {seed_of(call), Expr::flat_index(call.graph, shape).as(DType::uint64)});
+/// `word_bytes` is how much of a block of 16 the functor takes for an element.
+Expr draw(Call& call, const std::string& functor, std::size_t word_bytes, DType dtype,
+          const Dims& shape, std::vector<Expr> more = {}) {
+  const Expr index = Expr::flat_index(call.graph, shape);
+  const Expr block(call.graph,
+                   call.graph.counter(shape, {row_major_strides(shape), 0,
+                                              static_cast<std::int64_t>(16 / word_bytes)}));
+  more.insert(more.begin(), {seed_of(call), block.as(DType::uint64), index.as(DType::uint64)});
   return mixed(generator(functor), dtype, more);
 }
 
@@ -39,8 +44,8 @@ Values affine(Call& call, const std::string& distribution, double scale, double 
   require_accepted(call);
   require(std::isfinite(scale) && std::isfinite(shift), "finite attributes");
   const DType dtype = compute_type(call.dtype());
-  const Expr standard =
-      draw(call, fmt::format("{}_{}", distribution, short_name(dtype)), dtype, call.list("shape"));
+  const Expr standard = draw(call, fmt::format("{}_{}", distribution, short_name(dtype)),
+                             size_of(dtype), dtype, call.list("shape"));
   return {call.graph.cast((standard * scale + shift).value(), call.dtype())};
 }
 
@@ -85,7 +90,8 @@ Values lower_random_int(Call& call) {
               : low <= high,
           "min <= max");
   // With a word of 32 bits, no value is likelier than another by more than 2^-16.
-  const Expr above = draw(call, high - low < (1 << 16) ? "below_few" : "below_many", DType::uint64,
+  const bool few = high - low < (1 << 16);
+  const Expr above = draw(call, few ? "below_few" : "below_many", few ? 4 : 8, DType::uint64,
                           call.list("shape"), {call.constant(high - low + 1, DType::uint64)});
   return {(above + low).as(call.dtype()).value()};
 }
@@ -99,7 +105,7 @@ Values lower_dropout(Call& call) {
   require(call.real("ratio") >= 0 && call.real("ratio") <= 1, "0 <= ratio <= 1");
   const DType dtype = call.floating_type(1);
   const Expr x = call.input(0, compute_type(dtype));
-  const Expr drawn = draw(call, "unit_f32", DType::float32, x.shape());
+  const Expr drawn = draw(call, "unit_f32", 4, DType::float32, x.shape());
   const Expr mask = call.flag("training")
                         ? drawn.test(logic("greater_equal"), call.number("ratio"))
                         : call.constant(true, DType::boolean).broadcast(x.shape());

@@ -1,5 +1,6 @@
 """Fills, and the random operators from Philox as its paper gives it."""
 
+import itertools
 import math
 
 import numpy as np
@@ -156,13 +157,25 @@ def cases(dtype):
 
 
 def path_cases():
-    x = dtypes.random(np.random.default_rng(5), np.dtype("float16"), (3001, 1027))
     cases = []
-    for axis in (0, 1):
+    for axis, length in itertools.product((0, 1), (1027, 1024)):
+        x = dtypes.random(np.random.default_rng(5), np.dtype("float16"), (1001, length))
         dropped = dropout(x, 0.5, axis)
         kept = dropped.expected[0].values
         dropped.expected = [None, None]
         cases.append(
             Case("max", [(dropped, 0)], [Expected(kept.max(axis), x.dtype)], {"axes": [axis]})
         )
-    return {"counters in reductions": cases}
+    # Packs that start within a block of random words, or that step back through it.
+    drawn_once = drawn("random_uniform", [6, 42], x.dtype, 3)
+    whole = drawn_once.expected[0]
+    drawn_once.expected = [None]
+    views = [
+        Case(op, [(drawn_once, 0)], [Expected(values, x.dtype, 2)], attrs)
+        for op, values, attrs in [
+            ("slice", whole.values[:, :40], {"starts": [0], "ends": [40], "axes": [1]}),
+            ("slice", whole.values[1:2, :32], {"starts": [1, 0], "ends": [2, 32]}),
+            ("reverse", whole.values[::-1, ::-1], {}),
+        ]
+    ]
+    return {"counters in reductions": cases, "views of random numbers": views}

@@ -59,6 +59,7 @@ def main() -> None:
             "floor": (ours["bytes"] - every_operator.unread_bytes(request)) / results["bandwidth"],
             "kiln": ours["microseconds"],
             "dynamic": general["microseconds"],
+            "kernels": ours["kernels"],
         }
         names = ["eager"] if requests else ["eager", "compile", "cupy", "jax"]
         results["rows"].append(row | time_peers(timer, request, names))

@@ -32,14 +32,27 @@ KILN_DEVICE T silu(T x) {
   return x * sigmoid(x);
 }
 
+KILN_DEVICE f64 log1p_of_fraction(f64 x) { return math::log1p(x); }
+
+/// For `x` in [0, 1], a third of the instructions of log1p.
+KILN_DEVICE f32 log1p_of_fraction(f32 x) {
+  // It is x + x^2 P(x), where P is a minimax fit of the relative error.
+  constexpr f32 fit[] = {0.0053648185F, -0.0300657693F, 0.0792044997F, -0.137537986F,
+                         0.191536531F,  -0.248571634F,  0.33321324F,   -0.499996483F};
+  f32 p = fit[0];
+  KILN_UNROLL
+  for (int i = 1; i < 8; ++i) p = math::fma(p, x, fit[i]);
+  return math::fma(x * p, x, x);
+}
+
 template <class T>
 KILN_DEVICE T log_sigmoid(T x) {
-  return minimum(x, T{0}) - math::log1p(math::exp(-math::fabs(x)));
+  return minimum(x, T{0}) - log1p_of_fraction(math::exp(-math::fabs(x)));
 }
 
 template <class T>
 KILN_DEVICE T softplus(T x, T beta, T threshold) {
-  return beta * x > threshold ? x : -log_sigmoid(-beta * x) / beta;
+  return beta * x > threshold ? x : log_sigmoid(-beta * x) * (-1 / beta);
 }
 
 template <class T>

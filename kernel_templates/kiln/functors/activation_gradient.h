@@ -81,8 +81,8 @@ KILN_DEVICE T gelu_backward(T g, T x) {
 }
 
 template <class T>
-KILN_DEVICE T gelu_tanh_backward(
-    T g, T x) {  // Past 40 it is 0 or 1, even in double, and the cube could overflow.
+KILN_DEVICE T gelu_tanh_backward(T g, T x) {
+  // Past 40 it is 0 or 1, even in double, and the cube could overflow.
   x = clip(x, T{-40}, T{40});
   const T linear = static_cast<T>(1.5957691216057308) * x;
   const T cubic = static_cast<T>(0.044715) * x * x;
@@ -133,7 +133,8 @@ KILN_DEVICE T silu_backward(T g, T x) {
 }
 
 template <class T>
-KILN_DEVICE T mish_backward(T g, T x) {  // With the e and n of mish, which is flat past 20.
+KILN_DEVICE T mish_backward(T g, T x) {
+  // With the e and n of mish, which is flat past 20.
   x = minimum(x, T{20});
   const T e = math::exp(x);
   const T n = e * (e + 2);

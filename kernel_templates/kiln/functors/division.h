@@ -44,10 +44,17 @@ KILN_DEVICE T remainder(T a, T b) {
 
 template <class T>
 KILN_DEVICE T floor_divide(T a, T b) {
+  if constexpr (is_float<T>) {
+    // Rounding can carry a quotient up to a whole number: 1 // 0.1 is 9, though 1 / 0.1 is 10. For
+    // a small one, the sign of what is left tells.
+    const T guess = math::floor(a / b);
+    const T left = math::fma(-guess, b, a);
+    if (math::fabs(guess) < T{0x1p21} && left == left)
+      return above_floor(left, b) ? guess - 1 : guess;
+  }
   const T rest = fmod(a, b);
   const T excess = above_floor(rest, b) ? 1 : 0;
   if constexpr (is_float<T>) {
-    // floor(a / b) would round first and floor second: 1 // 0.1 is 9, though 1 / 0.1 is 10.
     if (b == 0) return a / b;
     const T near_whole = (a - rest) / b - excess;
     if (near_whole == 0) return math::copysign(T{0}, a / b);

@@ -31,9 +31,12 @@ KILN_DEVICE T round(T x) {
 
 template <class T>
 KILN_DEVICE T logit(T x) {
-  // Near even odds, rounding the quotient would swamp its small logarithm. There, 2 x - 1 is exact.
-  const T excess = 2 * x - 1;
-  return math::fabs(excess) < T{0.5} ? math::log1p(excess / (1 - x)) : math::log(x / (1 - x));
+  // Near even odds, rounding the quotient would swamp its small logarithm, so what the rounding
+  // lost is added back. There, 4 (1 - x) is as good as 1 / x.
+  const T against = 1 - x;
+  const T odds = x / against;
+  const T lost = x < T{0.5} ? math::fma(odds, x, x - odds) : math::fma(-odds, against, x);
+  return math::log(odds) + (math::fabs(x - T{0.5}) < T{0.25} ? 4 * against * lost : 0);
 }
 
 /// With `x` clamped to [eps, 1 - eps]. The upper bound is never formed, as it would lose most of

@@ -39,12 +39,16 @@ KILN_DEVICE T fmod_by_b(T g, T a, T b) {
 
 template <class T>
 KILN_DEVICE T pow_by_a(T g, T a, T b) {
-  return b == 0 ? T{0} : g * (b * math::pow(a, b - 1));
+  // The power is the one that pow_by_b takes, unless it has lost digits at an end of its range.
+  const T power = math::pow(a, b);
+  const bool is_sound = math::fabs(power) > T{0x1p-120} && math::fabs(power) < T{0x1p120};
+  return b == 0 ? T{0} : g * (b * (is_sound ? power / a : math::pow(a, b - 1)));
 }
 
 template <class T>
 KILN_DEVICE T pow_by_b(T g, T a, T b) {
-  return a == 0 && b >= 0 ? T{0} : g * (math::pow(a, b) * math::log(a));
+  const T slope = math::pow(a, b) * math::log(a);
+  return a == 0 && b >= 0 ? T{0} : g * slope;
 }
 
 /// Ties share it.
@@ -79,9 +83,14 @@ KILN_DEVICE T fmin_by_b(T g, T a, T b) {
 }
 
 template <class T>
-KILN_DEVICE T atan2_by_a(T g, T a, T b) {  // In units of the larger, neither square overflows.
-  const T unit = maximum(math::fabs(a), math::fabs(b));
-  return unit == 0 ? T{0} : g * (b / unit * inverse(square(a / unit) + square(b / unit)) / unit);
+KILN_DEVICE T atan2_by_a(T g, T a, T b) {
+  // Scaled by a power of two, so that the sum of the squares is a normal number.
+  constexpr T far = sizeof(T) == 4 ? 0x1p60 : 0x1p500;
+  constexpr T back = sizeof(T) == 4 ? 0x1p90 : 0x1p600;
+  const T size = math::fabs(a) + math::fabs(b);
+  const T scale = size > far ? 1 / back : size < 1 / far ? back : 1;
+  return size == 0 ? T{0}
+                   : g * (b * scale * inverse(square(a * scale) + square(b * scale)) * scale);
 }
 
 template <class T>
@@ -186,7 +195,8 @@ KILN_DEVICE T tanh_from_output(T g, T y) {
 }
 
 template <class T>
-KILN_DEVICE T tanh_backward(T g, T x) {  // Past 9, 1 - tanh(x)^2 would have no digit left.
+KILN_DEVICE T tanh_backward(T g, T x) {
+  // Past 9, 1 - tanh(x)^2 would have no digit left.
   const T root = math::exp(-math::fabs(x));
   return g * square(2 * root * inverse(math::fma(root, root, T{1})));
 }
@@ -197,7 +207,8 @@ KILN_DEVICE T erf_backward(T g, T x) {
 }
 
 template <class T>
-KILN_DEVICE T logit_backward(T g, T x) {  // The root of a negative number is NaN.
+KILN_DEVICE T logit_backward(T g, T x) {
+  // The root of a negative number is NaN.
   return x < 0 || x > 1 ? math::sqrt(T{-1}) : g / (x * (1 - x));
 }
 

@@ -20,35 +20,35 @@ KILN_DEVICE Pack<u32, 4> philox(u64 key, u64 counter) {
   return x;
 }
 
-// A seed's blocks, end to end, as words of 32 or 64 bits. The compiler sees that the elements of a
-// pack share a block, and makes it once.
+// A seed's blocks lie end to end, as words of 32 or 64 bits. `block` is the one that holds word
+// `index`. It is passed in so that the elements of a pack can share it.
 
-KILN_DEVICE u32 random_u32(u64 seed, u64 index) {
-  const Pack<u32, 4> block = philox(seed, index >> 2);
-  const u32 even = (index & 2) != 0 ? block.values[2] : block.values[0];
-  const u32 odd = (index & 2) != 0 ? block.values[3] : block.values[1];
+KILN_DEVICE u32 random_u32(u64 seed, u64 block, u64 index) {
+  const Pack<u32, 4> words = philox(seed, block);
+  const u32 even = (index & 2) != 0 ? words.values[2] : words.values[0];
+  const u32 odd = (index & 2) != 0 ? words.values[3] : words.values[1];
   return (index & 1) != 0 ? odd : even;
 }
 
-KILN_DEVICE u64 random_u64(u64 seed, u64 index) {
-  const auto block = bit_cast<Pack<u64, 2>>(philox(seed, index >> 1));
-  return (index & 1) != 0 ? block.values[1] : block.values[0];
+KILN_DEVICE u64 random_u64(u64 seed, u64 block, u64 index) {
+  const auto words = bit_cast<Pack<u64, 2>>(philox(seed, block));
+  return (index & 1) != 0 ? words.values[1] : words.values[0];
 }
 
 /// In [0, 1).
-KILN_DEVICE f32 unit_f32(u64 seed, u64 index) {
-  return static_cast<f32>(random_u32(seed, index) >> 8) * 0x1p-24F;
+KILN_DEVICE f32 unit_f32(u64 seed, u64 block, u64 index) {
+  return static_cast<f32>(random_u32(seed, block, index) >> 8) * 0x1p-24F;
 }
-KILN_DEVICE f64 unit_f64(u64 seed, u64 index) {
-  return static_cast<f64>(random_u64(seed, index) >> 11) * 0x1p-53;
+KILN_DEVICE f64 unit_f64(u64 seed, u64 block, u64 index) {
+  return static_cast<f64>(random_u64(seed, block, index) >> 11) * 0x1p-53;
 }
 
 /// In [0, count). For the second, a count of 0 stands for 2^64.
-KILN_DEVICE u64 below_few(u64 seed, u64 index, u64 count) {
-  return native::multiply_high(random_u32(seed, index), static_cast<u32>(count));
+KILN_DEVICE u64 below_few(u64 seed, u64 block, u64 index, u64 count) {
+  return native::multiply_high(random_u32(seed, block, index), static_cast<u32>(count));
 }
-KILN_DEVICE u64 below_many(u64 seed, u64 index, u64 count) {
-  const u64 word = random_u64(seed, index);
+KILN_DEVICE u64 below_many(u64 seed, u64 block, u64 index, u64 count) {
+  const u64 word = random_u64(seed, block, index);
   return count == 0 ? word : native::multiply_high(word, count);
 }
 
@@ -73,16 +73,16 @@ KILN_DEVICE f32 on_circle(u32 turn, bool sine) {
 
 // Box and Muller's transform: two adjacent words give two adjacent elements.
 
-KILN_DEVICE f32 normal_f32(u64 seed, u64 index) {
+KILN_DEVICE f32 normal_f32(u64 seed, u64 block, u64 index) {
   const f32 unit =
-      math::fma(static_cast<f32>(random_u32(seed, index & ~u64{1})), 0x1p-32F, 0x1p-33F);
+      math::fma(static_cast<f32>(random_u32(seed, block, index & ~u64{1})), 0x1p-32F, 0x1p-33F);
   return math::sqrt(-2 * math::log(unit)) *
-         on_circle(random_u32(seed, index | 1), (index & 1) != 0);
+         on_circle(random_u32(seed, block, index | 1), (index & 1) != 0);
 }
 
-KILN_DEVICE f64 normal_f64(u64 seed, u64 index) {
-  const f64 radius = math::sqrt(-2 * math::log(1 - unit_f64(seed, index & ~u64{1})));
-  const f64 angle = 6.283185307179586 * unit_f64(seed, index | 1);
+KILN_DEVICE f64 normal_f64(u64 seed, u64 block, u64 index) {
+  const f64 radius = math::sqrt(-2 * math::log(1 - unit_f64(seed, block, index & ~u64{1})));
+  const f64 angle = 6.283185307179586 * unit_f64(seed, block, index | 1);
   return radius * ((index & 1) != 0 ? math::sin(angle) : math::cos(angle));
 }
 

@@ -149,7 +149,10 @@ int bench(const Invocation& given) {
       {"device", runtime.device().name}, {"clock", timer.clock()}, {"results", Json::array()}};
   for (const Workload& workload : workloads) {
     const PreparedRequest request = loader.load(workload.request, folder);
-    const double time = timer.measure(request);
+    const Timer::Launch launch = timer.measure(request);
+    Json kernels = Json::array();
+    for (const KernelTrace::Kernel& kernel : launch.kernels)
+      kernels.push_back({{"name", kernel.name}, {"microseconds", kernel.duration_us}});
     const bool checked = !given.no_check && (workload.expected != nullptr || !on_host);
     if (checked)
       workload.expected != nullptr ? check_against_loop(workload, request)
@@ -157,7 +160,8 @@ int bench(const Invocation& given) {
     report["results"].push_back({{"name", workload.name},
                                  {"request", workload.request},
                                  {"bytes", bytes_moved(workload, request)},
-                                 {"microseconds", time},
+                                 {"microseconds", launch.microseconds},
+                                 {"kernels", kernels},
                                  {"checked", checked}});
   }
   given.json ? print_json(report) : print_results(report);

@@ -32,12 +32,12 @@ void Timer::flush_cache() const {
   if (flush_) flush_.launch({.grid = flush_bytes / 16 / 256, .block = 256}, ballast_);
 }
 
-double Timer::measure(const PreparedRequest& request) {
+Timer::Launch Timer::measure(const PreparedRequest& request) {
   const auto launch = [&] { request.plan.launch(request.inputs, request.outputs); };
   launch();
   launch();
   stream_.synchronize();
-  std::vector<double> times;
+  std::vector<Launch> times;
   if (trace_) {
     trace_->take();
     for (int i = 0; i < repetitions_; ++i) {
@@ -48,9 +48,10 @@ double Timer::measure(const PreparedRequest& request) {
     }
     for (const KernelTrace::Kernel& kernel : trace_->take()) {
       if (kernel.name == flush_name) {
-        times.push_back(0);
+        times.emplace_back();
       } else if (!times.empty()) {
-        times.back() += kernel.duration_us;
+        times.back().microseconds += kernel.duration_us;
+        times.back().kernels.push_back(kernel);
       }
     }
     if (times.empty()) throw Error(ErrorKind::device, "CUPTI recorded no kernel");
@@ -59,10 +60,10 @@ double Timer::measure(const PreparedRequest& request) {
       flush_cache();  // It is still running as the rest is queued, which hides the launch's cost.
       const Event start = stream_.record();
       launch();
-      times.push_back(1e3 * stream_.record().milliseconds_since(start));
+      times.push_back({1e3 * stream_.record().milliseconds_since(start)});
     }
   }
-  std::ranges::sort(times);
+  std::ranges::sort(times, {}, &Launch::microseconds);
   return times[times.size() / 2];
 }
 

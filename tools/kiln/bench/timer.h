@@ -17,8 +17,14 @@ class Timer {
   /// Where the times come from.
   std::string_view clock() const { return trace_ ? "CUPTI" : "events"; }
 
-  /// The median time of a launch, in microseconds.
-  double measure(const PreparedRequest& request);
+  struct Launch {
+    double microseconds = 0;
+    /// Only CUPTI tells them apart.
+    std::vector<KernelTrace::Kernel> kernels{};
+  };
+
+  /// The launch that took the median time.
+  Launch measure(const PreparedRequest& request);
 
  private:
   void flush_cache() const;

@@ -1,4 +1,4 @@
-// The scan family: running sums, and the runs of equal elements. Each reads its input once.
+// The scan family: running sums that read their input once.
 #pragma once
 
 #include <kiln/arguments.h>
@@ -111,64 +111,6 @@ KILN_DEVICE void scan_columns(Index lines, Index length, const Extent<Index>& si
         if (at + k < length) output[start + (at + k) * side.size] = convert<Result>(sum);
       }
     }
-  });
-}
-
-/// Counts the runs of equal elements, and writes the first `room` of their values. Unless it is
-/// null, `starts` takes where each begins, and where the last of them ends.
-template <class Plan, class Element, class T, class Index>
-KILN_DEVICE void find_runs(Index tiles, Index length, Index room, const T* input, Element* values,
-                           Index* starts, i64* count, i64* board) {
-  constexpr int width = Plan::width;
-  const Relay<Plan::threads, Index> relay(board);
-  each_block(tiles, [&](Index tile) KILN_INLINE {
-    if constexpr (Plan::relayed) tile = static_cast<Index>(relay.take_tile());
-    const auto packs = Plan::load_tile(input, length, tile);
-    const auto element = [&](int k, int i)
-                             KILN_INLINE { return convert<Element>(packs.values[k].values[i]); };
-    u32 begins[Plan::count] = {};
-    Index runs[Plan::count];
-    KILN_UNROLL
-    for (int k = 0; k < Plan::count; ++k) {
-      const Index at = Plan::index_of(tile, k);
-      const auto previous = convert<Element>(input[at > 0 && at < length ? at - 1 : 0]);
-      KILN_UNROLL
-      for (int i = 0; i < width; ++i) {
-        const bool differs = element(k, i) != (i > 0 ? element(k, i - 1) : previous);
-        begins[k] |= u32{at + i < length && (differs || at + i == 0)} << i;
-      }
-      runs[k] = native::count_bits(begins[k]);
-    }
-    const Index total = scan_lanes<Plan::threads, Plan::threads>(runs);
-    Index before = 0;
-    if constexpr (Plan::relayed) before = relay.sum_before(0, tile, tiles, total);
-
-    KILN_UNROLL
-    for (int k = 0; k < Plan::count; ++k) {
-      Index run = before + runs[k];
-      KILN_UNROLL
-      for (int i = 0; i < width; ++i) {
-        if ((begins[k] >> i & 1) == 0) continue;
-        if (run < room) values[run] = element(k, i);
-        if (starts != nullptr && run <= room) starts[run] = Plan::index_of(tile, k) + i;
-        ++run;
-      }
-    }
-    if (tile == tiles - 1 && threadIdx.x == 0) {
-      *count = before + total;
-      if (starts != nullptr && before + total <= room) starts[before + total] = length;
-    }
-  });
-}
-
-/// Writes the runs' lengths, unless that is null. With `Pad`, zeros fill the room that is left.
-template <bool Pad, class Element, class Index>
-KILN_DEVICE void finish_runs(Index room, const i64* count, const Index* starts, Element* values,
-                             i64* lengths) {
-  const i64 runs = *count;
-  each_thread(Pad || room < runs ? room : runs, [&](i64 run) KILN_INLINE {
-    if (lengths != nullptr) lengths[run] = run < runs ? starts[run + 1] - starts[run] : 0;
-    if (run >= runs) values[run] = Element{};
   });
 }
 

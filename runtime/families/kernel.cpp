@@ -9,8 +9,8 @@
 namespace kiln {
 
 View Workspace::allocate(DType dtype, const Dims& shape) {
-  const View view{dtype, buffer_, widest_access, bytes_ / bytes_per_element(dtype),
-                  row_major_strides(shape)};
+  View view{dtype, buffer_, widest_access, bytes_ / bytes_per_element(dtype),
+            row_major_strides(shape)};
   bytes_ += round_up(element_count(shape) * bytes_per_element(dtype), 256);
   if (bytes_ > limits::tensor_bytes)
     fail(ErrorKind::limit, "the intermediate results are past the limit of {} bytes",

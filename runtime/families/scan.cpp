@@ -16,13 +16,15 @@ namespace {
 struct ScanShape {
   static constexpr std::int64_t threads = 256;
 
-  /// Elements have `bytes`. With `whole_blocks`, no block takes more than one line.
+  /// Elements have `bytes`. With `whole_blocks`, no block takes more than one line, and a thread
+  /// keeps fewer packs, since finding runs needs the registers.
   ScanShape(std::int64_t length, std::int64_t bytes, bool whole_blocks)
       : length(length), width(static_cast<std::int64_t>(widest_access) / bytes) {
     while (length % width != 0 && length < 16 * width) width /= 2;
     const std::int64_t packs = ceil_div(length, width);
     lanes = whole_blocks ? threads : std::min(power_of_two_above(ceil_div(packs, 4)), threads);
-    count = std::min<std::int64_t>(power_of_two_above(ceil_div(packs, lanes)), width > 4 ? 4 : 8);
+    count = std::min<std::int64_t>(power_of_two_above(ceil_div(packs, lanes)),
+                                   width > 4 || whole_blocks ? 4 : 8);
     tiles = ceil_div(packs, lanes * count);
   }
 
@@ -92,32 +94,35 @@ Kernels plan_runs(bool pad, const Operands& operands, const Planning& planning,
   const std::int64_t room = operands.outputs[1].shape[0];
   const bool narrow = fits_32_bits(std::max(length, room));
   const DType index = narrow ? DType::int32 : DType::int64;
+  const ScanShape shape(length, bytes_per_element(input.dtype), true);
   const bool has_lengths = operands.outputs.size() > 2;
-  const View starts = has_lengths ? workspace.allocate(index, {room + 1}) : View();
-  const auto starts_for = [&](KernelWriter& writer) {
-    return has_lengths ? writer.target(starts)
-                       : fmt::format("static_cast<{}*>(nullptr)", short_name(index));
+  const View overhangs = has_lengths ? workspace.allocate(DType::int64, {shape.tiles, 2}) : View();
+  const auto results = [&](KernelWriter& writer) {
+    return has_lengths
+               ? join(std::vector{writer.target(values), writer.target(operands.outputs[2].view),
+                                  writer.target(overhangs)})
+               : writer.target(values) + ", nullptr, nullptr";
   };
 
   Kernels kernels;
-  const ScanShape shape(length, bytes_per_element(input.dtype), true);
   KernelWriter finder(planning, narrow);
   finder.mention(short_name(input.dtype));
   const std::string board = cleared_board(shape, 1, index, finder, kernels, planning, workspace);
-  kernels.push_back(finder.finish(
-      "scan", "find_runs", shape.type(starts_aligned(input, shape.width)),
-      {finder.index(shape.tiles), finder.index(length), finder.index(room), finder.source(input),
-       finder.target(values), starts_for(finder), finder.target(count), board},
-      linear_geometry(shape.tiles, ScanShape::threads)));
-  if (room == 0 || !(pad || has_lengths)) return kernels;
+  kernels.push_back(
+      finder.finish("runs", "find_runs", shape.type(starts_aligned(input, shape.width)),
+                    {finder.index(shape.tiles), finder.index(length), finder.index(room),
+                     finder.source(input), results(finder), finder.target(count), board},
+                    linear_geometry(shape.tiles, ScanShape::threads)));
+  if (room == 0 || !(pad || (has_lengths && shape.tiles > 1))) return kernels;
 
   KernelWriter writer(planning, narrow);
   writer.mention(short_name(input.dtype));
+  // How much there is to pad is not known here. This many threads keep the memory busy.
+  constexpr std::int64_t most_threads = 1 << 18;
   kernels.push_back(writer.finish(
-      "scan", "finish_runs", pad ? "true" : "false",
-      {writer.index(room), writer.source(count), starts_for(writer), writer.target(values),
-       has_lengths ? writer.target(operands.outputs[2].view) : "nullptr"},
-      thread_geometry(ceil_div(room, 4))));
+      "runs", "finish_runs", pad ? "true" : "false",
+      {writer.index(shape.tiles), writer.index(room), writer.source(count), results(writer)},
+      thread_geometry(pad ? std::min(room, most_threads) : shape.tiles)));
   return kernels;
 }
 

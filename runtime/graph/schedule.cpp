@@ -141,7 +141,7 @@ class Scheduler final : Memory {
              (!has_own_kernel(value) || can_write_itself(store));
     });
     if (output == pending_.end()) return {value, workspace_.allocate(dtype, graph_[value].shape)};
-    const Store taken = *output;
+    Store taken = *output;
     pending_.erase(output);
     return taken;
   }
@@ -285,7 +285,7 @@ class Scheduler final : Memory {
   /// In the workspace, row-major.
   View copy_of(const View& view, const Dims& shape, DType dtype) {
     using Kind = Expression::Term::Kind;
-    const View copy = workspace_.allocate(dtype, shape);
+    View copy = workspace_.allocate(dtype, shape);
     add_map({shape,
              {{{view}}},
              {copy},

@@ -40,6 +40,8 @@ Expr Expr::map(const Functor& functor, const std::vector<Term>& more) const {
   return with(apply_as(*graph_, functor, dtype(), arguments));
 }
 
+Expr Expr::map(const Functor& functor) const { return map(functor, {}); }
+
 Expr Expr::test(const Functor& functor, const Term& other) const {
   return mixed(functor, DType::boolean, {*this, {*graph_, other.argument, dtype()}});
 }

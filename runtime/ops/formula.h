@@ -47,7 +47,8 @@ class Expr {
   Expr around(std::size_t begin, std::size_t end) const;
 
   /// The functor of this and `more`.
-  Expr map(const Functor& functor, const std::vector<Term>& more = {}) const;
+  Expr map(const Functor& functor, const std::vector<Term>& more) const;
+  Expr map(const Functor& functor) const;
   /// The same for one that gives a bool.
   Expr test(const Functor& functor, const Term& other) const;
   /// `a` where this is true, else `b`.

@@ -178,7 +178,8 @@ def path_cases():
         "sorts in passes": sorts(some("float32", 2, 7001), 1, True)
         + sorts(some("uint8", 1_050_001))[1:],
         "runs over many blocks": runs(repetitive(rng, np.dtype("int16"), 40001), 9000)
-        + runs(repetitive(rng, dtypes.FLOAT32, 40001))[1:],
+        + runs(repetitive(rng, dtypes.FLOAT32, 40001))[1:]
+        + runs(np.repeat(np.arange(5, dtype=np.uint8), [16384, 1, 50000, 7, 20000]), 4)[1:],
     }
 
 

@@ -10,8 +10,8 @@ KILN_DEVICE Pack<u32, 4> philox(u64 key, u64 counter) {
   Pack<u32, 4> x{{static_cast<u32>(counter), static_cast<u32>(counter >> 32), 0, 0}};
   KILN_UNROLL
   for (u32 round = 0; round < 10; ++round) {
-    const u64 low = u64{0xD2511F53} * x.values[0];
-    const u64 high = u64{0xCD9E8D57} * x.values[2];
+    const u64 low = native::multiply_wide(x.values[0], 0xD2511F53);
+    const u64 high = native::multiply_wide(x.values[2], 0xCD9E8D57);
     const u32 key_low = static_cast<u32>(key) + round * 0x9E3779B9;
     const u32 key_high = static_cast<u32>(key >> 32) + round * 0xBB67AE85;
     x = {{static_cast<u32>(high >> 32) ^ x.values[1] ^ key_low, static_cast<u32>(high),
@@ -76,7 +76,9 @@ KILN_DEVICE f32 on_circle(u32 turn, bool sine) {
 KILN_DEVICE f32 normal_f32(u64 seed, u64 block, u64 index) {
   const f32 unit =
       math::fma(static_cast<f32>(random_u32(seed, block, index & ~u64{1})), 0x1p-32F, 0x1p-33F);
-  return math::sqrt(-2 * math::log(unit)) *
+  // An exactly rounded root takes several times as long. The tiny term keeps 0 from giving NaN.
+  const f32 square = math::fma(math::log(unit), -2.0F, 0x1p-100F);
+  return square * math::rsqrt(square) *
          on_circle(random_u32(seed, block, index | 1), (index & 1) != 0);
 }
 

@@ -74,6 +74,9 @@ KILN_DEVICE f32 approximate_exp2(f32 x) {
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
+/// As a product of 64 bits, one with a constant of 2^31 or more would take an addition too.
+KILN_DEVICE u64 multiply_wide(u32 a, u32 b) { return u64{__umulhi(a, b)} << 32 | a * b; }
+
 KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) { memcpy(to, from, count); }
 
 /// A store that several threads may make at once, for another block or the host to read.

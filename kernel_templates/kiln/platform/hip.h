@@ -35,6 +35,7 @@ KILN_DEVICE f32 approximate_exp2(f32 x) { return exp2f(x); }
 
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+KILN_DEVICE u64 multiply_wide(u32 a, u32 b) { return u64{a} * b; }
 
 KILN_DEVICE void copy_bytes(void* to, const void* from, u64 count) {
   __builtin_memcpy(to, from, count);

@@ -39,7 +39,8 @@ std::size_t Fuser::term_for(Value value, const Path& path) {
 std::size_t Fuser::build(Value value, const Path& path) {
   if (const View* placed = memory_.find(value)) return add_load({{*placed}}, path);
   const Node& node = graph_[value];
-  if (node.hoisted && !domain_ && !path.empty()) return add_load({{memory_.place(value)}}, path);
+  if (node.hoisted && !path.empty() && !is_once_per_row(value, path))
+    return add_load({{memory_.place(value)}}, path);
   std::optional<std::size_t> term;
   if (const auto* number = std::get_if<Number>(&node.what)) {
     // Equal numbers are not merged: the source must not depend on their values.
@@ -89,19 +90,30 @@ std::size_t Fuser::build_call(const Node& node, const Apply& apply, const Path& 
   return intern(expression_.terms, std::move(call));
 }
 
+std::optional<View> Fuser::as_seen(Value value, const Path& path) const {
+  std::optional<View> seen = View{.strides = row_major_strides(graph_[value].shape)};
+  for (auto step = path.rbegin(); step != path.rend() && seen; ++step)
+    seen = seen_through(graph_, *step, *seen);
+  return seen;
+}
+
+bool Fuser::is_once_per_row(Value value, const Path& path) const {
+  const std::optional<View> seen = as_seen(value, path);
+  return domain_ && seen && std::ranges::all_of(domain_->axes, [&](std::size_t axis) {
+           return domain_->shape[axis] == 1 || seen->strides[axis] == 0;
+         });
+}
+
 std::optional<std::size_t> Fuser::build_reduction(Value value, const Path& path) {
   const Node& node = graph_[value];
   const auto& reduce = std::get<Reduce>(node.what);
   if (domain_ != Domain{graph_[node.operands[0]].shape, reduce.axes}) return std::nullopt;
   // Each row must see its own result, and not another row's.
-  const View own{.strides = row_major_strides(node.shape)};
-  std::optional<View> seen = own;
-  for (auto step = path.rbegin(); step != path.rend() && seen; ++step)
-    seen = seen_through(graph_, *step, *seen);
+  const Dims own = row_major_strides(node.shape);
+  const std::optional<View> seen = as_seen(value, path);
   if (!seen || seen->offset != 0) return std::nullopt;
   for (std::size_t axis = 0; axis < node.shape.size(); ++axis) {
-    if (domain_->shape[axis] > 1 &&
-        seen->strides[axis] != (node.shape[axis] > 1 ? own.strides[axis] : 0))
+    if (domain_->shape[axis] > 1 && seen->strides[axis] != (node.shape[axis] > 1 ? own[axis] : 0))
       return std::nullopt;
   }
   const std::size_t operand = convert(term_for(node.operands[0], {}), reduce.type);

@@ -66,6 +66,9 @@ class Fuser {
   std::size_t build(Value value, const Path& path);
   std::size_t build_call(const Node& node, const Apply& apply, const Path& path);
   std::optional<std::size_t> build_reduction(Value value, const Path& path);
+  /// How the kernel would see the value, if it lay in row-major order.
+  std::optional<View> as_seen(Value value, const Path& path) const;
+  bool is_once_per_row(Value value, const Path& path) const;
   Load gathered(const Node& node, const Gather& gather);
   Load joined(const Node& node, const Concat& concat);
   /// `load` is laid over the operand of the path's last view.

@@ -119,7 +119,7 @@ struct Node {
   std::vector<Value> operands{};
   /// Which of the caller's operators it came from, unless it is an input.
   std::optional<std::size_t> step{};
-  /// Whether a map that repeats it should load it, since computing it each time would cost more.
+  /// Whether a kernel that repeats it should load it, since computing it each time would cost more.
   bool hoisted = false;
   std::optional<Length> length{};
 };

@@ -335,6 +335,11 @@ def path_cases():
         "gradients of rows too long to hold": [
             row_gradient("layer_norm", some("float32", 2, 70001), tall, tall[0], tall[1])
         ],
+        "gradients of a weight, with the rows' statistics loaded": [
+            row_gradient(
+                "layer_norm", *[some("float32", 2050, 2048)] * 2, tall[0, :2048], tall[1, :2048]
+            )
+        ],
         "batch norm in two passes": [
             batch_norm_gradient(
                 some("float16", 8, 3, 420, 420),

@@ -132,10 +132,13 @@ def gradient_call(op: str, g: Any, inputs: list[Any], attrs: dict[str, Any]) -> 
 
     def backward() -> Any:
         gradients = torch.autograd.grad(y, wanted, incoming, retain_graph=True)
-        # Where it hands back g itself, Kiln writes a copy.
+        # Where it hands back g itself, or one tensor twice, Kiln writes a copy.
+        taken = [g.data_ptr(), *(x.data_ptr() for x in gradients)]
         return tuple(
-            x.clone(memory_format=torch.contiguous_format) if x.data_ptr() == g.data_ptr() else x
-            for x in gradients
+            x.clone(memory_format=torch.contiguous_format)
+            if x.data_ptr() in taken[: place + 1]
+            else x
+            for place, x in enumerate(gradients)
         )
 
     return backward

@@ -1,7 +1,8 @@
 // Rounding and the elementary functions.
 #pragma once
 
-#include <kiln/traits.h>
+#include <kiln/functors/arithmetic.h>
+#include <kiln/functors/selection.h>
 
 namespace kiln::op {
 
@@ -31,12 +32,15 @@ KILN_DEVICE T round(T x) {
 
 template <class T>
 KILN_DEVICE T logit(T x) {
-  // Near even odds, rounding the quotient would swamp its small logarithm, so what the rounding
-  // lost is added back. There, 4 (1 - x) is as good as 1 / x.
   const T against = 1 - x;
-  const T odds = x / against;
-  const T lost = x < T{0.5} ? math::fma(odds, x, x - odds) : math::fma(-odds, against, x);
-  return math::log(odds) + (math::fabs(x - T{0.5}) < T{0.25} ? 4 * against * lost : 0);
+  // The bounds keep it a normal number. Beyond them the result is NaN anyway.
+  const T odds = x * inverse(clip(against, T{-1}, T{2}));
+  // Near even odds, the quotient's error would swamp its small logarithm, so what it lost is added
+  // back. There, 2 x - 1 is exact, and 4 (1 - x) is as good as 1 / x.
+  const T excess = math::fma(T{2}, x, T{-1});
+  const T lost = math::fma(1 - odds, against, excess);
+  const T rough = math::log(odds);
+  return math::fabs(excess) < T{0.5} ? math::fma(4 * against, lost, rough) : rough;
 }
 
 /// With `x` clamped to [eps, 1 - eps]. The upper bound is never formed, as it would lose most of

@@ -17,6 +17,9 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # At -O3, it sees an overlap in "text" + std::string.
+endif()
 if(KILN_SANITIZE)
   set(sanitizer_flags -fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all)
   add_compile_options(${sanitizer_flags})

@@ -41,6 +41,7 @@ Values lower_lengths_pad(Call& call) {
   Dims shape = data.shape();
   Dims column(shape.size(), 1);
   column[0] = shape[0] = lengths.size() * length;
+  check_shape(shape, data.dtype());
   // The default is all ones in a dtype with no sign.
   const Expr padding = call.real("value") == -1 ? call.constant(-1, DType::int64).as(data.dtype())
                                                 : data.constant(call.number("value"));

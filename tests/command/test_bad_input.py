@@ -74,6 +74,17 @@ def test_a_request_past_a_limit(kiln, make, cause):
     assert cause in refusal(kiln.run(make()), "limit")
 
 
+def test_a_result_past_the_limit_from_inputs_within_it(kiln):
+    request = {
+        "op": "lengths_pad",
+        "inputs": [{"dtype": "int32", "shape": [6, 2**32, 5]}, {"dtype": "uint8", "shape": [1]}],
+        "attrs": {"length": 2**31},
+    }
+    outcome = kiln("explain", "-", "--json", stdin=request)
+    assert outcome.status == 2
+    assert "int32 [2147483648, 4294967296, 5] is past the limit" in outcome.stderr
+
+
 def saved(array, save=np.save):
     buffer = io.BytesIO()
     save(buffer, array)

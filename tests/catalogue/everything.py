@@ -22,13 +22,20 @@ COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32
 
 
 @functools.cache
-def functor_cases():
+def elementwise_cases():
     return [
         *(elementwise.cases(dtype) for dtype in COMPUTE_TYPES),
         *(
             elementwise.cast_cases(np.dtype(name))
             for name in ("int8", "float16", "bfloat16", "float64")
         ),
+    ]
+
+
+@functools.cache
+def functor_cases():
+    return [
+        *elementwise_cases(),
         *(reductions.cases(np.dtype(name)) for name in ("int32", "float32", "float64")),
         movement.cases(np.dtype("float16")),
         [movement.custom_case()],
@@ -41,8 +48,8 @@ def functor_cases():
     ]
 
 
-def functor_requests():
-    return [as_request(cases)[0] for cases in functor_cases()]
+def requests_of(groups):
+    return [as_request(cases)[0] for cases in groups]
 
 
 @functools.cache
@@ -54,13 +61,13 @@ def path_cases():
 
 
 def path_requests():
-    return (
-        [as_request(cases)[0] for cases in path_cases().values()]
-        + reductions.HUGE
-        + movement.HUGE
-        + order.HUGE
-        + layouts.HUGE
-    )
+    huge = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE
+    return requests_of(path_cases().values()) + huge
+
+
+def map_path_requests():
+    groups = [layouts.access_cases(), *movement.path_cases().values()]
+    return requests_of(groups) + movement.HUGE + layouts.HUGE
 
 
 def tested_operators():

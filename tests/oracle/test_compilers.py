@@ -8,6 +8,8 @@ from catalogue import everything
 from harness.command import lines, require_compiler
 
 TARGETS = ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"]
+#: One target of each compiler takes everything. The others take the map family, short of --full.
+MAIN_TARGETS = ["sm_90", "gfx942"]
 
 
 def compile_all(kiln, requests, target, mode):
@@ -18,13 +20,17 @@ def compile_all(kiln, requests, target, mode):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_functors(cold_kiln, target):
-    compile_all(cold_kiln, everything.functor_requests(), target, "exact")
+def test_functors(cold_kiln, target, full):
+    whole = full or target in MAIN_TARGETS
+    groups = everything.functor_cases() if whole else everything.elementwise_cases()
+    compile_all(cold_kiln, everything.requests_of(groups), target, "exact")
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_paths(cold_kiln, target):
-    compile_all(cold_kiln, everything.path_requests(), target, "auto")
+def test_paths(cold_kiln, target, full):
+    whole = full or target in MAIN_TARGETS
+    requests = everything.path_requests() if whole else everything.map_path_requests()
+    compile_all(cold_kiln, requests, target, "auto")
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -10,7 +10,6 @@ TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
 
 from catalogue import everything  # noqa: E402
-from harness.cases import as_request  # noqa: E402
 
 
 def text(*parts):
@@ -22,7 +21,8 @@ def main(folder):
     key = text(b"kernel", b"k")
     binary = text(b"code", b"k", b"k") + b"".join(n.to_bytes(8, "little") for n in (1, 0, 8))
     cases = {case.op: case for cases in everything.functor_cases() for case in cases}
-    requests = [as_request([case])[0] for case in cases.values()] + everything.path_requests()
+    requests = everything.requests_of([case] for case in cases.values())
+    requests += everything.path_requests()
     requests += [
         {
             "op": "add",

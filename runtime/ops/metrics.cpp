@@ -9,6 +9,7 @@
 #include "runtime/ops/gradient.h"
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/rows.h"
+#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {
@@ -35,7 +36,7 @@ std::vector<Expr> lp_norm_gradient(Backward& b) {
 }
 
 Values lower_summarize(Call& call) {
-  const Expr x = widened(call);
+  const Expr x = call.input(0, spread_type(call.input(0).dtype()));
   const Rows all(x);
   const Expr variance = all.spread(x) / std::max<std::int64_t>(x.size() - 1, 1);
   Values figures;

@@ -38,8 +38,8 @@ Reduction by(const std::string& reducer, std::optional<Scalar> if_empty) {
 Expr mean_of(const Call& /*call*/, const Rows& rows, const Expr& x) { return rows.mean(x); }
 
 Expr variance_of(const Call& call, const Rows& rows, const Expr& x) {
-  return rows.spread(x) /
-         std::max(static_cast<double>(rows.length()) - call.real("correction"), 0.0);
+  const double count = std::max(static_cast<double>(rows.length()) - call.real("correction"), 0.0);
+  return (rows.spread(x) / count).as(call.floating_type());
 }
 
 /// Gives a sum or a mean its gradient.
@@ -80,7 +80,7 @@ std::vector<Operator> reduction_operators() {
       over_axes("any", "Whether any is non-zero, over these axes", truth_type, by("Max", false)),
       over_axes("all", "Whether all are non-zero, over these axes", truth_type, by("Min", true)),
       over_axes("variance", "The squared deviations over these axes, divided by count - correction",
-                as_float, variance_of, {{"correction", Type::number, 0}}),
+                spread_type, variance_of, {{"correction", Type::number, 0}}),
       position_of("argmax", "The first index of the largest; in flat order if axis is absent", "ArgMax"),
       position_of("argmin", "The first index of the smallest; in flat order if axis is absent", "ArgMin"),
   };

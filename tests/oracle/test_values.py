@@ -103,3 +103,9 @@ def test_halves_are_rounded_only_at_an_output_or_a_cast(runner):
 
     assert chain() == [1]
     assert chain(("cast", [], {"dtype": "f16"})) == [0]
+
+
+def test_the_variance_of_large_integers_does_not_overflow_on_the_way(runner):
+    x = tensor("i64", *[2**62, -(2**62)] * 32)
+    assert runner.data("variance", x) == pytest.approx([2.0**124])
+    assert runner.data("summarize", x)[3] == pytest.approx(2.0**62 * (64 / 63) ** 0.5)

@@ -21,7 +21,8 @@ class CallKey {
 
   explicit CallKey(const Computation& computation) {
     add_all(std::string_view(), computation.inputs, computation.steps, computation.results,
-            computation.outputs, computation.constants);
+            computation.outputs, computation.constants, computation.tuning.has_value(),
+            computation.tuning.value_or(Tuning()));
   }
 
   std::string_view bytes() const { return {buffer_.data(), buffer_.size()}; }
@@ -52,6 +53,9 @@ class CallKey {
   void add(const Scalar& number) { add(number.value()); }
   void add(const Attributes::value_type& attribute) {
     add_all(std::string_view(attribute.first), attribute.second.value());
+  }
+  void add(const Tuning::value_type& setting) {
+    add_all(std::string_view(setting.first), std::string_view(setting.second));
   }
   void add(const Computation::Step& step) {
     add_all(std::string_view(step.op), step.inputs, step.attributes, step.outputs.value_or(0));

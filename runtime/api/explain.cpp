@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "runtime/api/tunings.h"
 #include "runtime/api/variants.h"
 #include "runtime/backends/driver.h"
 #include "runtime/core/options.h"
@@ -48,7 +49,7 @@ class Explainer {
     if (const auto* source = std::get_if<Source>(&record.what))
       return {{"target", target_.name}, {"kernels", {describe(*source)}}};
     const auto& computation = std::get<Computation>(record.what);
-    const graph::Program program = lower(computation);
+    const graph::Program program = lower_tuned(computation, target_, store_);
     const graph::Variant variant = choose(program, record.mode.value_or(mode_));
     const graph::Schedule schedule = graph::schedule(program, target_, variant);
     Json kernels = Json::array();
@@ -62,10 +63,14 @@ class Explainer {
       for (const std::size_t step : schedule.groups[i])
         kernel["ops"].push_back(computation.steps[step].op);
     }
+    Json dials = Json::array();
+    for (const Dial& dial : schedule.dials)
+      dials.push_back({{"name", dial.name}, {"chosen", dial.chosen}, {"options", dial.options}});
     constexpr std::array names = {"exact", "dynamic", "any_alignment"};
     return {{"target", target_.name},
             {"variant", names.at(static_cast<std::size_t>(variant))},
             {"workspace_bytes", schedule.workspace_bytes},
+            {"dials", dials},
             {"kernels", kernels}};
   }
 
@@ -127,6 +132,7 @@ std::string explain(std::string_view manifest, const ExplainOptions& how, const 
   const std::vector<Error> errors =
       request::for_each_request(manifest, [&](const request::Field& root) {
         report.push_back(explainer.explain(request::read_record(root, how.folder)));
+        report.back()["request"] = Json::parse(root.dump());
       });
   if (!errors.empty()) throw Error(errors.front());
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -116,8 +116,19 @@ void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_ou
                         static_cast<std::uint64_t>(gap.byte_offset);
     }
     for (const Kernel::NumberGap& gap : kernel.numbers) words[gap.word] = encoded(gap.number);
-    modules[k]->functions.front().launch(
-        kernel.geometry, std::as_bytes(std::span(words).first(kernel.words.size())), stream);
+    const FunctionState& function = modules[k]->functions.front();
+    const auto arguments = std::as_bytes(std::span(words).first(kernel.words.size()));
+    if (!kernel.resident) {
+      function.launch(kernel.geometry, arguments, stream);
+      continue;
+    }
+    std::array<TensorMap, most_tensor_maps> maps;
+    for (std::size_t i = 0; i < kernel.maps.size(); ++i) {
+      maps.at(i) = kernel.maps[i].map;
+      maps.at(i).address = std::bit_cast<void*>(words[kernel.maps[i].word]);
+    }
+    driver->launch_resident(function.ready_for(kernel.geometry), kernel.geometry, arguments,
+                            std::span(maps).first(kernel.maps.size()), stream);
   }
 }
 

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "runtime/api/trims.h"
+#include "runtime/api/tunings.h"
 #include "runtime/api/variants.h"
+#include "runtime/core/text.h"
 
 namespace kiln {
 namespace {
@@ -47,6 +49,12 @@ std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& progr
   plan->trims = program.trims;
   plan->variant = variant;
   plan->schedule = graph::schedule(program, driver_->target(), variant);
+  for (const auto& [name, option] : program.tuning) {
+    const auto dial = std::ranges::find(plan->schedule.dials, name, &Dial::name);
+    if (dial == plan->schedule.dials.end() || dial->chosen != option)
+      log_.warn(fmt::format("this plan cannot have {} at {}; kiln explain lists its dials",
+                            quote(name), quote(option)));
+  }
   for (const Kernel& kernel : plan->schedule.kernels) {
     if (std::ranges::count(kernel.addresses, fault_buffer, &Kernel::AddressGap::buffer) > 0)
       driver_->expect_faults();
@@ -104,7 +112,7 @@ void Planner::remember(std::string_view key, SharedPlan plan) {
 }
 
 SharedPlan Planner::plan_call(std::string_view key, const Computation& computation, Stats* stats) {
-  const graph::Program program = lower(computation);
+  const graph::Program program = lower_tuned(computation, driver_->target(), store_);
   recorder_.add(computation, program);
   SharedPlan plan = choose(program, mode_, stats);
   remember(key, plan);
@@ -118,7 +126,7 @@ void Planner::promote(std::string_view key, const Computation& computation, Vari
   if (wanted == present) return;
   background_.post([this, key = std::string(key), computation, wanted] {
     try {
-      remember(key, build(lower(computation), wanted, nullptr));
+      remember(key, build(lower_tuned(computation, driver_->target(), store_), wanted, nullptr));
       if (wanted == Variant::exact) ++promoted_;
     } catch (const std::exception& error) {
       log_.warn(fmt::format("a hot call keeps its general kernel: {}", error.what()));
@@ -128,7 +136,7 @@ void Planner::promote(std::string_view key, const Computation& computation, Vari
 
 SharedPlan Planner::prepare(const Computation& computation) {
   check_not_inherited();
-  const graph::Program program = lower(computation);
+  const graph::Program program = lower_tuned(computation, driver_->target(), store_);
   require_fixed_lengths(program.trims);
   recorder_.add(computation, program);
   return choose(program, mode_ == Specialize::automatic ? Specialize::exact : mode_, nullptr);

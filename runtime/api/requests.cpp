@@ -9,6 +9,7 @@
 #include "runtime/api/runtime.h"
 #include "runtime/api/tensor.h"
 #include "runtime/api/trims.h"
+#include "runtime/api/tunings.h"
 #include "runtime/core/layout.h"
 #include "runtime/request/reply.h"
 #include "runtime/request/request.h"
@@ -152,6 +153,17 @@ PreparedRequest prepare_request(const Runtime& runtime, std::string_view request
   const Request read = request::read_request(request::Field::parse(request), folder);
   require_room(read, runtime.device());
   return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
+}
+
+void store_tuning(const Runtime& runtime, std::string_view request,
+                  const std::filesystem::path& folder) {
+  const Computation call =
+      request::read_request(request::Field::parse(request), folder).computation;
+  if (!call.tuning) reject("the request has no key 'tuning'");
+  detail::RuntimeState& state = state_of(runtime);
+  if (!state.store.put_value(tuning_key(call, lower(call), state.driver->target()),
+                             encode_tuning(*call.tuning)))
+    fail(ErrorKind::io, "the tuning was not stored: the disk cache is off, or cannot be written");
 }
 
 }  // namespace kiln

@@ -8,6 +8,7 @@
 
 #include "cache/bytes.h"
 #include "cache/file.h"
+#include "runtime/api/tunings.h"
 #include "runtime/api/variants.h"
 #include "runtime/backends/driver.h"
 #include "runtime/core/options.h"
@@ -31,7 +32,10 @@ struct Job {
 /// The distinct kernels that some records need, by their keys in a bundle.
 struct Work {
   std::vector<Target> targets;
+  /// Where tunings come from.
+  BinaryStore& tuned;
   std::map<std::string, Job> jobs{};
+  decltype(cache::Bundle::entries) tunings{};
   std::set<std::string> records{};
 
   void add(const Source& source, const Target& target) {
@@ -45,8 +49,11 @@ struct Work {
       return;
     }
     const auto& computation = std::get<Computation>(record.what);
-    const graph::Program program = lower(computation);
+    graph::Program program;
     for (const Target& target : targets) {
+      program = lower_tuned(computation, target, tuned);
+      if (!computation.tuning && !program.tuning.empty())
+        tunings[tuning_key(computation, program, target).bytes()] = encode_tuning(program.tuning);
       for (const graph::Variant variant : variants_to_warm(mode)) {
         for (const Kernel& kernel : graph::schedule(program, target, variant).kernels)
           add(kernel.source, target);
@@ -119,8 +126,13 @@ WarmReport warm_resolved(std::string_view manifest, const WarmOptions& how,
   const Log log(options);
   std::vector<std::string> names = how.targets;
   cache::Key old_notes;
+  // An old bundle's tunings outlast its kernels.
+  Options with_old = options;
+  with_old.log_level = LogLevel::off;
+  with_old.remote.reset();
   if (cache::Bundle::has_magic(manifest)) {
     old_notes = cache::Bundle::decode(manifest).notes;
+    with_old.bundle_bytes = manifest;
     manifest = old_notes.value("manifest");
     if (names.empty()) names = split(join(old_notes.values("target")), ", ");
   }
@@ -132,14 +144,15 @@ WarmReport warm_resolved(std::string_view manifest, const WarmOptions& how,
     reject("the bundle {} is not a regular file", quote(how.bundle.string()));
   if (!path.empty()) file.emplace(path.parent_path());
 
-  Work work{choose_targets(names, options, log)};
+  BinaryStore tuned(with_old, Log(with_old));
+  Work work{choose_targets(names, options, log), tuned};
   WarmReport report;
   report.failures = request::for_each_request(manifest, [&](const request::Field& root) {
     const request::Record record = request::read_record(root, how.folder);
     work.add(record, record.mode.value_or(*options.specialize));
   });
   BinaryStore store(options, log);
-  cache::Bundle bundle{notes_on(work), {}};
+  cache::Bundle bundle{notes_on(work), work.tunings};
   run_jobs(work, store, how, report, file ? &bundle : nullptr);
   if (file && !report.failures.empty())
     log.warn(fmt::format("the bundle {} was not written, as it would be incomplete",

@@ -47,6 +47,12 @@ std::unique_ptr<Compiler> find_compiler(Backend backend) {
   return backend == Backend::hip ? hip::find_compiler() : host::find_compiler();
 }
 
+void Driver::launch_resident(NativeFunction /*function*/, Geometry /*geometry*/,
+                             std::span<const std::byte> /*arguments*/,
+                             std::span<const TensorMap> /*maps*/, NativeStream /*stream*/) {
+  fail(ErrorKind::internal, "{} has no resident kernels", info_.id);
+}
+
 void Driver::describe(std::string id, int ordinal, std::string name, Target target,
                       std::uint64_t memory_bytes) {
   info_ = {std::move(id), std::move(name), target.name, target.wave_size, memory_bytes};

@@ -15,6 +15,7 @@
 #include "runtime/core/geometry.h"
 #include "runtime/core/log.h"
 #include "runtime/core/target.h"
+#include "runtime/core/tensor_map.h"
 
 namespace kiln {
 
@@ -66,6 +67,11 @@ class Driver {
   virtual void allow_shared_memory(NativeFunction /*function*/) {}
   virtual void launch(NativeFunction function, const Geometry& geometry,
                       std::span<const std::byte> arguments, NativeStream stream) = 0;
+  /// For sm_90's resident kernels. The maps follow the arguments, and the grid is cut to
+  /// one block for each multiprocessor.
+  virtual void launch_resident(NativeFunction function, Geometry geometry,
+                               std::span<const std::byte> arguments,
+                               std::span<const TensorMap> maps, NativeStream stream);
 
  protected:
   /// Host memory that kernels can write at the same address. The driver frees it at its end.

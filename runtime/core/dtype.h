@@ -20,6 +20,10 @@ inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DT
 
 /// What arithmetic on this dtype is done in.
 inline DType compute_type(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }
+/// Registers have 32 bits, and a narrower integer would be extended again at every step.
+inline DType accumulator_type(DType dtype) {
+  return kind_of(dtype) == Kind::integer && size_of(dtype) < 4 ? DType::int32 : compute_type(dtype);
+}
 /// What a float function of it yields.
 inline DType as_float(DType dtype) { return is_float(dtype) ? dtype : DType::float32; }
 

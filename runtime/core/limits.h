@@ -9,6 +9,8 @@ namespace kiln::limits {
 constexpr std::size_t rank = 8;
 /// Of a tensor's elements, and of the memory that they span. Offsets stay far from overflow.
 constexpr std::int64_t tensor_bytes = std::int64_t{1} << 40;
+/// Of one contraction: more than a minute of any GPU's time.
+constexpr std::int64_t products = std::int64_t{1} << 56;
 constexpr std::size_t nesting = 32;
 /// Of any JSON list but a tensor's data.
 constexpr std::size_t list_items = 65536;

@@ -10,6 +10,8 @@
 
 #include "runtime/core/geometry.h"
 #include "runtime/core/target.h"
+#include "runtime/core/tensor_map.h"
+#include "runtime/families/dials.h"
 #include "runtime/families/expression.h"
 
 namespace kiln {
@@ -56,7 +58,8 @@ Geometry thread_geometry(std::int64_t threads);
 struct Planning {
   Target target;
   /// Whether extents and strides go into the source, or into the arguments.
-  bool exact = true;
+  bool exact;
+  Dials& dials;
 };
 
 /// One launch, with gaps for the caller's addresses and numbers.
@@ -71,11 +74,20 @@ struct Kernel {
     Number number;
   };
 
+  /// A parameter after the words. Its address is that of one of them.
+  struct MapGap {
+    std::size_t word;
+    TensorMap map;
+  };
+
   Source source;
   Geometry geometry;
   std::vector<std::uint64_t> words;
   std::vector<AddressGap> addresses;
   std::vector<NumberGap> numbers;
+  /// Whether it runs as one block for each multiprocessor. Only such a kernel has maps.
+  bool resident = false;
+  std::vector<MapGap> maps;
 };
 
 /// A whole tensor in memory.

@@ -65,6 +65,12 @@ std::string KernelWriter::pointer(const View& view, std::string_view element) {
 
 std::string KernelWriter::target(const View& view) { return pointer(view, short_name(view.dtype)); }
 
+std::string KernelWriter::tensor_map(const View& view, const TensorMap& map) {
+  source(view);
+  kernel_.maps.push_back({kernel_.words.size() - 1, map});
+  return fmt::format("map{}", kernel_.maps.size() - 1);
+}
+
 std::string KernelWriter::fault() { return pointer({.buffer = fault_buffer}, "Fault"); }
 
 std::string KernelWriter::number(const Number& number) {
@@ -82,7 +88,7 @@ Typed KernelWriter::layout(const std::vector<Run>& runs) {
     const bool known = strides.empty() && std::abs(run.stride) <= 1;
     strides.push_back(known ? std::to_string(run.stride) : index(run.stride));
     if (&run == &runs.back()) break;
-    std::string& shared = extents_[{run.begin, run.end}];
+    std::string& shared = extents_[{run.begin, run.end, run.extent}];
     if (shared.empty()) shared = extent(run.extent).value;
     extents.push_back(shared);
   }
@@ -198,12 +204,17 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
         "\"user{0}.h\"\nKILN_END_DEVICE_CODE\n}}\n",
         i);
   }
+  Dims bounds = {geometry.block[0]};
+  if (kernel_.resident) bounds.push_back(1);
+  std::string maps;
+  for (std::size_t i = 0; i < kernel_.maps.size(); ++i)
+    maps += fmt::format(", const __grid_constant__ native::TensorMap map{}", i);
   text += fmt::format(
       "using namespace kiln;\n"
-      "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a{}) {{\n"
       "  {}<{}>(\n      {});\n"
       "}}\n",
-      geometry.block[0], name, kernel_.words.size(), function, parameters,
+      join(bounds), name, kernel_.words.size(), maps, function, parameters,
       join(arguments, ",\n      "));
   kernel_.source = {.source = std::move(text),
                     .kernels = {name},

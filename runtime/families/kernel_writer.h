@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "runtime/families/kernel.h"
@@ -51,6 +52,8 @@ class KernelWriter {
   /// To what it is read as, and to what it is written as.
   std::string source(const View& view) { return pointer(view, stored_name(view.dtype)); }
   std::string target(const View& view);
+  /// The name of a parameter that describes the view to bulk copies.
+  std::string tensor_map(const View& view, const TensorMap& map);
   std::string fault();
   std::string number(const Number& number);
   Typed layout(const std::vector<Run>& runs);
@@ -72,6 +75,9 @@ class KernelWriter {
   void include(const std::string& header) { headers_.insert(header); }
   /// Adds a word to the kernel's name, which a profiler shows.
   void mention(std::string_view word);
+
+  /// See Kernel::resident.
+  void make_resident() { kernel_.resident = true; }
 
   /// The kernel that calls `function<parameters>(arguments)` from the family's header. The function
   /// has the family's name unless it is given.
@@ -95,7 +101,7 @@ class KernelWriter {
   std::vector<std::string> user_definitions_;
   std::vector<std::string> name_parts_;
   /// By range of axes, so that operands share divisions whatever the extents turn out to be.
-  std::map<std::pair<std::size_t, std::size_t>, std::string> extents_;
+  std::map<std::tuple<std::size_t, std::size_t, std::int64_t>, std::string> extents_;
 };
 
 }  // namespace kiln

@@ -11,7 +11,6 @@
 namespace kiln {
 namespace {
 
-constexpr std::int64_t threads = 256;
 /// As many elements as make 16 bytes of the widest operand, if the outputs can take them whole.
 std::int64_t choose_width(const MapProblem& problem) {
   std::int64_t widest = 1;
@@ -79,6 +78,15 @@ std::vector<View*> MapProblem::views() {
   return all;
 }
 
+MapProblem copy_problem(const Dims& shape, const View& from, const View& to) {
+  using Kind = Expression::Term::Kind;
+  const Expression conversion{
+      {{Kind::load, from.dtype}, {.kind = Kind::convert, .dtype = to.dtype, .operands = {0}}},
+      {},
+      {1}};
+  return {shape, {{{from}}}, {to}, conversion};
+}
+
 Kernel plan_map(MapProblem problem, const Planning& planning) {
   simplify_space(problem.shape, problem.views());
   if (std::optional<Kernel> tiled = plan_tiled_map(problem, planning)) return std::move(*tiled);
@@ -86,7 +94,9 @@ Kernel plan_map(MapProblem problem, const Planning& planning) {
   const Dims& shape = problem.shape;
   const std::int64_t size = element_count(shape);
   const std::int64_t width = choose_width(problem);
-  const std::int64_t count = choose_count(problem, width, planning.exact);
+  const std::int64_t threads = planning.dials.choose("map.threads", 256, {128, 512});
+  const std::int64_t count = planning.dials.choose(
+      "map.packs", choose_count(problem, width, planning.exact), {1, 2, 4, 8});
   const bool narrow =
       fits_32_bits(shape, problem.views()) &&
       std::ranges::all_of(problem.inputs, [](const Load& load) {

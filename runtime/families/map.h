@@ -19,6 +19,9 @@ struct MapProblem {
   std::vector<View*> views();
 };
 
+/// It converts where the dtypes differ.
+MapProblem copy_problem(const Dims& shape, const View& from, const View& to);
+
 Kernel plan_map(MapProblem problem, const Planning& planning);
 
 /// The path through shared memory, for a simplified problem. Nothing where it would gain nothing.

@@ -150,6 +150,12 @@ std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning,
   const bool narrow_indices = arrange(problem);
   const ReduceStages stages(problem);
   ReduceKernelPlan plan = describe_load(problem, stages, narrow_indices);
+  Dims counts = {1, 2, 4, 8, 16};
+  std::erase_if(counts, [&, load = plan.load](std::int64_t count) mutable {
+    load.tuned_count = count;
+    return !choose_reduce_shape(load, planning.target);
+  });
+  plan.load.tuned_count = planning.dials.choose("reduce.packs", ideal_count(plan.load), counts);
   const std::optional<ReduceShape> shape = choose_reduce_shape(plan.load, planning.target);
   plan.shape = shape.value();
   if (shape->segments() == 1) return std::vector{ReduceWriter(plan, planning).whole()};

@@ -18,15 +18,6 @@ constexpr std::int64_t reserved_shared_bytes = 12 << 10;
 
 std::int64_t packs_of(const ReduceLoad& load) { return load.length / load.width; }
 
-/// The packs that a thread should have in flight to cover the memory's latency: about 64 bytes.
-/// Like the other figures in this file, it was tuned on an H100.
-std::int64_t ideal_count(const ReduceLoad& load) {
-  const std::int64_t most = std::clamp<std::int64_t>(
-      64 / (load.bytes * load.width), 2, load.side_by_side > 0 && load.bytes > 1 ? 8 : 16);
-  return std::min(power_of_two_above(most + 1) / 2,
-                  power_of_two_above(load.rows * packs_of(load) / busy_threads));
-}
-
 ReduceShape along_rows(const ReduceLoad& load) {
   const std::int64_t count = ideal_count(load);
   std::int64_t wanted = power_of_two_above(ceil_div(packs_of(load), count));
@@ -80,6 +71,15 @@ std::int64_t choose_segment(const ReduceLoad& load, const ReduceShape& shape) {
 }
 
 }  // namespace
+
+std::int64_t ideal_count(const ReduceLoad& load) {
+  if (load.tuned_count > 0) return load.tuned_count;
+  // About 64 bytes. Like the other figures in this file, it was tuned on an H100.
+  const std::int64_t most = std::clamp<std::int64_t>(
+      64 / (load.bytes * load.width), 2, load.side_by_side > 0 && load.bytes > 1 ? 8 : 16);
+  return std::min(power_of_two_above(most + 1) / 2,
+                  power_of_two_above(load.rows * packs_of(load) / busy_threads));
+}
 
 std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Target& target) {
   ReduceShape shape = load.side_by_side > 0 ? across_rows(load) : along_rows(load);

@@ -24,6 +24,8 @@ struct ReduceLoad {
   bool may_split = true;
   /// How many adjacent rows a thread takes at once. The fields above count them as one.
   std::int64_t band = 1;
+  /// The packs that a thread has in flight, unless it is 0.
+  std::int64_t tuned_count = 0;
 };
 
 /// See ReducePlan and ReduceSpace in kernel_templates/kiln/reduce.h.
@@ -41,6 +43,9 @@ struct ReduceShape {
 
   std::int64_t segments() const { return geometry.grid[1]; }
 };
+
+/// The packs that a thread should have in flight to cover the memory's latency.
+std::int64_t ideal_count(const ReduceLoad& load);
 
 /// Nothing if several sweeps are needed, and a row does not fit on chip.
 std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Target& target);

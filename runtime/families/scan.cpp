@@ -18,13 +18,14 @@ struct ScanShape {
 
   /// Elements have `bytes`. With `whole_blocks`, no block takes more than one line, and a thread
   /// keeps fewer packs, since finding runs needs the registers.
-  ScanShape(std::int64_t length, std::int64_t bytes, bool whole_blocks)
+  ScanShape(std::int64_t length, std::int64_t bytes, bool whole_blocks, Dials& dials)
       : length(length), width(static_cast<std::int64_t>(widest_access) / bytes) {
     while (length % width != 0 && length < 16 * width) width /= 2;
     const std::int64_t packs = ceil_div(length, width);
     lanes = whole_blocks ? threads : std::min(power_of_two_above(ceil_div(packs, 4)), threads);
-    count = std::min<std::int64_t>(power_of_two_above(ceil_div(packs, lanes)),
-                                   width > 4 || whole_blocks ? 4 : 8);
+    count = std::min<std::int64_t>(
+        power_of_two_above(ceil_div(packs, lanes)),
+        dials.choose("scan.packs", width > 4 || whole_blocks ? 4 : 8, {2, 4}));
     tiles = ceil_div(packs, lanes * count);
   }
 
@@ -72,7 +73,7 @@ Kernels plan_scan(const Operands& operands, const Planning& planning, Workspace&
                       linear_geometry(ceil_div(lines, 64), 64)));
     return kernels;
   }
-  const ScanShape shape(length, bytes_per_element(output.dtype), false);
+  const ScanShape shape(length, bytes_per_element(output.dtype), false, planning.dials);
   const bool aligned = (lines == 1 || length % shape.width == 0) &&
                        starts_aligned(input, shape.width) && starts_aligned(output, shape.width);
   const std::int64_t blocks = ceil_div(lines, ScanShape::threads / shape.lanes) * shape.tiles;
@@ -94,7 +95,7 @@ Kernels plan_runs(bool pad, const Operands& operands, const Planning& planning,
   const std::int64_t room = operands.outputs[1].shape[0];
   const bool narrow = fits_32_bits(std::max(length, room));
   const DType index = narrow ? DType::int32 : DType::int64;
-  const ScanShape shape(length, bytes_per_element(input.dtype), true);
+  const ScanShape shape(length, bytes_per_element(input.dtype), true, planning.dials);
   const bool has_lengths = operands.outputs.size() > 2;
   const View overhangs = has_lengths ? workspace.allocate(DType::int64, {shape.tiles, 2}) : View();
   const auto results = [&](KernelWriter& writer) {

@@ -93,7 +93,8 @@ class SortPlanner {
 
   Kernels in_passes(Workspace& workspace) const {
     // Small tiles give a small problem more blocks.
-    const std::int64_t count = rows_ * length_ < (1 << 20) ? 4 : 16;
+    const std::int64_t count =
+        planning_.dials.choose("sort.keys", rows_ * length_ < (1 << 20) ? 4 : 16, {4, 8, 16});
     const std::int64_t size = digit_values * count;
     const std::int64_t tiles = ceil_div(length_, size);
     const DType index = narrow_ ? DType::int32 : DType::int64;

@@ -81,7 +81,9 @@ Kernel plan_spread(const Pooling& pooling, const Operands& operands, const Plann
     described.push_back("{" + join(fields) + "}");
   }
   const std::int64_t size = element_count(image.shape);
-  const std::int64_t count = size < (1 << 18) ? 1 : std::clamp<std::int64_t>(16 / covers, 1, 4);
+  const std::int64_t count = planning.dials.choose(
+      "window.elements", size < (1 << 18) ? 1 : std::clamp<std::int64_t>(16 / covers, 1, 4),
+      {1, 2, 4});
   const std::int64_t blocks = ceil_div(size, threads * count);
   constexpr std::array shares = {"", "if_largest", "mean", "padded_mean", "own_tap"};
   const std::string_view share = shares.at(static_cast<std::size_t>(pooling.what));

@@ -129,7 +129,7 @@ class TilePlanner {
     const auto [xs, ys] = choose_sides(problem_.shape, leader);
     size_x_ = extent_of(problem_.shape, xs);
     size_y_ = extent_of(problem_.shape, ys);
-    choose_tile(bytes_per_element(leader.dtype));
+    choose_tile(bytes_per_element(leader.dtype), planning.dials);
     choose_staged(ys[0], std::abs(leader.strides[ys[0]]));
     put_last(ys, xs);
     choose_width(bytes_per_element(leader.dtype));
@@ -164,10 +164,12 @@ class TilePlanner {
   }
 
  private:
-  void choose_tile(std::int64_t element_bytes) {
-    threads_ = element_bytes == 1 && size_y_ <= narrow_extent ? 128 : 256;
+  void choose_tile(std::int64_t element_bytes, Dials& dials) {
+    threads_ = dials.choose("tile.threads",
+                            element_bytes == 1 && size_y_ <= narrow_extent ? 128 : 256, {128, 256});
     // Smaller where there would be too few tiles to fill a GPU.
-    share_ = element_count(problem_.shape) < 512 * threads_ * 16 ? 4 : 16;
+    share_ = dials.choose("tile.elements",
+                          element_count(problem_.shape) < 512 * threads_ * 16 ? 4 : 16, {4, 16});
     tile_y_ = fit_tile(size_y_, threads_ * share_ / fit_tile(size_x_, share_ == 16 ? 64 : 32));
     tile_x_ = fit_tile(size_x_, threads_ * share_ / tile_y_);
   }

@@ -11,6 +11,8 @@ namespace kiln {
 constexpr std::size_t fault_buffer = SIZE_MAX;
 /// For a counter: a view that is in no memory, and whose elements are its offsets.
 constexpr std::size_t no_buffer = SIZE_MAX - 1;
+/// For the sums of a contraction, as its epilogue reads them.
+constexpr std::size_t product_buffer = SIZE_MAX - 2;
 
 /// Elements of a buffer, laid over a kernel's iteration space.
 struct View {

@@ -74,7 +74,7 @@ Kernel plan_window(const Pooling& pooling, const Operands& operands, const Plann
   WindowProblem problem{pooling, operands.inputs[0].shape, operands.inputs[0].view,
                         operands.outputs[0].shape, operands.outputs[0].view};
   if (operands.outputs.size() > 1) problem.positions = operands.outputs[1].view;
-  const std::int64_t threads = 256;
+  const std::int64_t threads = planning.dials.choose("window.threads", 256, {128, 512});
   const std::vector<PooledAxis> axes = arrange(problem);
   const PooledAxis& inner = axes[0];
   std::int64_t taps = 1;

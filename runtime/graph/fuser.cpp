@@ -61,6 +61,11 @@ std::size_t Fuser::build(Value value, const Path& path) {
     Path longer = path;
     longer.push_back(value);
     term = term_for(node.operands[0], longer);
+  } else if (value == product_) {
+    term = add_load({{{.dtype = compute_type(node.dtype),
+                       .buffer = product_buffer,
+                       .strides = row_major_strides(node.shape)}}},
+                    path);
   } else if (std::holds_alternative<Reduce>(node.what)) {
     term = build_reduction(value, path);
   } else if (const auto* gather = std::get_if<Gather>(&node.what); gather != nullptr && !domain_) {

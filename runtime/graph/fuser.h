@@ -49,6 +49,9 @@ class Fuser {
   Fuser(const Graph& graph, Memory& memory, std::optional<Domain> domain = {})
       : graph_(graph), memory_(memory), domain_(std::move(domain)) {}
 
+  /// Loads this contraction's result from the product_buffer, instead of placing it.
+  void assume_product(Value value) { product_ = value; }
+
   /// Makes `value`, converted to `dtype`, the expression's next result.
   void add_result(Value value, DType dtype);
 
@@ -78,6 +81,7 @@ class Fuser {
   const Graph& graph_;
   Memory& memory_;
   std::optional<Domain> domain_;
+  std::optional<Value> product_;
   Expression expression_;
   std::vector<Load> inputs_;
   std::set<std::size_t> steps_;

@@ -158,6 +158,10 @@ Value Graph::concat(std::vector<Value> pieces, std::size_t axis) {
   return add({nodes_[first].dtype, std::move(shape), Concat{axis}, std::move(pieces)});
 }
 
+Value Graph::contract(Contract contract, Value a, Value b, DType result, const Dims& shape) {
+  return add({result, shape, std::move(contract), {a, b}});
+}
+
 std::vector<Value> Graph::routine(Routine routine, const std::vector<Value>& operands,
                                   const std::vector<TensorSpec>& outputs) {
   routine.first = size();

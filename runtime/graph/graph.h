@@ -3,6 +3,7 @@
 
 #include <kiln/operand.h>
 
+#include <array>
 #include <cstddef>
 #include <deque>
 #include <functional>
@@ -90,6 +91,16 @@ struct Concat {
 /// As many pieces of a Concat as one kernel takes.
 constexpr std::size_t most_joined_pieces = 8;
 
+/// Sums of products of the two operands' elements, in row-major order under this node's shape.
+struct Contract {
+  /// The extents of the indices: first the `kept` ones, then those that are summed over.
+  Dims space{};
+  std::size_t kept = 0;
+  /// For each axis of each operand. Beyond its edges an operand is 0.
+  std::array<std::vector<Counter>, 2> coordinates{};
+  bool tf32 = false;
+};
+
 /// A step that fuses with nothing. Its outputs are consecutive nodes, which share its operands.
 struct Routine {
   std::function<Kernels(const Operands&, const Planning&, Workspace&)> plan;
@@ -114,7 +125,7 @@ struct Node {
   DType dtype;
   Dims shape;
   std::variant<Input, Number, Counter, Apply, Lookup, Cast, Restride, Reshape, Reduce, Gather,
-               Concat, Routine>
+               Concat, Contract, Routine>
       what;
   std::vector<Value> operands{};
   /// Which of the caller's operators it came from, unless it is an input.
@@ -172,6 +183,8 @@ class Graph {
   Value gather(Value value, Value indices, std::size_t axis);
   /// The pieces have one dtype.
   Value concat(std::vector<Value> pieces, std::size_t axis);
+  /// The factors have one dtype.
+  Value contract(Contract contract, Value a, Value b, DType result, const Dims& shape);
   std::vector<Value> routine(Routine routine, const std::vector<Value>& operands,
                              const std::vector<TensorSpec>& outputs);
 

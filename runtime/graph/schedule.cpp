@@ -11,6 +11,7 @@
 #include "runtime/graph/fuser.h"
 #include "runtime/graph/hazards.h"
 #include "runtime/graph/placement.h"
+#include "runtime/graph/product.h"
 
 namespace kiln::graph {
 namespace {
@@ -52,7 +53,8 @@ class Scheduler final : Memory {
         cuts_(choose_cuts(graph_)),
         inputs_(program.inputs.size()),
         outputs_(program.outputs.size()),
-        planning_{target, variant == Variant::exact},
+        dials_(program.tuning),
+        planning_{target, variant == Variant::exact, dials_},
         workspace_(inputs_ + outputs_) {
     const auto view_of = [&](const TensorSpec& spec, std::size_t buffer) {
       return View{spec.dtype, buffer,
@@ -76,6 +78,7 @@ class Scheduler final : Memory {
         schedule_.conflicts.emplace(read, written - inputs_);
     }
     schedule_.workspace_bytes = workspace_.bytes();
+    schedule_.dials = dials_.asked();
     return std::move(schedule_);
   }
 
@@ -159,18 +162,39 @@ class Scheduler final : Memory {
     return store;
   }
 
-  /// The domain of a reduction that this value's kernel could hold.
-  std::optional<Domain> domain_for(Value result) const {
+  /// The values that are not in memory, nor elementwise, and that this one is an elementwise
+  /// function of. The latest comes first.
+  std::vector<Value> sources_of(Value result) const {
+    std::vector<Value> sources;
     std::set<Value> to_visit = {result};
     while (!to_visit.empty()) {
       const Value value = to_visit.extract(std::prev(to_visit.end())).value();
       const Node& node = graph_[value];
       if (placed_.contains(value)) continue;
-      if (is_elementwise(node)) to_visit.insert(node.operands.begin(), node.operands.end());
+      is_elementwise(node) ? to_visit.insert(node.operands.begin(), node.operands.end())
+                           : sources.push_back(value);
+    }
+    return sources;
+  }
+
+  /// The domain of a reduction that this value's kernel could hold.
+  std::optional<Domain> domain_for(Value result) const {
+    for (const Value value : sources_of(result)) {
+      const Node& node = graph_[value];
       if (const auto* reduce = std::get_if<Reduce>(&node.what)) {
         if (Domain domain{graph_[node.operands[0]].shape, reduce->axes}; lies_over(result, domain))
           return domain;
       }
+    }
+    return std::nullopt;
+  }
+
+  /// A contraction whose epilogue this value could be.
+  std::optional<Value> product_for(Value result) const {
+    for (const Value value : sources_of(result)) {
+      if (std::holds_alternative<Contract>(graph_[value].what) &&
+          element_count(graph_[value].shape) == element_count(graph_[result].shape))
+        return value;
     }
     return std::nullopt;
   }
@@ -186,12 +210,15 @@ class Scheduler final : Memory {
         pending_, [&](const Store& store) { return domain_for(store.value).has_value(); });
     const Store first = reduces != pending_.end() ? *reduces : pending_.front();
     const std::optional<Domain> domain = domain_for(first.value);
+    const std::optional<Value> product = product_for(first.value);
     const auto belongs = [&](const Store& store) {
       if (has_own_kernel(first.value) || has_own_kernel(store.value))
         return store.view == first.view;
-      if (!domain) return graph_[store.value].shape == graph_[first.value].shape;
-      return domain_for(store.value).value_or(*domain) == *domain &&
-             lies_over(store.value, *domain);
+      if (!domain)
+        return graph_[store.value].shape == graph_[first.value].shape &&
+               product_for(store.value) == product;
+      const std::optional<Domain> own = domain_for(store.value);
+      return own ? own == domain : lies_over(store.value, *domain) && !product_for(store.value);
     };
     Stores group;
     Stores rest;
@@ -241,8 +268,9 @@ class Scheduler final : Memory {
       try {
         std::optional<Domain> domain;
         for (const Store& store : stores) domain = domain ? domain : domain_for(store.value);
-        if (!domain) return write_maps(stores);
-        if (write_reduction(stores, *domain)) return;
+        const std::optional<Value> product = product_for(stores[0].value);
+        if (!domain && !product) return write_maps(stores);
+        if (domain ? write_reduction(stores, *domain) : write_product(stores, *product)) return;
       } catch (const Fuser::NeedsCopy& need) {
         const Node reshape = graph_[need.reshape];
         const View copy = workspace_.allocate(reshape.dtype, graph_[reshape.operands[0]].shape);
@@ -284,16 +312,46 @@ class Scheduler final : Memory {
 
   /// In the workspace, row-major.
   View copy_of(const View& view, const Dims& shape, DType dtype) {
-    using Kind = Expression::Term::Kind;
     View copy = workspace_.allocate(dtype, shape);
-    add_map({shape,
-             {{{view}}},
-             {copy},
-             {{{Kind::load, view.dtype}, {.kind = Kind::convert, .dtype = dtype, .operands = {0}}},
-              {},
-              {1}}},
-            {});
+    add_map(copy_problem(shape, view, copy), {});
     return copy;
+  }
+
+  /// False if it must be tried again, since the product has been placed instead.
+  bool write_product(const Stores& stores, Value product) {
+    const Node node = graph_[product];
+    const auto factor = [&](Value value) {
+      return Placed{graph_[value].shape, place_exactly(value)};
+    };
+    const std::array factors = {factor(node.operands[0]), factor(node.operands[1])};
+    MapProblem map{graph_[stores[0].value].shape};
+    const auto has_that_shape = [&](const Store& store) {
+      return graph_[store.value].shape == map.shape;
+    };
+    std::optional<ContractProblem> problem;
+    Fuser fuser(graph_, *this);
+    if (std::ranges::all_of(stores, has_that_shape) && needed_later({product}, stores).empty()) {
+      fuser.assume_product(product);
+      for (const Store& store : stores) {
+        fuser.add_result(store.value, store.view.dtype);
+        map.outputs.push_back(store.view);
+      }
+      map.inputs = fuser.inputs();
+      map.expression = fuser.expression();
+      if (!placed_.contains(product))
+        problem = fuse_product(std::get<Contract>(node.what), factors, map);
+    }
+    if (!problem) {
+      // A cut on the way may have taken the product as its own epilogue.
+      if (product_for(stores[0].value) == product) place(product);
+      return false;
+    }
+    std::vector<View> in_step;
+    for (const Load& load : map.inputs) in_step.push_back(load.view());
+    hazards_.add(map.shape, in_step, std::array{factors[0].view, factors[1].view}, map.outputs);
+    for (Kernel& kernel : plan_contract(*problem, planning_, workspace_))
+      add_kernel(std::move(kernel), fuser.steps());
+    return true;
   }
 
   /// False if it must be tried again, since some of it has been placed instead.
@@ -319,7 +377,9 @@ class Scheduler final : Memory {
     }
     // Keeping a row's statistic costs next to nothing, and saves a later kernel a pass over the
     // row.
-    for (const Value value : needed_later(fuser.reductions(), stores)) {
+    std::set<Value> reductions;
+    for (const auto& [value, term] : fuser.reductions()) reductions.insert(value);
+    for (const Value value : needed_later(reductions, stores)) {
       const View kept = workspace_.allocate(compute_type(graph_[value].dtype), graph_[value].shape);
       add_store({value, kept});
       placed_[value] = kept;
@@ -335,16 +395,15 @@ class Scheduler final : Memory {
     return true;
   }
 
-  /// Those of a kernel's reductions that the other outputs need, other than through its `stores`.
-  std::vector<Value> needed_later(const std::map<Value, std::size_t>& reductions,
-                                  const Stores& stores) const {
+  /// Those of a kernel's `values` that the other outputs need, other than through its `stores`.
+  std::vector<Value> needed_later(const std::set<Value>& values, const Stores& stores) const {
     std::set<Value> to_visit = writing_;
     for (const Store& store : pending_) to_visit.insert(store.value);
     std::vector<Value> needed;
     while (!to_visit.empty() && needed.size() < most_stores) {
       const Value value = to_visit.extract(std::prev(to_visit.end())).value();
       if (placed_.contains(value) || std::ranges::count(stores, value, &Store::value) > 0) continue;
-      if (reductions.contains(value)) {
+      if (values.contains(value)) {
         needed.push_back(value);
       } else {
         to_visit.insert(graph_[value].operands.begin(), graph_[value].operands.end());
@@ -412,6 +471,7 @@ class Scheduler final : Memory {
   std::vector<bool> cuts_;
   std::size_t inputs_;
   std::size_t outputs_;
+  Dials dials_;
   Planning planning_;
   Workspace workspace_;
   std::map<Value, View> placed_;

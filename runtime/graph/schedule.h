@@ -27,6 +27,7 @@ struct Program {
   /// The value that goes to each output.
   std::vector<Value> results;
   std::vector<Trim> trims{};
+  Tuning tuning{};
 
   /// Without the trims' counts, which come last.
   std::span<const TensorSpec> callers_outputs() const {
@@ -42,6 +43,7 @@ struct Schedule {
   /// For each kernel, the caller's operators that were fused into it.
   std::vector<std::set<std::size_t>> groups;
   std::size_t workspace_bytes = 0;
+  std::vector<Dial> dials;
   /// The (input, output) pairs that go wrong even where they are exactly the same memory.
   std::set<std::pair<std::size_t, std::size_t>> conflicts;
 };

@@ -107,6 +107,17 @@ std::optional<BinaryStore::Obtained> BinaryStore::find(const Source& source, con
   return found;
 }
 
+std::optional<std::string> BinaryStore::find_value(const cache::Key& key) {
+  if (const auto entry = bundle_.entries.find(key.bytes()); entry != bundle_.entries.end())
+    return entry->second;
+  return disk_ ? disk_->get(key) : std::nullopt;
+}
+
+bool BinaryStore::put_value(const cache::Key& key, std::string_view value) {
+  if (disk_) disk_->put(key, value);
+  return disk_ && disk_->get(key) == value;
+}
+
 void BinaryStore::report_miss(const Source& source, const Target& target) const {
   const std::string& no_compiler = searches_.at(static_cast<std::size_t>(target.backend)).failure;
   fail(ErrorKind::unavailable, "the kernel {} for {} is not stored{}{}, and {}",

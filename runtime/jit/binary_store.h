@@ -37,6 +37,11 @@ class BinaryStore {
   /// Offers the remote store a binary that it may lack.
   void share(const Source& source, const Target& target, const Binary& binary);
 
+  /// For what is no binary: from the bundle or the disk, and onto the disk. The second is false
+  /// unless the value can be read back.
+  std::optional<std::string> find_value(const cache::Key& key);
+  bool put_value(const cache::Key& key, std::string_view value);
+
   /// False where compiling is forbidden, or there is no compiler.
   bool can_compile(const Target& target) { return !no_compile_ && compiler_for(target) != nullptr; }
   bool has_remote(const Target& target) const {

@@ -14,13 +14,18 @@ namespace kiln::detail {
 struct FunctionState {
   FunctionState(Driver& driver, NativeModule module, KernelSymbol kernel);
 
-  void launch(const Geometry& geometry, std::span<const std::byte> arguments,
-              NativeStream stream) const {
+  /// The driver's handle, once it may have the shared memory that a launch needs.
+  NativeFunction ready_for(const Geometry& geometry) const {
     if (geometry.shared_bytes > 0 && !shared_memory_allowed) {
       driver.allow_shared_memory(native);
       shared_memory_allowed = true;
     }
-    driver.launch(native, geometry, arguments, stream);
+    return native;
+  }
+
+  void launch(const Geometry& geometry, std::span<const std::byte> arguments,
+              NativeStream stream) const {
+    driver.launch(ready_for(geometry), geometry, arguments, stream);
   }
 
   Driver& driver;

@@ -110,6 +110,7 @@ graph::Program lower(const Computation& computation) {
     }));
   }
   add_counts(program);
+  program.tuning = computation.tuning.value_or(Tuning());
   return program;
 }
 

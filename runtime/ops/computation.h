@@ -29,6 +29,8 @@ struct Computation {
   /// What they are written to. Empty means row-major, each in its own dtype.
   std::vector<TensorSpec> outputs;
   std::vector<Scalar> constants{};
+  /// If it has one, no stored tuning applies.
+  std::optional<Tuning> tuning{};
 
   static Computation of_one(std::string_view op, std::vector<OperandSpec> inputs,
                             Attributes attributes, std::vector<TensorSpec> outputs = {});

@@ -88,8 +88,8 @@ std::span<const Operator> all_operators() {
     for (const auto part :
          {elementwise_operators, view_operators, piece_operators, indexed_operators,
           segment_operators, fill_operators, random_operators, reduction_operators, norm_operators,
-          batch_norm_operators, metric_operators, window_operators, order_operators,
-          sparse_operators, custom_operators}) {
+          batch_norm_operators, metric_operators, window_operators, matmul_operators,
+          convolution_operators, order_operators, sparse_operators, custom_operators}) {
       for (const Operator& op : part()) {
         rows.push_back(op);
         if (op.gradient.rule) rows.push_back(backward_of(op));

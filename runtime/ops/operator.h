@@ -133,6 +133,8 @@ std::vector<Operator> norm_operators();
 std::vector<Operator> batch_norm_operators();
 std::vector<Operator> metric_operators();
 std::vector<Operator> window_operators();
+std::vector<Operator> matmul_operators();
+std::vector<Operator> convolution_operators();
 std::vector<Operator> order_operators();
 std::vector<Operator> sparse_operators();
 std::vector<Operator> custom_operators();

@@ -7,14 +7,6 @@
 #include "runtime/core/layout.h"
 
 namespace kiln::ops {
-namespace {
-
-/// Registers have 32 bits, and a narrower integer would be extended again at every step.
-DType accumulator_type(DType dtype) {
-  return kind_of(dtype) == Kind::integer && size_of(dtype) < 4 ? DType::int32 : compute_type(dtype);
-}
-
-}  // namespace
 
 Rows::Rows(const Expr& x, Dims axes) : shape_(x.shape()), axes_(std::move(axes)) {
   std::ranges::sort(axes_);

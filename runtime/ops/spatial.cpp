@@ -38,30 +38,51 @@ Dims setting(const Call& call, std::string_view name, std::size_t axes, std::siz
   return values;
 }
 
+std::size_t spatial_rank(const Dims& image) {
+  if (image.size() < 3 || image.size() > 5)
+    reject("an image must have a batch, channels and 1 to 3 spatial axes, not the shape {}",
+           to_string(image));
+  return image.size() - 2;
+}
+
+Sliding::Sliding(const Call& call, const Dims& kernel, bool abut) {
+  const std::size_t spatial = kernel.size();
+  const Dims strides = setting(call, "strides", spatial, spatial, 1, abut ? kernel : Dims{1});
+  const Dims dilations = setting(call, "dilations", spatial, spatial, 1, {1});
+  const Dims pads = setting(call, "pads", spatial, 2 * spatial, 0, {0});
+  for (std::size_t i = 0; i < spatial; ++i) {
+    axes.push_back({kernel[i], strides[i], dilations[i], pads[i], 1});
+    end_pads.push_back(pads[spatial + i]);
+  }
+}
+
+Dims Sliding::windows_in(const Dims& extents) const {
+  Dims windows;
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    const std::int64_t padded = extents[i] + axes[i].pad + end_pads[i];
+    if (padded < span(i) || extents[i] == 0)
+      reject("a window of {} does not fit in an axis of {} with its pads", span(i), extents[i]);
+    windows.push_back((padded - span(i)) / axes[i].step + 1);
+  }
+  return windows;
+}
+
 Windows::Windows(const Call& call, const Dims& image, bool abut)
     : axes(image.size()),
       channels(channel_axis(call, image.size())),
       first(channels == 1 ? 2 : 1),
       shape(image) {
-  if (image.size() < 3 || image.size() > 5)
-    reject("an image must have a batch, channels and 1 to 3 spatial axes, not the shape {}",
-           to_string(image));
-  const std::size_t spatial = image.size() - 2;
+  const std::size_t spatial = spatial_rank(image);
   kernel = setting(call, "kernel", spatial, spatial, 1, {});
-  const Dims strides = setting(call, "strides", spatial, spatial, 1, abut ? kernel : Dims{1});
-  const Dims dilations = setting(call, "dilations", spatial, spatial, 1, {1});
-  const Dims pads = setting(call, "pads", spatial, 2 * spatial, 0, {0});
+  const Sliding sliding(call, kernel, abut);
+  const auto extents = shape.begin() + static_cast<std::ptrdiff_t>(first);
+  std::ranges::copy(sliding.windows_in({extents, extents + std::ssize(kernel)}), extents);
   std::int64_t numbering = 1;
   for (std::size_t i = spatial; i-- > 0;) {
-    const std::int64_t extent = image[first + i];
-    const std::int64_t span = (kernel[i] - 1) * dilations[i] + 1;
-    const std::int64_t padded = extent + pads[i] + pads[spatial + i];
-    has_empty_window |= std::max(pads[i], pads[spatial + i]) >= span;
-    if (padded < span || extent == 0)
-      reject("a window of {} does not fit in an axis of {} with its pads", span, extent);
-    axes[first + i] = {kernel[i], strides[i], dilations[i], pads[i], numbering};
-    shape[first + i] = (padded - span) / strides[i] + 1;
-    numbering *= extent;
+    has_empty_window |= std::max(sliding.axes[i].pad, sliding.end_pads[i]) >= sliding.span(i);
+    axes[first + i] = sliding.axes[i];
+    axes[first + i].numbering = numbering;
+    numbering *= image[first + i];
   }
 }
 

@@ -54,9 +54,7 @@ DType result_type(const graph::Graph& graph, const std::vector<Argument>& argume
 }
 
 /// uint8 goes to int64, as in PyTorch; the wider unsigned types to uint64, as in NumPy.
-DType spread_type(DType dtype) {
-  return size_of(dtype) == 8 ? DType::float64 : DType::float32;
-}
+DType spread_type(DType dtype) { return size_of(dtype) == 8 ? DType::float64 : DType::float32; }
 
 DType total_type(DType dtype) {
   if (is_float(dtype)) return dtype;

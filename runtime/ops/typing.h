@@ -22,7 +22,8 @@ DType result_type(const graph::Graph& graph, const std::vector<Argument>& argume
 /// Of a sum or a product.
 DType total_type(DType dtype);
 
-/// What a variance is computed in. The squares of 64-bit integers add up to more than float32 holds.
+/// What a variance is computed in. The squares of 64-bit integers add up to more than float32
+/// holds.
 DType spread_type(DType dtype);
 
 /// An argument, ready to be converted to `dtype`.

@@ -112,6 +112,7 @@ std::string record_of(const Computation& computation, const graph::Program& prog
       outputs[i]["name"] = value_name(computation.results[i]);
   }
   record["outputs"] = std::move(outputs);
+  if (computation.tuning) record["tuning"] = *computation.tuning;
   return record.dump();
 }
 

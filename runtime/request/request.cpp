@@ -24,6 +24,13 @@ Computation::Step read_step(const Field& op) {
   return step;
 }
 
+Tuning read_tuning(const Field& object) {
+  Tuning tuning;
+  for (const auto& [dial, option] : object.members())
+    tuning[dial] = option.is_text() ? option.text() : std::to_string(option.integer());
+  return tuning;
+}
+
 std::vector<Field> items_of(const Field& object, std::string_view key) {
   const auto list = object.find(key);
   return list ? list->items() : std::vector<Field>();
@@ -36,8 +43,9 @@ class RequestReader {
   Request read(const Field& root) {
     const bool several = root.find("ops").has_value();
     if (several && root.find("op")) root.reject("give op or ops, not both");
-    if (!several) root.allow_keys({"id", "op", "ops", "inputs", "attrs", "outputs"});
-    if (several) root.allow_keys({"id", "ops", "inputs", "outputs"});
+    if (!several) root.allow_keys({"id", "op", "ops", "inputs", "attrs", "outputs", "tuning"});
+    if (several) root.allow_keys({"id", "ops", "inputs", "outputs", "tuning"});
+    if (const auto tuning = root.find("tuning")) request_.computation.tuning = read_tuning(*tuning);
     const std::vector<Field> outputs = items_of(root, "outputs");
     several ? read_several(root, outputs) : read_one(root);
 

@@ -21,6 +21,12 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   { using Api = cuda::CompilerApi; KILN_NVRTC_FUNCTIONS(KILN_CHECK) }
   // clang-format on
 #undef KILN_CHECK
+  EXPECT_EQ(cuda::device_multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  EXPECT_EQ(cuda::map_of_16_bits, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  EXPECT_EQ(cuda::map_swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B);
+  EXPECT_EQ(cuda::map_promotion_256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+  EXPECT_EQ(sizeof(cuda::EncodedMap), sizeof(CUtensorMap));
+  EXPECT_GE(alignof(cuda::EncodedMap), alignof(CUtensorMap));
   EXPECT_EQ(cuda::device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(cuda::device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(cuda::function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

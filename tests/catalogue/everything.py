@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from catalogue import (
+    contractions,
     elementwise,
     gradients,
     indexed,
@@ -45,6 +46,7 @@ def functor_cases():
         *(indexed.cases(np.dtype(name)) for name in ("int32", "float16")),
         metrics.cases(np.dtype("float32")),
         order.cases(np.dtype("float32")),
+        contractions.cases(np.dtype("float64")),
     ]
 
 
@@ -55,13 +57,13 @@ def requests_of(groups):
 @functools.cache
 def path_cases():
     paths = {"every access": layouts.access_cases()}
-    for group in (reductions, movement, order, indexed, randomness, gradients):
+    for group in (reductions, movement, order, indexed, randomness, gradients, contractions):
         paths |= group.path_cases()
     return paths
 
 
 def path_requests():
-    huge = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE
+    huge = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
     return requests_of(path_cases().values()) + huge
 
 

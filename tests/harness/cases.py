@@ -50,6 +50,7 @@ class Case:
     expected: list[Expected | None]
     attrs: dict = field(default_factory=dict)
     output_layout: dict = field(default_factory=dict)
+    tuning: dict = field(default_factory=dict)
 
     def __str__(self):
         def describe(operand):
@@ -60,7 +61,7 @@ class Case:
             return str(operand[0] if isinstance(operand, tuple) else operand)
 
         shown = [*map(describe, self.inputs), *(f"{k}={v}" for k, v in self.attrs.items())]
-        return f"{self.op}({', '.join(shown)}) {self.output_layout or ''}".strip()
+        return f"{self.op}({', '.join(shown)}) {self.output_layout | self.tuning or ''}".strip()
 
 
 def as_request(cases, folder=None):
@@ -96,6 +97,8 @@ def as_request(cases, folder=None):
 
     checks = []
     for case in cases:
+        if case.tuning:
+            request["tuning"] = case.tuning
         for name, expected in zip(add_case(case), case.expected, strict=True):
             if expected is not None:
                 file = {"file": str(folder / f"{name}.npy")} if folder else {}

@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 import every_operator
+from catalogue import contractions
+from catalogue.reductions import array_of
+from harness import dtypes
 from problems import describe
 
 PROBLEMS = [
@@ -15,11 +18,34 @@ PROBLEMS = [
 ]
 
 
-@pytest.mark.parametrize("problem", PROBLEMS, ids=describe)
-def test_against_pytorch(runner, full, problem):
+@pytest.fixture
+def torch(full):
     if not full:
         pytest.skip("only --full needs PyTorch")
-    torch = pytest.importorskip("torch")
+    return pytest.importorskip("torch")
+
+
+@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize(
+    "make", [contractions.random_matmul, contractions.random_layer], ids=["matmul", "layer"]
+)
+def test_contractions_against_pytorch_in_float64(runner, torch, make, seed):
+    from torch_contractions import CONTRACTIONS
+
+    forward, backward = make(1000 + seed, dtypes.FLOATS[seed % 4], 300)
+    g, *leaves = (
+        torch.tensor(array_of(x).astype(float), requires_grad=True) for x in backward.inputs
+    )
+    y = CONTRACTIONS[forward.op](*leaves, **forward.attrs)
+    for expected, values in zip(
+        forward.expected + backward.expected, [y, *torch.autograd.grad(y, leaves, g)], strict=True
+    ):
+        expected.values = values.detach().numpy()
+    runner.check([forward, backward])
+
+
+@pytest.mark.parametrize("problem", PROBLEMS, ids=describe)
+def test_against_pytorch(runner, torch, problem):
     if problem["op"] == "nms":
         pytest.importorskip("torchvision")
     import peers

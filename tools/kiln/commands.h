@@ -38,6 +38,7 @@ int cache_clear(const Invocation& given);
 int ops(const Invocation& given);
 int info(const Invocation& given);
 int bench(const Invocation& given);
+int tune(const Invocation& given);
 int check(const Invocation& given);
 
 }  // namespace kiln::tool

@@ -56,6 +56,10 @@ int explain(const Invocation& given) {
   for (const Json& request : given.json ? Json::array() : report) {
     if (request["kernels"].empty()) print("The request needs no kernel.");
     for (const Json& kernel : request["kernels"]) print_kernel(request, kernel);
+    Rows dials = {{"DIAL", "AT", "OPTIONS"}};
+    for (const Json& dial : request.value("dials", Json::array()))
+      dials.push_back({dial["name"], dial["chosen"], joined<std::string>(dial["options"], ", ")});
+    if (dials.size() > 1) print_table(dials);
   }
   return 0;
 }

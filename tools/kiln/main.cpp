@@ -57,6 +57,11 @@ class CommandLine {
     bench.add_flag("--list", given_.list, "Print the reference workloads as requests, one a line")
         ->excludes("FILE");
 
+    CLI::App& tune = command(
+        app_, "tune", "Find the fastest plans for some requests, and store them", tool::tune);
+    tune.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")->required();
+    jobs_option(tune);
+
     CLI::App& check = command(app_, "check", "Test the operators on the device", tool::check);
     list_option(check, "--only", given_.only, "Names of operators; each brings its gradient");
     list_option(check, "--dtype", given_.dtypes, "Only these dtypes");

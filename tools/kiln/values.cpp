@@ -1,5 +1,9 @@
 #include "values.h"
 
+#include <kiln/error.h>
+#include <spdlog/fmt/fmt.h>
+
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -66,6 +70,21 @@ bool Values::holds(std::int64_t index, double expected, double slack) const {
     case DType::float32: return within(0x1p-19, 0x1p-126, 0x1.fffffep127);
     case DType::float64: return within(0x1p-48, 0x1p-1022, HUGE_VAL);
     default: return false;
+  }
+}
+
+void Values::require_close_to(const Values& expected) const {
+  if (bytes_ == expected.bytes_) return;
+  // They differ where terms cancel, by an amount that goes with the typical size.
+  std::vector<double> sizes = {0};
+  for (std::int64_t at = 0; at < size(); at += size() / 256 + 1) {
+    if (std::isfinite(expected[at])) sizes.push_back(std::abs(expected[at]));
+  }
+  std::ranges::sort(sizes);
+  for (std::int64_t at = 0; at < size(); ++at) {
+    if (!holds(at, expected[at], 1e-4 * sizes[sizes.size() * 9 / 10]))
+      throw Error(ErrorKind::device, fmt::format("element {} of the output is {}, not {}", at,
+                                                 (*this)[at], expected[at]));
   }
 }
 

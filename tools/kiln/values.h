@@ -25,6 +25,8 @@ class Values {
 
   /// Whether an element is `expected`, but for rounding. `slack` is more absolute error to allow.
   bool holds(std::int64_t index, double expected, double slack) const;
+  /// Throws unless the two could both be right answers, summed in different orders.
+  void require_close_to(const Values& expected) const;
 
  private:
   template <class T>

@@ -18,6 +18,7 @@ SUITES = {
     "reference": lambda: None,
     "random": lambda: [problems.large_problem(seed) for seed in range(200)],
     "small": problems.small_problems,
+    "dense": problems.dense_problems,
     "operators": every_operator.large_problems,
 }
 #: Those for which PyTorch has other kernels when it must be deterministic, as Kiln always is.
@@ -43,6 +44,7 @@ def main() -> None:
     options = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.
     torch.set_default_device("cuda")
+    torch.backends.cudnn.benchmark = True
     torch.utils.deterministic.fill_uninitialized_memory = False
 
     requests = SUITES[options.suite]()

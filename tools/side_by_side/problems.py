@@ -126,6 +126,78 @@ def small_problems() -> list[Request]:
     return requests
 
 
+def dense_problems() -> list[Request]:
+    """Products and convolutions. The first ten are the headline ones."""
+
+    def product(
+        rows: int, columns: int, depth: int, dtype: str = "bfloat16", **attrs: Any
+    ) -> Request:
+        return call(
+            "matmul",
+            tensor(dtype, [rows, depth]),
+            tensor(dtype, [columns, depth]),
+            transpose_b=True,
+            **attrs,
+        )
+
+    def layer(
+        channels: int, side: int, filters: int, kernel: int, strides: int = 1, groups: int = 1
+    ) -> Request:
+        image = tensor("float16", [64, side, side, channels])
+        weight = tensor("float16", [filters, kernel, kernel, channels // groups])
+        return call(
+            "conv", image, weight, strides=strides, pads=kernel // 2, groups=groups, layout="nhwc"
+        )
+
+    def gradient(forward: Request, *shape: int) -> Request:
+        g = tensor(forward["inputs"][0]["dtype"], list(shape))
+        return call(forward["op"] + "_backward", g, *forward["inputs"], **forward["attrs"])
+
+    x, weight = product(8192, 3072, 768)["inputs"]
+    feed_forward = {
+        "inputs": {"x": x, "w": weight, "b": tensor("bfloat16", [3072])},
+        "ops": [
+            {
+                "op": "matmul",
+                "inputs": ["x", "w"],
+                "attrs": {"transpose_b": True},
+                "outputs": ["p"],
+            },
+            {"op": "add", "inputs": ["p", "b"], "outputs": ["s"]},
+            {"op": "gelu", "inputs": ["s"], "outputs": ["y"]},
+        ],
+    }
+    square = tensor("bfloat16", [4096, 4096])
+    return [
+        product(4096, 4096, 4096),
+        product(8192, 8192, 8192),
+        product(16, 4096, 4096),
+        product(1, 11008, 4096),
+        product(4097, 4097, 4097),
+        feed_forward,
+        layer(3, 224, 64, 7, strides=2),
+        layer(64, 56, 64, 3),
+        layer(256, 14, 256, 3),
+        layer(144, 56, 144, 3, groups=144),
+        call("matmul", square, square),
+        product(1024, 1024, 1024),
+        product(128, 4096, 4096),
+        call("matmul", tensor("float16", [256, 512, 64]), tensor("float16", [256, 64, 512])),
+        product(4096, 4096, 4096, "float32"),
+        product(4096, 4096, 4096, "float32", tf32=True),
+        product(2048, 2048, 2048, "float64"),
+        call(
+            "conv",
+            tensor("float16", [64, 128, 28, 28]),
+            tensor("float16", [128, 128, 3, 3]),
+            pads=1,
+        ),
+        gradient(layer(128, 28, 128, 3), 64, 28, 28, 128),
+        gradient(layer(128, 56, 128, 3, strides=2), 64, 28, 28, 128),
+        gradient(layer(144, 56, 144, 3, groups=144), 64, 56, 56, 144),
+    ]
+
+
 def steps_of(request: Request) -> tuple[dict[str, Request], list[Request]]:
     """Either form of a request, as named inputs and a list of operators."""
     if "ops" in request:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 import torch.nn.functional as functional
 
+from torch_contractions import CONTRACTIONS
+
 Operators = dict[str, Callable[..., Any]]
 
 SAME_NAME = """add subtract multiply divide floor_divide remainder fmod pow maximum minimum fmax
@@ -119,6 +121,7 @@ TORCH: Operators = {
     "unique_consecutive": lambda x, size: x.unique_consecutive(),
     "run_length_encode": lambda x, size: x.unique_consecutive(return_counts=True),
     "nms": nms,
+    **CONTRACTIONS,
 }
 
 

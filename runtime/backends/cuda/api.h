@@ -8,22 +8,34 @@ namespace kiln::cuda {
 
 using Context = struct OpaqueContext*;
 
+constexpr int device_multiprocessors = 16;
 constexpr int device_major = 75;
 constexpr int device_minor = 76;
 constexpr int function_static_shared = 1;
 constexpr int function_max_dynamic_shared = 8;
 constexpr std::uintptr_t launch_list_end = 0;
+constexpr int map_of_16_bits = 1;
+constexpr int map_swizzle_128 = 3;
+constexpr int map_promotion_256 = 3;
+
+/// CUtensorMap.
+struct alignas(128) EncodedMap {
+  std::array<std::uint64_t, 16> opaque;
+};
 
 /// X(our name, NVIDIA's, parameter types...). Each returns a status, 0 for success.
-#define KILN_CUDA_FUNCTIONS(X)                                          \
-  X(error_name, cuGetErrorName, int, const char**)                      \
-  X(device_attribute, cuDeviceGetAttribute, int*, int, int)             \
-  X(retain_context, cuDevicePrimaryCtxRetain, Context*, int)            \
-  X(release_context, cuDevicePrimaryCtxRelease_v2, int)                 \
-  X(current_context, cuCtxGetCurrent, Context*)                         \
-  X(set_context, cuCtxSetCurrent, Context)                              \
-  X(copy, cuMemcpyAsync, void*, const void*, std::size_t, NativeStream) \
-  X(function_attribute, cuFuncGetAttribute, int*, int, NativeFunction)  \
+#define KILN_CUDA_FUNCTIONS(X)                                                                   \
+  X(error_name, cuGetErrorName, int, const char**)                                               \
+  X(device_attribute, cuDeviceGetAttribute, int*, int, int)                                      \
+  X(retain_context, cuDevicePrimaryCtxRetain, Context*, int)                                     \
+  X(release_context, cuDevicePrimaryCtxRelease_v2, int)                                          \
+  X(current_context, cuCtxGetCurrent, Context*)                                                  \
+  X(set_context, cuCtxSetCurrent, Context)                                                       \
+  X(copy, cuMemcpyAsync, void*, const void*, std::size_t, NativeStream)                          \
+  X(encode_map, cuTensorMapEncodeTiled, EncodedMap*, int, std::uint32_t, void*,                  \
+    const std::uint64_t*, const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, \
+    int, int, int)                                                                               \
+  X(function_attribute, cuFuncGetAttribute, int*, int, NativeFunction)                           \
   X(set_function_attribute, cuFuncSetAttribute, NativeFunction, int, int)
 
 #define KILN_NVRTC_FUNCTIONS(X)                             \

@@ -32,6 +32,8 @@ class CudaDriver final : public GpuDriver {
     int minor = 0;
     check(cuda_.device_attribute(&major, device_major, ordinal), "reading the architecture");
     check(cuda_.device_attribute(&minor, device_minor, ordinal), "reading the architecture");
+    check(cuda_.device_attribute(&multiprocessors_, device_multiprocessors, ordinal),
+          "counting the multiprocessors");
     // The primary context is the one that the CUDA runtime, and so PyTorch, uses.
     check(cuda_.retain_context(&context_, ordinal), "opening the device");
     start("cuda", ordinal, fmt::format("sm_{}{}", major, minor));
@@ -49,6 +51,28 @@ class CudaDriver final : public GpuDriver {
     const int left = static_cast<int>(target().shared_bytes) - used;
     check(cuda_.set_function_attribute(function, function_max_dynamic_shared, left),
           "allowing shared memory");
+  }
+
+  void launch_resident(NativeFunction function, Geometry geometry,
+                       std::span<const std::byte> arguments, std::span<const TensorMap> maps,
+                       NativeStream stream) override {
+    const Scope scope(*this);
+    constexpr std::array<std::uint32_t, 3> every_element = {1, 1, 1};
+    std::array<EncodedMap, most_tensor_maps> encoded;
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const TensorMap& map = maps[i];
+      check(cuda_.encode_map(&encoded.at(i), map_of_16_bits, 3, map.address, map.extents.data(),
+                             map.stride_bytes.data(), map.box.data(), every_element.data(), 0,
+                             map_swizzle_128, map_promotion_256, 0),
+            "describing a matrix");
+    }
+    // One by one, since the driver decides where such strictly aligned parameters lie.
+    std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data()),
+                                                          encoded.data(), &encoded[1]};
+    const auto blocks = std::min(geometry.grid[0], static_cast<std::uint32_t>(multiprocessors_));
+    check(api_.launch(function, blocks, 1, 1, geometry.block[0], 1, 1, geometry.shared_bytes,
+                      stream, parameters.data(), nullptr),
+          "a launch");
   }
 
  private:
@@ -75,6 +99,7 @@ class CudaDriver final : public GpuDriver {
 
   DriverApi cuda_;
   Context context_ = nullptr;
+  int multiprocessors_ = 0;
 };
 
 }  // namespace

@@ -38,4 +38,9 @@ struct PreparedRequest {
 PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                 const std::filesystem::path& folder = {});
 
+/// Stores a request's `tuning` in the disk cache, for the runtime's target. Later runtimes, warm()
+/// and bundles use it for the same call.
+void store_tuning(const Runtime& runtime, std::string_view request,
+                  const std::filesystem::path& folder = {});
+
 }  // namespace kiln

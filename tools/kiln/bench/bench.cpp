@@ -70,18 +70,8 @@ void check_against_host(const Workload& workload, const PreparedRequest& timed, 
   const PreparedRequest reference = duplicate(timed, Runtime(options), workload.request, folder);
   timed.plan.launch(timed.inputs, timed.outputs);
   reference.plan.launch(reference.inputs, reference.outputs);
-  for (std::size_t i = 0; i < timed.outputs.size(); ++i) {
-    const Values output(timed.outputs[i]);
-    const Values expected(reference.outputs[i]);
-    // Two right answers differ where terms cancel, by an amount that goes with the typical size.
-    std::vector<double> sizes = {0};
-    for (std::int64_t at = 0; at < std::min(samples, output.size()); ++at) {
-      if (std::isfinite(expected[at])) sizes.push_back(std::abs(expected[at]));
-    }
-    std::ranges::sort(sizes);
-    for (std::int64_t at = 0; at < output.size(); ++at)
-      require_value(workload, output, at, expected[at], 1e-4 * sizes[sizes.size() * 9 / 10]);
-  }
+  for (std::size_t i = 0; i < timed.outputs.size(); ++i)
+    Values(timed.outputs[i]).require_close_to(Values(reference.outputs[i]));
 }
 
 std::vector<Workload> read_workloads(const std::string& name, Input& input) {

@@ -81,6 +81,7 @@ Cases movement_cases(DType dtype);
 Cases fill_cases(DType dtype);
 Cases reduction_cases(DType dtype);
 Cases window_cases(DType dtype);
+Cases contraction_cases(DType dtype);
 Cases order_cases(DType dtype);
 
 }  // namespace kiln::tool::conformance

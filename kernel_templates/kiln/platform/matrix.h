@@ -1,0 +1,184 @@
+// The matrix instructions of one wave, and the copies that feed them. The host has a model of each
+// instruction, written from the vendor's tables of which lane holds which element.
+#pragma once
+
+#include <kiln/pack.h>
+
+namespace kiln::native {
+
+#if defined(KILN_HOST_WAVE_SIZE)
+
+/// Shows `use` what each lane of the wave has brought. The shuffles only hold the wave together.
+template <class T, class Use>
+void with_lanes(const T& own, const Use& use) {
+  static thread_local T brought[1024];
+  brought[threadIdx.x] = own;
+  shuffle(0, 0);
+  use(brought + threadIdx.x / wave_size * wave_size);
+  shuffle(0, 0);
+}
+
+template <bool Transposed>
+Pack<u32, 4> load_matrices(const void* line) {
+  const u32 lane = threadIdx.x % wave_size;
+  Pack<u16, 8> halves;
+  with_lanes(static_cast<const u16*>(line), [&](const u16* const* lines) {
+    for (u32 i = 0; i < 8; ++i) {
+      const u32 row = lane / 4;
+      const u32 column = lane % 4 * 2 + i % 2;
+      halves.values[i] =
+          Transposed ? lines[i / 2 * 8 + column][row] : lines[i / 2 * 8 + row][column];
+    }
+  });
+  return bit_cast<Pack<u32, 4>>(halves);
+}
+
+inline u32 round_to_tf32(f32 value) {
+  return value != value ? 0x7fffe000 : (bit_cast<u32>(value) + 0x1000) & ~0x1fffU;
+}
+
+template <class T>
+void mma(f32* sums, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
+  constexpr u32 per_word = 4 / sizeof(T);
+  struct Registers {
+    Pack<T, 4 * per_word> a;
+    Pack<T, 2 * per_word> b;
+  };
+  const u32 lane = threadIdx.x % wave_size;
+  const Registers own{bit_cast<decltype(own.a)>(a), bit_cast<decltype(own.b)>(b)};
+  with_lanes(own, [&](const Registers* lanes) {
+    for (u32 i = 0; i < 4; ++i) {
+      const u32 row = lane / 4 + i / 2 * 8;
+      const u32 column = lane % 4 * 2 + i % 2;
+      for (u32 k = 0; k < 8 * per_word; ++k) {
+        const u32 word = k / per_word;
+        sums[i] = fmaf(lanes[row % 8 * 4 + word % 4]
+                           .a.values[(row / 8 + word / 4 * 2) * per_word + k % per_word],
+                       lanes[column * 4 + word % 4].b.values[word / 4 * per_word + k % per_word],
+                       sums[i]);
+      }
+    }
+  });
+}
+
+/// As AMD's lab notes on matrix cores give V_MFMA_F32_16X16X16F16: A[i][k] is item k % 4 of
+/// lane 16 (k / 4) + i, B[k][j] likewise with j, and D[i][j] is register i % 4 of lane
+/// 16 (i / 4) + j.
+template <class T>
+void mfma(f32* sums, const Pack<T, 4>& a, const Pack<T, 4>& b) {
+  const u32 lane = threadIdx.x % wave_size;
+  with_lanes(Pack<Pack<T, 4>, 2>{{a, b}}, [&](const auto* lanes) {
+    const u32 j = lane % 16;
+    for (u32 i = lane / 16 * 4; i < lane / 16 * 4 + 4; ++i) {
+      for (u32 k = 0; k < 16; ++k) {
+        sums[i % 4] = fmaf(lanes[16 * (k / 4) + i].values[0].values[k % 4],
+                           lanes[16 * (k / 4) + j].values[1].values[k % 4], sums[i % 4]);
+      }
+    }
+  });
+}
+
+#elif __CUDA_ARCH__ >= 800
+
+KILN_DEVICE u32 shared_address(const void* address) {
+  return static_cast<u32>(__cvta_generic_to_shared(address));
+}
+
+/// Four 8 x 8 matrices of 16-bit elements. Each lane names one of their 32 lines.
+template <bool Transposed>
+KILN_DEVICE Pack<u32, 4> load_matrices(const void* line) {
+  Pack<u32, 4> words;
+#define KILN_LOAD(how)                                                                   \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(words.values[0]), "=r"(words.values[1]), "=r"(words.values[2]),    \
+                 "=r"(words.values[3])                                                   \
+               : "r"(shared_address(line))                                               \
+               : "memory")
+  if constexpr (Transposed) KILN_LOAD(".trans");
+  if constexpr (!Transposed) KILN_LOAD("");
+#undef KILN_LOAD
+  return words;
+}
+
+KILN_DEVICE u32 round_to_tf32(f32 value) {
+  u32 bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+  return bits;
+}
+
+/// Adds to 16 x 8 sums, over 32 bytes of depth. f32 stands for TF32.
+template <class T>
+KILN_DEVICE void mma(f32* sums, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
+#define KILN_MMA(shape, type)                                                            \
+  asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type                   \
+               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])              \
+               : "r"(a.values[0]), "r"(a.values[1]), "r"(a.values[2]), "r"(a.values[3]), \
+                 "r"(b.values[0]), "r"(b.values[1]))
+  if constexpr (is_same<T, f16>) KILN_MMA("m16n8k16", "f16");
+  if constexpr (is_same<T, bf16>) KILN_MMA("m16n8k16", "bf16");
+  if constexpr (is_same<T, f32>) KILN_MMA("m16n8k8", "tf32");
+#undef KILN_MMA
+}
+
+#elif defined(__GFX9__)
+
+/// Adds to 16 x 16 sums, over a depth of 16.
+template <class T>
+KILN_DEVICE void mfma(f32* sums, const Pack<T, 4>& a, const Pack<T, 4>& b) {
+  using Halves = _Float16 __attribute__((ext_vector_type(4)));
+  using Shorts = i16 __attribute__((ext_vector_type(4)));
+  f32 __attribute__((ext_vector_type(4))) all = {sums[0], sums[1], sums[2], sums[3]};
+  if constexpr (is_same<T, f16>) {
+    all = __builtin_amdgcn_mfma_f32_16x16x16f16(bit_cast<Halves>(a), bit_cast<Halves>(b), all, 0, 0,
+                                                0);
+  } else {
+    all = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(bit_cast<Shorts>(a), bit_cast<Shorts>(b), all,
+                                                    0, 0, 0);
+  }
+  KILN_UNROLL
+  for (int i = 0; i < 4; ++i) sums[i] = all[i];
+}
+
+#endif
+
+// A tile's copies into shared memory. Each takes `count` elements and fills its pack with zeros.
+// They are awaited in the groups that close_copy_group() makes.
+#if __CUDA_ARCH__ >= 800
+
+/// Whether a copy of this size passes by the registers, so that the thread does not wait for it.
+template <int Bytes>
+constexpr bool copies_directly = Bytes >= 4;
+
+template <int Width, class T>
+KILN_DEVICE void start_copy(T* to, const T* from, int count) {
+#define KILN_COPY(level)                                                                         \
+  asm volatile("cp.async." level ".shared.global [%0], [%1], %2, %3;" ::"r"(shared_address(to)), \
+               "l"(__cvta_generic_to_global(from)), "n"(Width * sizeof(T)),                      \
+               "r"(count * static_cast<int>(sizeof(T))))
+  if constexpr (Width * sizeof(T) < 16) {
+    KILN_COPY("ca");
+  } else {
+    KILN_COPY("cg.L2::128B");
+  }
+#undef KILN_COPY
+}
+KILN_DEVICE void close_copy_group() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+template <int Pending>
+KILN_DEVICE void await_copy_groups() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+#else
+
+template <int Bytes>
+constexpr bool copies_directly = false;
+template <int Width, class T>
+KILN_DEVICE void start_copy(T* to, const T* from, int count);
+KILN_DEVICE void close_copy_group() {}
+template <int Pending>
+KILN_DEVICE void await_copy_groups() {}
+
+#endif
+
+}  // namespace kiln::native

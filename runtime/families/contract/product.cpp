@@ -1,0 +1,123 @@
+#include "runtime/families/contract/product.h"
+
+#include <algorithm>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/families/access.h"
+
+namespace kiln::contraction {
+namespace {
+
+using Term = Expression::Term;
+
+/// The same, with the sum over a row of its first input in that input's place.
+Expression after_sum(Expression expression, DType sum) {
+  for (Term& term : expression.terms) {
+    for (std::size_t& operand : term.operands) operand += 2;
+    if (term.kind == Term::Kind::load && term.index == 0)
+      term = {.kind = Term::Kind::convert, .dtype = term.dtype, .operands = {1}};
+  }
+  for (std::size_t& result : expression.results) result += 2;
+  expression.terms.insert(
+      expression.terms.begin(),
+      {{Term::Kind::load, sum},
+       {.kind = Term::Kind::reduce, .dtype = sum, .functor = {"", "Sum"}, .operands = {0}}});
+  return expression;
+}
+
+}  // namespace
+
+Product::Product(ContractProblem problem) : ContractProblem(std::move(problem)) {
+  std::array<std::vector<std::size_t>, 4> groups;
+  const std::array moves = {addressing(0), addressing(1)};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 1) continue;
+    groups
+        .at(axis >= kept                  ? 3
+            : !moves[1].moves_along(axis) ? 1
+            : moves[0].moves_along(axis)  ? 0
+                                          : 2)
+        .push_back(axis);
+  }
+  const std::vector<std::size_t> written = axes_by_stride(shape, outputs[0]);
+  if (!written.empty() && std::ranges::count(groups[1], written[0]) > 0) {
+    std::swap(groups[1], groups[2]);
+    std::swap(factors[0], factors[1]);
+  }
+  std::vector<std::size_t> order;
+  const auto append = [&](const std::vector<std::size_t>& axes) {
+    order.insert(order.end(), axes.begin(), axes.end());
+    return Group{order.size() - axes.size(), order.size()};
+  };
+  batches = append(groups[0]);
+  rows = append(groups[1]);
+  columns = append(groups[2]);
+  depth = append(groups[3]);
+  kept = depth.begin;
+  reorder_axes(shape, views(), order);
+}
+
+std::size_t Product::larger_factor() const {
+  const auto elements = [&](std::size_t factor) {
+    return distinct_elements(factors.at(factor).tensor.shape, factors.at(factor).tensor.view);
+  };
+  return elements(1) > elements(0) ? 1 : 0;
+}
+
+Epilogue::Epilogue(const ContractProblem& problem, std::int64_t shares, Workspace& workspace)
+    : shape_(problem.shape),
+      inputs_(problem.inputs),
+      outputs_(problem.outputs),
+      expression_(problem.expression) {
+  const auto lay_out = [&](Dims& dims, std::int64_t for_shares) {
+    dims.resize(problem.kept);
+    if (shares > 1) dims.insert(dims.begin(), for_shares);
+  };
+  lay_out(shape_, shares);
+  for (View& view : inputs_) lay_out(view.strides, 0);
+  for (View& view : outputs_) lay_out(view.strides, 0);
+  if (shares == 1) return;
+
+  const DType sum = accumulator_type(problem.dtype());
+  inputs_[0] = workspace.allocate(sum, shape_);
+  merging_ = {shape_, {0}, inputs_, outputs_, after_sum(expression_, sum)};
+  inputs_.resize(1);
+  outputs_ = inputs_;
+  expression_ = {{{Term::Kind::load, sum}}, {}, {0}};
+}
+
+std::int64_t Epilogue::width_within(std::int64_t extent) const {
+  std::int64_t width = 8;
+  for (const View& view : outputs_) {
+    while (extent % width != 0 || width * size_of(view.dtype) > widest_access ||
+           !has_aligned_packs(view, runs_of(shape_, view.strides), width))
+      width /= 2;
+  }
+  return width;
+}
+
+bool Epilogue::fits_32_bits() const {
+  std::vector<View> copies(inputs_.begin() + 1, inputs_.end());
+  copies.insert(copies.end(), outputs_.begin(), outputs_.end());
+  return std::ranges::all_of(
+      copies, [&](View& view) { return kiln::fits_32_bits(shape_, std::array{&view}); });
+}
+
+void Epilogue::write(KernelWriter& writer, std::int64_t width,
+                     std::vector<std::string>& arguments) const {
+  std::vector<Load> loads;
+  for (const View& view : inputs_) loads.push_back({{view}});
+  arguments.push_back(writer.function(expression_, loads, outputs_));
+  for (const View& view : std::span(inputs_).subspan(1))
+    arguments.push_back(writer.input(view, runs_of(shape_, view.strides), width).text());
+  for (const View& view : outputs_)
+    arguments.push_back(writer.output(view, runs_of(shape_, view.strides), width).text());
+}
+
+void Epilogue::merge(Kernels& kernels, const Planning& planning, Workspace& workspace) const {
+  if (merging_)
+    std::ranges::move(plan_reduce(*merging_, planning, workspace), std::back_inserter(kernels));
+}
+
+}  // namespace kiln::contraction

@@ -1,0 +1,15 @@
+// The planner of kernel_templates/kiln/contract/tiled.h and resident.h.
+#pragma once
+
+#include "runtime/families/contract/product.h"
+#include "runtime/families/contract/tiling.h"
+
+namespace kiln::contraction {
+
+/// As if the factors' addresses were aligned, and with the copies that are worth making.
+ProductLoad describe_load(const Product& product);
+
+Kernels plan_tiled(Product product, const ProductLoad& load, const Tiling& tiling,
+                   const Planning& planning, Workspace& workspace);
+
+}  // namespace kiln::contraction

@@ -1,0 +1,17 @@
+// A contraction, with the elementwise kernel that reads it as its epilogue.
+#pragma once
+
+#include <optional>
+
+#include "runtime/families/contract.h"
+#include "runtime/families/map.h"
+#include "runtime/graph/graph.h"
+
+namespace kiln::graph {
+
+/// `map` loads the contraction's result from the product_buffer. Nothing unless it reads each
+/// element of that once, and all else through plain views.
+std::optional<ContractProblem> fuse_product(const Contract& contract,
+                                            const std::array<Placed, 2>& factors, MapProblem map);
+
+}  // namespace kiln::graph

@@ -6,30 +6,37 @@ add_custom_command(
   DEPENDS ${templates} ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake
   VERBATIM)
 
-# What the library's own code and its unit tests are compiled with.
-add_library(kiln_internals INTERFACE)
-target_include_directories(kiln_internals INTERFACE ${PROJECT_SOURCE_DIR})
-target_include_directories(kiln_internals SYSTEM INTERFACE ${DLPACK_INCLUDE_DIR})
-list(JOIN sanitizer_flags " " host_flags)
-target_compile_definitions(kiln_internals INTERFACE
-  KILN_VERSION="${PROJECT_VERSION}"
-  KILN_HOST_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
-  KILN_HOST_BUILD_FLAGS="${host_flags}")
-target_link_libraries(kiln_internals INTERFACE
-  nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::xxhash PkgConfig::zstd
-  Threads::Threads ${CMAKE_DL_LIBS})
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/cache/*.cpp)
 if(KILN_REDIS)
   list(FILTER sources EXCLUDE REGEX "/no_remote_store.cpp$")
-  target_link_libraries(kiln_internals INTERFACE PkgConfig::hiredis)
 else()
   list(FILTER sources EXCLUDE REGEX "/redis_[a-z]*.cpp$")
 endif()
-add_library(kiln ${sources} embedded_templates.cpp)
 # It must be the first to include the C library's headers.
 set_source_files_properties(backends/host/fiber.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set(libraries spdlog::spdlog PkgConfig::kiln_libraries Threads::Threads ${CMAKE_DL_LIBS})
+
+# The library with nothing hidden, which the unit tests link to.
+add_library(kiln_internals OBJECT ${sources} embedded_templates.cpp)
+set_target_properties(kiln_internals PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(kiln_internals PUBLIC cxx_std_20)
+target_include_directories(kiln_internals PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_include_directories(kiln_internals SYSTEM PUBLIC ${DLPACK_INCLUDE_DIR})
+list(JOIN sanitizer_flags " " host_flags)
+target_compile_definitions(kiln_internals PRIVATE
+  KILN_VERSION="${PROJECT_VERSION}"
+  KILN_HOST_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
+  KILN_HOST_BUILD_FLAGS="${host_flags}")
+target_link_libraries(kiln_internals PUBLIC nlohmann_json::nlohmann_json ${libraries})
+
+add_library(kiln $<TARGET_OBJECTS:kiln_internals>)
 add_library(kiln::kiln ALIAS kiln)
 target_compile_features(kiln PUBLIC cxx_std_20)
-target_include_directories(kiln PUBLIC include)
-target_link_libraries(kiln PRIVATE kiln_internals)
+target_include_directories(kiln PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(kiln PRIVATE ${libraries})
+# Releases keep the source interface. Its structures may grow, so each has a name of its own.
+set_target_properties(kiln PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(BUILD_SHARED_LIBS)
+  target_link_options(kiln PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()

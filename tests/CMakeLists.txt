@@ -1,8 +1,12 @@
 find_package(GTest REQUIRED)
 
+set(CMAKE_CXX_VISIBILITY_PRESET default)
 add_library(fake_hip MODULE backends/fake_hip.cpp)
 target_include_directories(fake_hip PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_features(fake_hip PRIVATE cxx_std_20)
+
+add_library(fake_nvtx MODULE backends/fake_nvtx.cpp)
+set_target_properties(fake_nvtx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # It is preloaded into programs that have no sanitizer, such as the compiler.
 add_library(faulty_disk MODULE support/faulty_disk.cpp)
@@ -12,7 +16,7 @@ set_target_properties(faulty_disk PROPERTIES
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(kiln_tests ${sources} support/support.cpp)
-target_link_libraries(kiln_tests PRIVATE kiln::kiln kiln_internals GTest::gmock GTest::gtest_main)
+target_link_libraries(kiln_tests PRIVATE kiln_internals GTest::gmock GTest::gtest_main)
 target_compile_definitions(kiln_tests PRIVATE KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
 add_dependencies(kiln_tests fake_hip kiln_command)
 
@@ -28,5 +32,16 @@ add_subdirectory(fuzz)
 find_package(benchmark QUIET)
 if(benchmark_FOUND)
   add_executable(kiln_scale benchmarks/scale.cpp)
-  target_link_libraries(kiln_scale PRIVATE kiln::kiln kiln_internals benchmark::benchmark)
+  target_link_libraries(kiln_scale PRIVATE kiln_internals benchmark::benchmark)
 endif()
+
+# The C++ in the docs, as one program. A page's examples follow on from each other.
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(
+  OUTPUT docs_examples.cpp
+  COMMAND ${CMAKE_COMMAND} "-DPAGES=${pages}" -P ${CMAKE_CURRENT_SOURCE_DIR}/extract_examples.cmake
+  DEPENDS ${pages} extract_examples.cmake
+  VERBATIM)
+add_executable(docs_examples docs_examples.cpp)
+set_target_properties(docs_examples PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(docs_examples PRIVATE kiln::kiln)

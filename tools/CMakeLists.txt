@@ -5,7 +5,6 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS kiln/*.cpp)
 add_executable(kiln_command ${sources})
 set_target_properties(kiln_command PROPERTIES OUTPUT_NAME kiln)
 target_include_directories(kiln_command PRIVATE kiln)
-target_compile_definitions(kiln_command PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_command PRIVATE
   kiln::kiln CLI11::CLI11 nlohmann_json::nlohmann_json spdlog::spdlog ${CMAKE_DL_LIBS})
 

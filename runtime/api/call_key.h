@@ -48,6 +48,9 @@ class CallKey {
     add(text.size());
     buffer_.append(text.data(), text.data() + text.size());
   }
+  void add(const Dims& dims) {
+    add(std::string_view(reinterpret_cast<const char*>(dims.data()), dims.size() * sizeof dims[0]));
+  }
   void add(const Tensor& tensor) { add(tensor.spec()); }
   void add(const TensorSpec& spec) { add_all(spec.dtype, spec.align, spec.shape, spec.strides); }
   void add(const Scalar& number) { add(number.value()); }

@@ -74,9 +74,7 @@ Tensor Runtime::from_dlpack(DLManagedTensor* tensor) const {
   TensorSpec spec{dtype_from(given.dtype), Dims(given.shape, given.shape + given.ndim)};
   if (given.strides != nullptr) spec.strides.assign(given.strides, given.strides + given.ndim);
   Tensor result = wrap(static_cast<std::byte*>(given.data) + given.byte_offset, spec);
-  state_of(result).owner = std::shared_ptr<DLManagedTensor>(tensor, [](DLManagedTensor* self) {
-    if (self->deleter != nullptr) self->deleter(self);
-  });
+  if (tensor->deleter != nullptr) state_of(result).owner.reset(tensor, tensor->deleter);
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "runtime/api/handles.h"
 #include "runtime/api/tensor.h"
+#include "runtime/backends/trace.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
@@ -48,6 +49,10 @@ void detail::PlanState::check_specs(List<Operand> given_inputs, List<Tensor> giv
              to_string(std::get<Scalar>(given_inputs[i])), to_string(std::get<Scalar>(inputs[i])));
     }
   }
+  check_outputs(given_outputs);
+}
+
+void detail::PlanState::check_outputs(List<Tensor> given_outputs) const {
   for (std::size_t i = 0; i < outputs.size(); ++i)
     check_spec("output", i, outputs[i], state_of(given_outputs[i]).spec);
 }
@@ -84,6 +89,7 @@ void detail::PlanState::check_memory(List<Operand> given_inputs, List<Tensor> gi
 
 void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_outputs,
                                NativeStream stream, void* workspace) const {
+  const TraceRange range(title);
   check_memory(given_inputs, given_outputs);
   const auto encoded = [&](const Number& number) {
     return (number.wraps ? encode : encode_checked)(std::get<Scalar>(given_inputs[*number.input]),

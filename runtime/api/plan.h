@@ -14,10 +14,13 @@ namespace kiln {
 struct detail::PlanState {
   /// Refuses operands that are not what the plan was made for.
   void check_specs(List<Operand> given_inputs, List<Tensor> given_outputs) const;
+  void check_outputs(List<Tensor> given_outputs) const;
   /// For operands that are known to match.
   void launch(List<Operand> given_inputs, List<Tensor> given_outputs, NativeStream stream,
               void* workspace) const;
 
+  /// For a profiler.
+  std::string title;
   std::shared_ptr<Driver> driver;
   std::vector<OperandSpec> inputs;
   std::vector<TensorSpec> outputs;

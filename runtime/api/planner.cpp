@@ -43,6 +43,7 @@ void Planner::count(std::uint64_t compiled, std::uint64_t cache_hits, Stats* sta
 std::shared_ptr<detail::PlanState> Planner::schedule(const graph::Program& program,
                                                      Variant variant) const {
   auto plan = std::make_shared<detail::PlanState>();
+  plan->title = "kiln " + program.title;
   plan->driver = driver_;
   plan->inputs = program.inputs;
   plan->outputs = program.outputs;
@@ -109,6 +110,11 @@ void Planner::remember(std::string_view key, SharedPlan plan) {
   std::optional<Remembered> evicted;  // Unloading waits for the device, so it follows the unlock.
   const std::scoped_lock lock(mutex_);
   evicted = plans_.insert(key, {std::move(plan), 1});
+}
+
+void Planner::pin(const SharedPlan& plan) {
+  const std::scoped_lock lock(mutex_);
+  pinned_.insert(plan);
 }
 
 SharedPlan Planner::plan_call(std::string_view key, const Computation& computation, Stats* stats) {

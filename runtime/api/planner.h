@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "runtime/api/plan.h"
 #include "runtime/core/fork.h"
@@ -40,7 +41,10 @@ class Planner {
 
   LoadedModule compile(const Source& source);
 
-  Stats stats() const { return {compiled_, cache_hits_, promoted_}; }
+  /// Keeps it loaded from now on.
+  void pin(const SharedPlan& plan);
+
+  Stats stats() const { return {compiled_, cache_hits_, promoted_, store_.compile_seconds()}; }
   /// Whether it belongs to the process that this one was forked from.
   bool inherited() const { return birth_.inherited(); }
 
@@ -73,6 +77,7 @@ class Planner {
   request::Recorder recorder_;
   std::mutex mutex_;
   Lru<Remembered> plans_;
+  std::set<SharedPlan> pinned_;
   std::atomic<std::uint64_t> compiled_ = 0;
   std::atomic<std::uint64_t> cache_hits_ = 0;
   std::atomic<std::uint64_t> turned_hot_ = 0;

@@ -20,10 +20,14 @@ std::string text_of(const Json& report) {
 }
 
 Json describe(const ops::Operator& op) {
+  constexpr std::array types = {"number", "element", "integer", "flag",
+                                "list",   "dtype",   "word",    "text"};
   Json attributes = Json::array();
   for (const ops::AttributeRule& rule : op.attributes) {
-    Json& each = attributes.emplace_back(
-        Json{{"name", rule.name}, {"type", name_of(rule.type)}, {"required", rule.required}});
+    Json& each =
+        attributes.emplace_back(Json{{"name", rule.name},
+                                     {"type", types.at(static_cast<std::size_t>(rule.type))},
+                                     {"required", rule.required}});
     if (rule.fallback) each["default"] = Json::parse(request::json_attribute(*rule.fallback));
     if (!rule.choices.empty()) each["choices"] = rule.choices;
   }
@@ -47,6 +51,8 @@ Json describe(const DeviceInfo& device) {
 }
 
 }  // namespace
+
+std::string_view version() { return KILN_VERSION; }
 
 std::string describe_operators(std::string_view name) {
   Json report = Json::array();

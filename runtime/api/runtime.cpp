@@ -28,9 +28,14 @@ Computation describe_call(std::string_view op, List<Operand> inputs, const Attri
 }
 
 SharedPlan plan_for(RuntimeState& runtime, std::string_view op, List<Operand> inputs,
-                    const Attributes& attributes, List<Tensor> outputs) {
-  return runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(),
-                                  [&] { return describe_call(op, inputs, attributes, outputs); });
+                    const Attributes& attributes, List<Tensor> outputs, const Stream& stream) {
+  SharedPlan plan = runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(), [&] {
+    return describe_call(op, inputs, attributes, outputs);
+  });
+  // A graph replays these very kernels, long after the planner may have dropped them.
+  if (stream && runtime.driver->is_capturing(native_stream(stream, *runtime.driver)))
+    runtime.planner.pin(plan);
+  return plan;
 }
 
 }  // namespace
@@ -41,7 +46,9 @@ detail::RuntimeState::RuntimeState(const Options& given)
       driver(open_driver(*options.device, log)),
       default_stream(std::make_shared<StreamState>(driver, nullptr, false)),
       store(options, log),
-      planner(options, log, driver, store) {}
+      planner(options, log, driver, store) {
+  if (options.allocator) driver->use_allocator(*options.allocator);
+}
 
 const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {
   native_stream(stream, *driver);
@@ -62,7 +69,7 @@ Stats Runtime::stats() const { return state_of(*this).planner.stats(); }
 Tensor Runtime::call(std::string_view op, List<Operand> inputs, const Attributes& attributes,
                      const Stream& stream) const {
   RuntimeState& runtime = state_of(*this);
-  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {});
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {}, stream);
   if (const std::size_t count = plan->outputs.size() - plan->trims.size(); count != 1)
     reject("{} has {} outputs here; use call_many", op, count);
   if (!plan->trims.empty()) return call_many(op, inputs, attributes, stream)[0];
@@ -72,26 +79,29 @@ Tensor Runtime::call(std::string_view op, List<Operand> inputs, const Attributes
   return output;
 }
 
-std::vector<Tensor> Runtime::call_many(std::string_view op, List<Operand> inputs,
-                                       const Attributes& attributes, const Stream& stream) const {
+std::vector<Tensor> Runtime::call_many(
+    std::string_view op, List<Operand> inputs, const Attributes& attributes, const Stream& stream,
+    const std::function<Tensor(const TensorSpec&)>& make_output) const {
   RuntimeState& runtime = state_of(*this);
-  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {});
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, {}, stream);
   const std::shared_ptr<StreamState>& queue = runtime.stream_for(stream);
   std::vector<Tensor> outputs;
-  for (const TensorSpec& spec : plan->outputs) outputs.push_back(allocate_tensor(queue, spec));
+  for (const TensorSpec& spec : plan->outputs)
+    outputs.push_back(make_output ? make_output(spec) : allocate_tensor(queue, spec));
+  if (make_output) plan->check_outputs(outputs);
   plan->launch(inputs, outputs, queue->native, nullptr);
   if (plan->trims.empty()) return outputs;
   Computation call = describe_call(op, inputs, attributes, {});
   return trim_outputs(plan->trims, outputs, call, stream)
              ? outputs
-             : call_many(op, inputs, call.steps[0].attributes, stream);
+             : call_many(op, inputs, call.steps[0].attributes, stream, make_output);
 }
 
 void Runtime::call_into(std::string_view op, List<Operand> inputs, List<Tensor> outputs,
                         const Attributes& attributes, const Stream& stream) const {
   if (outputs.empty()) reject("call_into was given no outputs");
   RuntimeState& runtime = state_of(*this);
-  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, outputs);
+  const SharedPlan plan = plan_for(runtime, op, inputs, attributes, outputs, stream);
   require_fixed_lengths(plan->trims);
   plan->launch(inputs, outputs, native_stream(stream, *runtime.driver), nullptr);
 }

@@ -48,7 +48,7 @@ detail::StreamState::Block detail::StreamState::allocate(std::size_t bytes) {
   // A graph replays long after its capture, so the driver has to know of all the memory it uses.
   // On the host, malloc is as fast as this, and lets the sanitizers see every tensor.
   const bool reusable = bytes <= largest_spare_block && driver->target().backend != Backend::host &&
-                        !driver->is_capturing(native);
+                        !driver->has_allocator() && !driver->is_capturing(native);
   if (reusable) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(spare_.rbegin(), spare_.rend(), bytes, &Block::bytes);

@@ -10,15 +10,10 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/core/geometry.h"
 #include "runtime/core/target.h"
 
 namespace kiln {
-
-/// Where one of a kernel's arguments goes, in the buffer that a launch passes.
-struct Parameter {
-  std::uint64_t offset = 0;
-  std::uint64_t size = 0;
-};
 
 struct KernelSymbol {
   std::string name;    ///< As the source spells it.

@@ -42,8 +42,12 @@ class Driver {
   /// Must come before any use of FaultTable::claim().
   void expect_faults();
 
-  virtual void* allocate(std::size_t bytes, NativeStream stream) = 0;
-  virtual void free(void* memory, NativeStream stream) noexcept = 0;
+  /// Must come before any allocation.
+  void use_allocator(Allocator allocator);
+  bool has_allocator() const { return allocator_.has_value(); }
+  /// From the program's allocator, or else the driver's pool.
+  void* allocate(std::size_t bytes, NativeStream stream);
+  void free(void* memory, NativeStream stream) noexcept;
   /// In any direction. Host memory is not free for other use until the stream is synchronized.
   virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
 
@@ -66,7 +70,8 @@ class Driver {
   /// Lets the function have all of the target's shared memory, where that needs asking for.
   virtual void allow_shared_memory(NativeFunction /*function*/) {}
   virtual void launch(NativeFunction function, const Geometry& geometry,
-                      std::span<const std::byte> arguments, NativeStream stream) = 0;
+                      std::span<const std::byte> arguments, std::span<const Parameter> parameters,
+                      NativeStream stream) = 0;
   /// For sm_90's resident kernels. The maps follow the arguments, and the grid is cut to
   /// one block for each multiprocessor.
   virtual void launch_resident(NativeFunction function, Geometry geometry,
@@ -74,6 +79,8 @@ class Driver {
                                std::span<const TensorMap> maps, NativeStream stream);
 
  protected:
+  virtual void* take_from_pool(std::size_t bytes, NativeStream stream) = 0;
+  virtual void return_to_pool(void* memory, NativeStream stream) noexcept = 0;
   /// Host memory that kernels can write at the same address. The driver frees it at its end.
   virtual void* allocate_mapped(std::size_t bytes) = 0;
   void describe(std::string id, int ordinal, std::string name, Target target,
@@ -83,6 +90,7 @@ class Driver {
   DeviceInfo info_;
   Target target_;
   int ordinal_ = 0;
+  std::optional<Allocator> allocator_;
   FaultTable faults_;
   std::once_flag faults_allocated_;
 };

@@ -55,7 +55,7 @@ void* GpuDriver::allocate_mapped(std::size_t bytes) {
   return memory;
 }
 
-void* GpuDriver::allocate(std::size_t bytes, NativeStream stream) {
+void* GpuDriver::take_from_pool(std::size_t bytes, NativeStream stream) {
   const Scope scope(*this);
   void* memory = nullptr;
   if (const int status = api_.allocate(&memory, bytes, pool_, stream)) {
@@ -64,7 +64,7 @@ void* GpuDriver::allocate(std::size_t bytes, NativeStream stream) {
   return memory;
 }
 
-void GpuDriver::free(void* memory, NativeStream stream) noexcept {
+void GpuDriver::return_to_pool(void* memory, NativeStream stream) noexcept {
   const Scope scope(*this);
   api_.free(memory, stream);
 }
@@ -153,19 +153,12 @@ NativeFunction GpuDriver::function(NativeModule module, const std::string& symbo
   return function;
 }
 
-void GpuDriver::launch(NativeFunction function, const Geometry& geometry,
-                       std::span<const std::byte> arguments, NativeStream stream) {
+void GpuDriver::launch_with(NativeFunction function, const Geometry& geometry, NativeStream stream,
+                            void** pointers, void** list) {
   const Scope scope(*this);
-  std::size_t size = arguments.size();
-  // NOLINTBEGIN(performance-no-int-to-ptr): the list mixes pointers with small tags.
-  std::array<void*, 5> list = {reinterpret_cast<void*>(launch_buffer_pointer),
-                               const_cast<std::byte*>(arguments.data()),
-                               reinterpret_cast<void*>(launch_buffer_size), &size,
-                               reinterpret_cast<void*>(api_.launch_list_end)};
-  // NOLINTEND(performance-no-int-to-ptr)
   const auto& [grid, block, shared_bytes] = geometry;
   check(api_.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
-                    stream, nullptr, size > 0 ? list.data() : nullptr),
+                    stream, pointers, list),
         "a launch");
 }
 

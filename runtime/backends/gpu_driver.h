@@ -25,8 +25,6 @@ struct PoolProperties {
 constexpr int pool_release_threshold = 4;
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned host_memory_mapped = 2;
-constexpr std::uintptr_t launch_buffer_pointer = 1;
-constexpr std::uintptr_t launch_buffer_size = 2;
 
 /// X(our name, CUDA's, HIP's, parameter types...). Each returns a status, 0 for success.
 #define KILN_GPU_FUNCTIONS(X)                                                                    \
@@ -65,16 +63,14 @@ struct GpuApi {
   int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   KILN_GPU_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
-  /// Ends the list that describes a launch's argument buffer.
-  std::uintptr_t launch_list_end = 0;
 };
 
 /// A vendor's driver fills `api_`, then calls initialise() and start(). Its destructor calls
 /// stop().
 class GpuDriver : public Driver {
  public:
-  void* allocate(std::size_t bytes, NativeStream stream) final;
-  void free(void* memory, NativeStream stream) noexcept final;
+  void* take_from_pool(std::size_t bytes, NativeStream stream) final;
+  void return_to_pool(void* memory, NativeStream stream) noexcept final;
   void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) final;
   NativeStream create_stream() final;
   void destroy(NativeStream stream) noexcept final;
@@ -88,8 +84,6 @@ class GpuDriver : public Driver {
   NativeModule load(std::string_view code) final;
   void unload(NativeModule module) noexcept final;
   NativeFunction function(NativeModule module, const std::string& symbol) final;
-  void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, NativeStream stream) final;
 
  protected:
   /// Makes the device current on this thread, and then puts back any other that the program chose.
@@ -111,6 +105,9 @@ class GpuDriver : public Driver {
   void start(std::string_view vendor, int ordinal, std::string_view architecture);
   void stop() noexcept;
   void* allocate_mapped(std::size_t bytes) final;
+  /// The arguments come in one of the two forms that the vendors' launches take.
+  void launch_with(NativeFunction function, const Geometry& geometry, NativeStream stream,
+                   void** pointers, void** list);
   void check(int status, std::string_view doing) const {
     if (status != 0) report(status, doing);
   }

@@ -57,6 +57,25 @@ std::vector<std::string> folders_to_search(const LibrarySearch& search) {
 
 }  // namespace
 
+LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_variable,
+                                   std::vector<std::string> file_names,
+                                   std::string_view how_to_get) {
+  std::vector<std::string> roots = {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr"};
+  // Where Kiln itself is in a Python environment: as a package, or as the command.
+  Dl_info own{};
+  ::dladdr(reinterpret_cast<const void*>(&add_root), &own);
+  std::error_code unreadable;
+  roots.push_back(fs::path(own.dli_fname).parent_path().parent_path() / "nvidia/*");
+  roots.push_back(fs::read_symlink("/proc/self/exe", unreadable).parent_path().parent_path() /
+                  "lib/python3*/site-packages/nvidia/*");
+  return {title,
+          override_variable,
+          std::move(file_names),
+          {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"},
+          std::move(roots),
+          how_to_get};
+}
+
 std::optional<fs::path> LibrarySearch::find() const {
   std::error_code unreadable;
   const std::string chosen = environment(override_variable);

@@ -26,6 +26,11 @@ struct LibrarySearch {
   std::filesystem::path require() const;
 };
 
+/// A part of the CUDA toolkit, also as conda and pip install it.
+LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_variable,
+                                   std::vector<std::string> file_names,
+                                   std::string_view how_to_get);
+
 /// An open library. It stays mapped to the end: the vendors' own threads and exit hooks outlive us.
 class Library {
  public:

@@ -12,4 +12,10 @@ struct Geometry {
   std::uint32_t shared_bytes = 0;
 };
 
+/// Where one of a kernel's arguments goes, in the buffer that a launch passes.
+struct Parameter {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
 }  // namespace kiln

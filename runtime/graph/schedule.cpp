@@ -12,6 +12,7 @@
 #include "runtime/graph/hazards.h"
 #include "runtime/graph/placement.h"
 #include "runtime/graph/product.h"
+#include "runtime/graph/sources.h"
 
 namespace kiln::graph {
 namespace {
@@ -26,22 +27,12 @@ struct Store {
 };
 using Stores = std::vector<Store>;
 
-Dims without_unit_axes(Dims shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 bool is_dense(const Dims& shape, const View& view) {
   const Dims wanted = row_major_strides(shape);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] > 1 && view.strides[axis] != wanted[axis]) return false;
   }
   return true;
-}
-
-Dims shape_of_rows(Domain domain) {
-  for (const std::int64_t axis : domain.axes) domain.shape[static_cast<std::size_t>(axis)] = 1;
-  return domain.shape;
 }
 
 /// Works back from the outputs. Each kernel fuses all that it can, and asks for the rest to be
@@ -162,63 +153,22 @@ class Scheduler final : Memory {
     return store;
   }
 
-  /// The values that are not in memory, nor elementwise, and that this one is an elementwise
-  /// function of. The latest comes first.
-  std::vector<Value> sources_of(Value result) const {
-    std::vector<Value> sources;
-    std::set<Value> to_visit = {result};
-    while (!to_visit.empty()) {
-      const Value value = to_visit.extract(std::prev(to_visit.end())).value();
-      const Node& node = graph_[value];
-      if (placed_.contains(value)) continue;
-      is_elementwise(node) ? to_visit.insert(node.operands.begin(), node.operands.end())
-                           : sources.push_back(value);
-    }
-    return sources;
-  }
-
-  /// The domain of a reduction that this value's kernel could hold.
-  std::optional<Domain> domain_for(Value result) const {
-    for (const Value value : sources_of(result)) {
-      const Node& node = graph_[value];
-      if (const auto* reduce = std::get_if<Reduce>(&node.what)) {
-        if (Domain domain{graph_[node.operands[0]].shape, reduce->axes}; lies_over(result, domain))
-          return domain;
-      }
-    }
-    return std::nullopt;
-  }
-
-  /// A contraction whose epilogue this value could be.
-  std::optional<Value> product_for(Value result) const {
-    for (const Value value : sources_of(result)) {
-      if (std::holds_alternative<Contract>(graph_[value].what) &&
-          element_count(graph_[value].shape) == element_count(graph_[result].shape))
-        return value;
-    }
-    return std::nullopt;
-  }
-
-  bool lies_over(Value value, const Domain& domain) const {
-    return graph_[value].shape == domain.shape ||
-           without_unit_axes(graph_[value].shape) == without_unit_axes(shape_of_rows(domain));
-  }
-
   /// The next outputs that one kernel can write.
   Stores take_group() {
     const auto reduces = std::ranges::find_if(
-        pending_, [&](const Store& store) { return domain_for(store.value).has_value(); });
+        pending_, [&](const Store& store) { return sources_.domain_for(store.value).has_value(); });
     const Store first = reduces != pending_.end() ? *reduces : pending_.front();
-    const std::optional<Domain> domain = domain_for(first.value);
-    const std::optional<Value> product = product_for(first.value);
+    const std::optional<Domain> domain = sources_.domain_for(first.value);
+    const std::optional<Value> product = sources_.product_for(first.value);
     const auto belongs = [&](const Store& store) {
       if (has_own_kernel(first.value) || has_own_kernel(store.value))
         return store.view == first.view;
       if (!domain)
         return graph_[store.value].shape == graph_[first.value].shape &&
-               product_for(store.value) == product;
-      const std::optional<Domain> own = domain_for(store.value);
-      return own ? own == domain : lies_over(store.value, *domain) && !product_for(store.value);
+               sources_.product_for(store.value) == product;
+      const std::optional<Domain> own = sources_.domain_for(store.value);
+      return own ? own == domain
+                 : sources_.lies_over(store.value, *domain) && !sources_.product_for(store.value);
     };
     Stores group;
     Stores rest;
@@ -267,8 +217,9 @@ class Scheduler final : Memory {
     for (;;) {
       try {
         std::optional<Domain> domain;
-        for (const Store& store : stores) domain = domain ? domain : domain_for(store.value);
-        const std::optional<Value> product = product_for(stores[0].value);
+        for (const Store& store : stores)
+          domain = domain ? domain : sources_.domain_for(store.value);
+        const std::optional<Value> product = sources_.product_for(stores[0].value);
         if (!domain && !product) return write_maps(stores);
         if (domain ? write_reduction(stores, *domain) : write_product(stores, *product)) return;
       } catch (const Fuser::NeedsCopy& need) {
@@ -343,7 +294,7 @@ class Scheduler final : Memory {
     }
     if (!problem) {
       // A cut on the way may have taken the product as its own epilogue.
-      if (product_for(stores[0].value) == product) place(product);
+      if (sources_.product_for(stores[0].value) == product) place(product);
       return false;
     }
     std::vector<View> in_step;
@@ -475,6 +426,7 @@ class Scheduler final : Memory {
   Planning planning_;
   Workspace workspace_;
   std::map<Value, View> placed_;
+  Sources sources_{graph_, placed_};
   Stores pending_;
   std::set<Value> writing_;
   Hazards hazards_;

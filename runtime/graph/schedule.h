@@ -28,6 +28,8 @@ struct Program {
   std::vector<Value> results;
   std::vector<Trim> trims{};
   Tuning tuning{};
+  /// Its first few operators.
+  std::string title{};
 
   /// Without the trims' counts, which come last.
   std::span<const TensorSpec> callers_outputs() const {

@@ -5,6 +5,7 @@
 #include "cache/bytes.h"
 #include "cache/entry.h"
 #include "cache/remote/remote_store.h"
+#include "runtime/backends/trace.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 #include "runtime/jit/stored_form.h"
@@ -135,12 +136,14 @@ BinaryStore::Obtained BinaryStore::obtain(const Source& source, const Target& ta
     const cache::Lock lock = disk_ ? disk_->lock(key) : cache::Lock();
     if (auto found = find(source, target, Origin::disk)) return std::move(*found);
 
+    const TraceRange range("kiln compiles " + source.kernels.front());
     const auto start = std::chrono::steady_clock::now();
     Compiler& compiler = *compiler_for(target);
     binary = worker != nullptr ? worker->compile(compiler, source, target)
                                : compiler.compile(source, target);
     check_arguments(binary);
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
+    compile_seconds_ += took.count() / 1000;
     log_.info(fmt::format("compiled {} for {} in {:.0f} ms", source.kernels.front(), target.name,
                           took.count()));
     log_.debug(source.source);

@@ -3,6 +3,7 @@
 #include <kiln/options.h>
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -42,6 +43,8 @@ class BinaryStore {
   std::optional<std::string> find_value(const cache::Key& key);
   bool put_value(const cache::Key& key, std::string_view value);
 
+  double compile_seconds() const { return compile_seconds_; }
+
   /// False where compiling is forbidden, or there is no compiler.
   bool can_compile(const Target& target) { return !no_compile_ && compiler_for(target) != nullptr; }
   bool has_remote(const Target& target) const {
@@ -75,6 +78,7 @@ class BinaryStore {
   std::unique_ptr<cache::Store> remote_;
   bool remote_host_kernels_ = false;
   std::array<Search, 3> searches_;
+  std::atomic<double> compile_seconds_ = 0;
 };
 
 }  // namespace kiln

@@ -84,6 +84,7 @@ graph::Program lower(const Computation& computation) {
   for (const Scalar& constant : computation.constants) values.emplace_back(ops::Bare{constant});
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
     program.graph.begin_step(i);
+    if (i < 8) program.title += (i > 0 ? "+" : "") + computation.steps[i].op;
     program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {
       return lower_step(program.graph, computation.steps[i], values);
     });

@@ -46,6 +46,13 @@ Values lower_backward(const Operator& forward, Call& call) {
     given[0] = call.tensor(1);
   if (from_output && forward.gradient.output == "mask")
     given[0] = call.input(1, call.floating_type(1)).value();
+  const auto has_gradient = [&](const Argument& each) {
+    return std::holds_alternative<Value>(each) && is_float(call.dtype(std::get<Value>(each)));
+  };
+  const auto refuse = [&] {
+    reject("only floats have gradients, not {}", name_of(result_type(call.graph, given)));
+  };
+  if (std::ranges::none_of(given, has_gradient)) refuse();
 
   Call again(forward, call.graph, given, call.attributes);
   const Values outputs = forward.lower(again);
@@ -57,16 +64,15 @@ Values lower_backward(const Operator& forward, Call& call) {
 
   Values results;
   for (std::size_t i = 0; i < std::min(given.size(), gradients.size()); ++i) {
-    const auto* input = std::get_if<Value>(&given[i]);
-    if (input == nullptr || !is_float(call.dtype(*input))) continue;
+    if (!has_gradient(given[i])) continue;
+    const Value input = std::get<Value>(given[i]);
     // Lowering may have given it more axes, to line it up with another.
     results.push_back(summed_to(gradients[i], call.shape(again.tensor(i)))
-                          .reshape(call.shape(*input))
-                          .as(call.dtype(*input))
+                          .reshape(call.shape(input))
+                          .as(call.dtype(input))
                           .value());
   }
-  if (results.empty())
-    reject("only floats have gradients, not {}", name_of(result_type(call.graph, given)));
+  if (results.empty()) refuse();
   return results;
 }
 

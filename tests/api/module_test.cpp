@@ -61,6 +61,20 @@ TEST_P(OwnKernel, GetsArgumentsOfEveryAlignment) {
   EXPECT_THAT(out.to_vector<double>(), ElementsAre(255));
 }
 
+TEST_P(OwnKernel, GetsAnArgumentThatIsAlignedLikeATensorMap) {
+  struct alignas(64) Wide {
+    int value;
+  };
+  const Tensor out = runtime().empty({DType::int32, {}});
+  runtime()
+      .compile({.source = "struct alignas(64) Wide { int value; };"
+                          "__global__ void k(char a, Wide b, int* out) { *out = a + b.value; }",
+                .kernels = {"k"}})
+      .function("k")
+      .launch({}, char{1}, Wide{2}, out);
+  EXPECT_THAT(out.to_vector<int>(), ElementsAre(3));
+}
+
 TEST_P(OwnKernel, HasDynamicSharedMemoryPast48KiB) {
   constexpr int count = 15000;
   std::vector<int> values(count);

@@ -31,9 +31,6 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(cuda::device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(cuda::function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   EXPECT_EQ(cuda::function_max_dynamic_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
-  EXPECT_EQ(cuda::launch_list_end, CU_LAUNCH_PARAM_END_AS_INT);
-  EXPECT_EQ(launch_buffer_pointer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
-  EXPECT_EQ(launch_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT);
   EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_EQ(host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(stream_non_blocking, CU_STREAM_NON_BLOCKING);

@@ -1,4 +1,4 @@
-// A stand-in for libamdhip64 with one gfx942 device. It records launches and runs nothing.
+// A stand-in for libamdhip64 with two gfx942 devices. It records launches and runs nothing.
 
 #include "tests/backends/fake_hip.h"
 
@@ -45,9 +45,9 @@ FakeHipRecord* fake_hip_record() {
 }
 
 int hipInit(unsigned) { return 0; }
-int hipGetDeviceCount(int* count) { return *count = 1, 0; }
-int hipGetDevice(int* device) { return *device = 0; }
-int hipSetDevice(int) { return 0; }
+int hipGetDeviceCount(int* count) { return *count = 2, 0; }
+int hipGetDevice(int* device) { return *device = fake_hip_record()->device, 0; }
+int hipSetDevice(int device) { return fake_hip_record()->device = device, 0; }
 int hipDeviceSynchronize() { return 0; }
 int hipDeviceTotalMem(std::size_t* bytes, int) { return *bytes = 1 << 30, 0; }
 int hipDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Fake", size), 0; }
@@ -72,7 +72,9 @@ int hipMemcpyAsync(void* to, const void* from, std::size_t bytes, int, void*) {
 int hipStreamCreateWithFlags(void** stream, unsigned) { return make(stream); }
 int hipStreamDestroy(void* stream) { return release(stream); }
 int hipStreamSynchronize(void*) { return 0; }
-int hipStreamIsCapturing(void*, int* state) { return *state = 0; }
+int hipStreamIsCapturing(void*, int* state) {
+  return *state = fake_hip_record()->capturing ? 1 : 0, 0;
+}
 int hipStreamWaitEvent(void*, void*, unsigned) { return 0; }
 int hipEventCreateWithFlags(void** event, unsigned) { return make(event); }
 int hipEventDestroy(void* event) { return release(event); }
@@ -106,7 +108,8 @@ int hipModuleLaunchKernel(const Function* function, unsigned grid_x, unsigned gr
       {function->module->code,
        function->symbol,
        {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared},
-       {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])}});
+       {static_cast<const char*>(extra[1]), *static_cast<std::size_t*>(extra[3])},
+       fake_hip_record()->device});
   return 0;
 }
 }

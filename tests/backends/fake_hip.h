@@ -11,11 +11,15 @@ struct FakeHipRecord {
     std::string symbol;
     std::array<unsigned, 7> geometry;  // Grid, block, shared bytes.
     std::string arguments;
+    int device;
   };
 
   std::vector<Launch> launches;
   /// Memory, streams, events, modules and pools that were made and not yet released.
   int alive = 0;
+  /// The current one.
+  int device = 0;
+  bool capturing = false;
 };
 
 extern "C" FakeHipRecord* fake_hip_record();

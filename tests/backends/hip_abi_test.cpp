@@ -35,9 +35,10 @@ TEST(HipAbi, MatchesAmdsHeaders) {
   // clang-format on
   EXPECT_EQ(hip::copy_by_address, hipMemcpyDefault);
   EXPECT_EQ(hip::launch_list_end, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_END));
-  EXPECT_EQ(launch_buffer_pointer,
+  EXPECT_EQ(hip::launch_buffer_pointer,
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
-  EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(hip::launch_buffer_size,
+            reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
   EXPECT_EQ(pool_release_threshold, hipMemPoolAttrReleaseThreshold);
   EXPECT_EQ(host_memory_mapped, hipHostMallocMapped);
   EXPECT_EQ(stream_non_blocking, hipStreamNonBlocking);

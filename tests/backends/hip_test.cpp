@@ -90,6 +90,34 @@ TEST_F(FakeHip, AnOperatorsArgumentsLieWhereTheNotesSay) {
                           bytes_of(x.data()) + bytes_of(y.data())));
 }
 
+TEST_F(FakeHip, TwoDevicesKeepTheirWorkApartAndLeaveTheCurrentOne) {
+  const Runtime first(options_for("hip:0"));
+  const Runtime second(options_for("hip:1"));
+  const Tensor x = second.empty({DType::int64, {1000}});
+  second.call("add", {x, 7});
+  EXPECT_EQ(record().device, 0);
+  first.call("add", {first.empty(x.spec()), 7});
+  EXPECT_EQ(record().launches.at(0).device, 1);
+  EXPECT_EQ(record().launches.at(1).device, 0);
+  EXPECT_THAT(error_of([&] { first.call("add", {x, 7}); }), HasSubstr("a tensor is on hip:1"));
+  EXPECT_THAT(error_of([&] {
+                second.call("add", {x, 7}, {}, first.create_stream());
+              }),
+              HasSubstr("belongs to hip:0"));
+}
+
+TEST_F(FakeHip, ACapturedCallAllocatesThroughTheDriver) {
+  const Runtime runtime(options_for("hip"));
+  const Stream stream = runtime.create_stream();
+  const Tensor x = runtime.empty({DType::int64, {1000}});
+  runtime.call("add", {x, 7}, {}, stream);
+  const int alive = record().alive;
+  record().capturing = true;
+  const Tensor captured = runtime.call("add", {x, 7}, {}, stream);
+  record().capturing = false;
+  EXPECT_EQ(record().alive, alive + 1);
+}
+
 TEST_F(FakeHip, AllThatIsMadeIsReleased) {
   {
     const Stream stream = Runtime(options_for("hip")).create_stream();

@@ -1,17 +1,112 @@
-"""The pages that list operators, against the operator table."""
+"""The docs' examples run, and the pages that list operators agree with the operator table."""
 
+import json
 import re
 import subprocess
 import sys
 
+import pytest
+
+from catalogue import everything
 from harness.command import BIN, ROOT, operators
 
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-def test_the_reference_is_current():
-    written = subprocess.check_output(
-        [sys.executable, ROOT / "tools/write_reference.py", BIN / "kiln"], text=True
+
+def examples(language):
+    """Of each page that has any. One that cannot run here has a word after its language."""
+    found = [
+        (page, re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+        for page in PAGES
+    ]
+    return [pytest.param(blocks, id=page.name) for page, blocks in found if blocks]
+
+
+@pytest.fixture(scope="module")
+def schema():
+    jsonschema = pytest.importorskip("jsonschema")
+    written = json.loads((ROOT / "docs/request.schema.json").read_text())
+    return jsonschema.Draft202012Validator(written)
+
+
+@pytest.mark.parametrize("blocks", examples("json"))
+def test_requests(kiln, schema, blocks):
+    for block in blocks:
+        schema.validate(json.loads(block))
+        outcome = kiln.run(block)
+        assert (outcome.status, outcome.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("blocks", examples("json manifest"))
+def test_manifests(kiln, blocks):
+    for block in blocks:
+        assert kiln("warm", "-", "--specialize", "dynamic", stdin=block).json["failed"] == 0
+
+
+@pytest.mark.parametrize("blocks", examples("sh"))
+def test_commands(kiln, blocks):
+    path = {"PATH": f"{BIN}:{kiln.env['PATH']}"}
+    subprocess.run(
+        ["bash", "-ec", "".join(blocks)], cwd=kiln.folder, env=kiln.env | path, check=True
     )
-    assert (ROOT / "docs/reference.md").read_text() == written
+
+
+@pytest.mark.parametrize("blocks", examples("python"))
+def test_python(kiln, blocks):
+    pytest.importorskip("kiln._native")
+    subprocess.run(
+        [sys.executable, "-c", "".join(blocks)], cwd=kiln.folder, env=kiln.env, check=True
+    )
+
+
+def test_cpp(kiln):
+    if not (BIN / "docs_examples").exists():
+        pytest.skip("this needs the whole build")
+    outcome = kiln(program="docs_examples")
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
+def test_links():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings
+            ], (page, anchor)
+
+
+@pytest.mark.parametrize(
+    ("writer", "page"), [("reference", "reference.md"), ("schema", "request.schema.json")]
+)
+def test_what_is_generated_is_current(writer, page):
+    command = [sys.executable, ROOT / f"tools/write_{writer}.py", BIN / "kiln"]
+    assert (ROOT / "docs" / page).read_text() == subprocess.check_output(command, text=True)
+
+
+def test_the_schema_takes_every_operator(schema):
+    schema.check_schema(schema.schema)
+    cases = {case.op: case for cases in everything.functor_cases() for case in cases}
+    for request in everything.requests_of([case] for case in cases.values()):
+        schema.validate(json.loads(json.dumps(request)))
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [
+        {"op": "ad"},
+        {"op": "add", "input": []},
+        {"op": "softmax", "inputs": [[1]], "attrs": {"axes": 1}},
+        {"op": "softmax", "inputs": [[1]], "attrs": {"axis": 0.5}},
+        {"op": "reshape", "inputs": [[1]]},
+        {"op": "abs", "inputs": [{"shap": [1]}]},
+        {"ops": [{"op": "abs", "inputs": [1]}]},
+    ],
+)
+def test_the_schema_refuses_what_kiln_does(kiln, schema, request_):
+    assert not schema.is_valid(request_)
+    assert kiln.run(request_).status == 2
 
 
 def test_the_porting_table_names_real_operators_and_attributes():

@@ -2,7 +2,7 @@
 
 import json
 
-from harness.command import Kiln
+from harness.command import BIN, Kiln
 
 
 def test_ops(kiln):
@@ -64,3 +64,21 @@ def test_the_examples(tmp_path, shared_cache, device):
     assert "leaky_relu: -1 -1 -1 2 2 2" in kiln(program="call_operators").stdout
     sums = " ".join(str(sum(range(start, start + 1000))) for start in (0, 1000, 2000))
     assert sums in kiln(program="own_kernel").stdout
+    frames = kiln(program="camera_frames")
+    assert (frames.status, frames.stdout[:8]) == (0, "1 kernel")
+    assert device == "host64" or kiln(program="train_convnet").status == 0
+
+
+def test_a_profiler_gets_ranges(cold_kiln):
+    steps = [
+        {"op": "add", "inputs": [[1], 2], "outputs": ["t"]},
+        {"op": "abs", "inputs": ["t"], "outputs": ["y"]},
+    ]
+    library = {"KILN_NVTX_LIBRARY": BIN / "libfake_nvtx.so"}
+    traced = cold_kiln.run({"ops": steps}, env=library | {"NVTX_INJECTION64_PATH": "profiler.so"})
+    assert traced.stderr.split("\n") == [
+        "[kiln compiles kiln_map_add_abs_i64]",
+        "[kiln add+abs]",
+        "",
+    ]
+    assert cold_kiln.run({"ops": steps}, env=library).stderr == ""

@@ -34,6 +34,28 @@ def test_other_spellings_give_the_same_result(kiln, text):
     assert kiln.run(text).json["outputs"] == kiln.run(ADD).json["outputs"]
 
 
+def test_a_file_as_people_save_it_gives_the_same_results(kiln):
+    def request(dtype, number):
+        x = {"dtype": dtype, "shape": [number(2), number(2)], "data": [number(i) for i in range(4)]}
+        return {"op": "add", "inputs": [x, {"file": "é 1.npy"}], "attrs": {"axis": number(0)}}
+
+    folder = kiln.folder / "mes données à lire"
+    folder.mkdir()
+    np.save(folder / "é 1.npy", np.array([10, 20], np.int32))
+    untidy = json.dumps(request("INT32", float), sort_keys=True, ensure_ascii=False)
+    (folder / "deux requêtes.jsonl").write_bytes(
+        f"\ufeff{untidy}\r\n\r\n  \r\n{untidy}\r\n\r\n".encode()
+    )
+    (folder / "clean.json").write_text(json.dumps(request("int32", int)))
+    clean = kiln("run", folder / "clean.json")
+    assert clean.data == [10, 11, 22, 23]
+    replies = kiln("run", folder / "deux requêtes.jsonl").replies
+    assert [reply["outputs"] for reply in replies] == [clean.json["outputs"]] * 2
+    assert (
+        kiln("warm", folder / "deux requêtes.jsonl", "--specialize", "dynamic").json["failed"] == 0
+    )
+
+
 @pytest.mark.parametrize(
     ("data", "dtype"),
     [([True], "bool"), ([[1], [2]], "int64"), ([1, 2.5], "float32"), (["nan"], "float32")],

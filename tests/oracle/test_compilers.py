@@ -1,10 +1,13 @@
 """Every functor and every kernel path through the real GPU compilers. None needs a GPU."""
 
+import itertools
 import re
 
 import pytest
 
-from catalogue import everything
+from catalogue import contractions, everything
+from harness import dtypes
+from harness.cases import as_request
 from harness.command import lines, require_compiler
 
 TARGETS = ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"]
@@ -31,6 +34,23 @@ def test_paths(cold_kiln, target, full):
     whole = full or target in MAIN_TARGETS
     requests = everything.path_requests() if whole else everything.map_path_requests()
     compile_all(cold_kiln, requests, target, "auto")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_matrix_cores(cold_kiln, target, full):
+    """Each target's instructions, and under --full in every tile."""
+    groups = [cases[:1] for cases in contractions.path_cases().values()]
+    for dtype, turned in itertools.product(dtypes.FLOATS * full, [(False, True), (True, False)]):
+        case = contractions.edge_product(dtype, turned)
+        report = cold_kiln(
+            "explain", "-", "--json", "--target", target, stdin=as_request([case])[0]
+        )
+        groups += [
+            [contractions.tuned(case, tile=tile)] for tile in report.json[0]["dials"][0]["options"]
+        ]
+    if not full and target in MAIN_TARGETS:
+        pytest.skip("test_paths has these")
+    compile_all(cold_kiln, everything.requests_of(groups), target, "exact")
 
 
 @pytest.mark.parametrize("target", TARGETS)

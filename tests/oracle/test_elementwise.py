@@ -38,6 +38,7 @@ def test_unary_operators_on_every_16_bit_value(runner, dtype):
 
 def test_dtypes_that_make_no_sense_are_refused(runner):
     shapes = {"max_pool": [1, 1, 1], "avg_pool": [1, 1, 1], "batch_norm": [2, 1], "glu": [2]}
+    shapes |= dict.fromkeys(["conv", "conv_transpose", "locally_connected"], [1, 1, 1])
     settings = {"shape": [1, 1], "kernel": 1, "depth": 2, "threshold": 0, "value": 0}
     for op, described in operators().items():
         rules = {rule["name"]: rule for rule in described["attributes"]}

@@ -1,5 +1,7 @@
 // The kiln command's arguments.
 
+#include <kiln/reports.h>
+
 #include <CLI/CLI.hpp>
 #include <csignal>
 #include <cstdlib>
@@ -13,7 +15,7 @@ namespace {
 class CommandLine {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", "kiln " KILN_VERSION);
+    app_.set_version_flag("--version", "kiln " + std::string(version()));
     app_.require_subcommand(1);
 
     CLI::App& run = command(app_, "run", "Run a JSON request", tool::run);

@@ -9,13 +9,15 @@ from typing import Any
 import torch
 
 import every_operator
+import kiln
+import ours
 import peers
 import problems
 import report
 import timing
 
 SUITES = {
-    "reference": lambda: None,
+    "reference": ours.reference_problems,
     "random": lambda: [problems.large_problem(seed) for seed in range(200)],
     "small": problems.small_problems,
     "dense": problems.dense_problems,
@@ -25,46 +27,65 @@ SUITES = {
 REORDERED = ("cumsum", "gather_backward", "sparse_to_dense")
 
 
-def time_peers(timer: timing.PeerTimer, request: problems.Request, names: list[str]) -> report.Row:
-    tensors = [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
-    calls = {name: peers.call_for(name, request, tensors) for name in names}
-    times = {name: timer.microseconds(call) for name, call in calls.items() if call}
-    if request.get("op") in REORDERED and calls["eager"]:
-        torch.use_deterministic_algorithms(True, warn_only=True)
-        times["deterministic"] = timer.microseconds(calls["eager"])
-        torch.use_deterministic_algorithms(False)
-    return times
+def require_agreement(name: str, found: Any, wanted: Any) -> None:
+    for a, b in zip(ours.as_tuple(found), ours.as_tuple(wanted), strict=True):
+        allowed = 8 * torch.finfo(a.dtype).eps + 1e-3 if a.is_floating_point() else 0
+        if not (a.float() - b.float()).norm() <= allowed * b.float().norm():
+            raise SystemExit(f"{name}: Kiln and PyTorch disagree")
+
+
+class Comparison:
+    def __init__(self, suite: str) -> None:
+        self.suite = suite
+        self.timer = timing.Timer()
+        self.bandwidth = self.timer.copy_bandwidth()
+        self.runtimes = {
+            "kiln": kiln.Runtime(device="cuda", specialize="exact"),
+            "dynamic": kiln.Runtime(device="cuda", specialize="dynamic"),
+        }
+
+    def row(self, request: problems.Request) -> report.Row:
+        tensors = [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
+        names = ["eager", "compile", "cupy", "jax"] if self.suite == "reference" else ["eager"]
+        calls = {
+            name: ours.call_for(runtime, request, tensors, self.timer.ballast)
+            for name, runtime in self.runtimes.items()
+        }
+        calls |= {name: call for name in names if (call := peers.call_for(name, request, tensors))}
+        title = request.get("id") or problems.describe(request)
+        if self.suite in ("reference", "dense"):
+            require_agreement(title, calls["kiln"](), calls["eager"]())
+        moved = ours.bytes_moved(request, tensors, calls["kiln"]()) - every_operator.unread_bytes(
+            request
+        )
+        row = {"name": title, "floor": moved / self.bandwidth}
+        row |= {name: self.timer.microseconds(call) for name, call in calls.items()}
+        if request.get("op") in REORDERED:
+            torch.use_deterministic_algorithms(True, warn_only=True)
+            row["deterministic"] = self.timer.microseconds(calls["eager"])
+            torch.use_deterministic_algorithms(False)
+        return row
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=SUITES)
-    parser.add_argument("--kiln", default="build/bin/kiln", help="the command")
+    parser.add_argument("suite", choices=[*SUITES, "calls"])
     parser.add_argument("--out", type=Path, help="also write the results here, as JSON")
     options = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.
+    if options.suite == "calls":
+        return print(report.table(timing.cost_of_calls()))
     torch.set_default_device("cuda")
     torch.backends.cudnn.benchmark = True
     torch.utils.deterministic.fill_uninitialized_memory = False
 
     requests = SUITES[options.suite]()
-    exact = timing.time_kiln(options.kiln, requests, "exact")
-    dynamic = timing.time_kiln(options.kiln, requests, "dynamic")
-    timer = timing.PeerTimer()
-    results: dict[str, Any] = {"bandwidth": timer.copy_bandwidth(), "rows": []}
-    for ours, general in zip(exact, dynamic, strict=True):
-        if ours["name"] == "copy":
-            continue
-        request = json.loads(ours["request"])
-        row = {
-            "name": problems.describe(request) if requests else ours["name"],
-            "floor": (ours["bytes"] - every_operator.unread_bytes(request)) / results["bandwidth"],
-            "kiln": ours["microseconds"],
-            "dynamic": general["microseconds"],
-            "kernels": ours["kernels"],
-        }
-        names = ["eager"] if requests else ["eager", "compile", "cupy", "jax"]
-        results["rows"].append(row | time_peers(timer, request, names))
+    for mode in ("exact", "dynamic"):
+        ours.warm(requests, mode)
+    comparison = Comparison(options.suite)
+    results: dict[str, Any] = {"bandwidth": comparison.bandwidth, "rows": []}
+    for request in requests:
+        results["rows"].append(comparison.row(request))
         if options.out:  # As it goes, since a peer may run out of memory.
             options.out.write_text(json.dumps(results))
 

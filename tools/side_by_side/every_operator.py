@@ -134,7 +134,7 @@ def large_problems() -> list[Request]:
 
 
 def unread_bytes(request: Request) -> int:
-    """What `kiln bench` counts in a request's traffic, and the floor must not."""
+    """Of the inputs that a gradient does not need, which the floor must not count."""
     if request.get("op") not in [f"{op}_backward" for op in LINEAR.split()]:
         return 0
     floats = [x for x in request["inputs"][1:] if "float" in x["dtype"]]

@@ -27,11 +27,12 @@ def table(rows: list[Row]) -> str:
         [f"`{row['name']}`", *(f"{row[key]:.1f}" if key in row else "" for key in columns)]
         for row in rows
     ]
-    means = [
-        statistics.geometric_mean(row[key] / row["floor"] for row in rows if key in row)
-        for key in columns
-    ]
-    lines.append(["Over the floor, geometric mean", *(f"{mean:.2f}" for mean in means)])
+    if "floor" in columns:
+        means = [
+            statistics.geometric_mean(row[key] / row["floor"] for row in rows if key in row)
+            for key in columns
+        ]
+        lines.append(["Over the floor, geometric mean", *(f"{mean:.2f}" for mean in means)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

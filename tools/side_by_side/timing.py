@@ -1,40 +1,19 @@
-"""GPU time, measured for Kiln and for a peer in the same way."""
+"""Time, measured for Kiln and for a peer in the same way."""
 
-import json
 import statistics
-import subprocess
-import tempfile
+import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
 
-from problems import Request
+import kiln
+from report import Row
 
 REPETITIONS = 31
 
 
-def time_kiln(command: str, requests: list[Request] | None, mode: str) -> list[dict[str, Any]]:
-    """Of the reference workloads, whose outputs it checks, or else of these requests."""
-    arguments = ["--json", "--device", "cuda", "--specialize", mode]
-    with tempfile.TemporaryDirectory() as folder:
-        if requests is not None:
-            file = Path(folder, "requests.jsonl")
-            file.write_text("".join(json.dumps(request) + "\n" for request in requests))
-            subprocess.run(
-                [command, "warm", file, *arguments], check=True, stdout=subprocess.DEVNULL
-            )
-            arguments += [str(file), "--no-check"]
-        report = json.loads(subprocess.check_output([command, "bench", *arguments]))
-    if report["clock"] != "CUPTI":
-        raise SystemExit(
-            "kiln did not find CUPTI, so its times would not be comparable; set CUDA_HOME"
-        )
-    return list(report["results"])
-
-
-class PeerTimer:
+class Timer:
     """Before each call, one kernel reads 128 MiB. That flushes L2, and marks the call's start."""
 
     def __init__(self) -> None:
@@ -62,8 +41,8 @@ class PeerTimer:
 
         repeat(2)
         calls: list[list[float]] = [[]]
-        for name, time in self.trace(lambda: repeat(REPETITIONS)):
-            calls.append([]) if name == self.marker else calls[-1].append(time)
+        for name, taken in self.trace(lambda: repeat(REPETITIONS)):
+            calls.append([]) if name == self.marker else calls[-1].append(taken)
         return statistics.median(sum(times) for times in calls[1:])
 
     def copy_bandwidth(self) -> float:
@@ -71,3 +50,30 @@ class PeerTimer:
         source = torch.randn(2**28, device="cuda")
         target = torch.empty_like(source)
         return float(2 * source.nbytes / self.microseconds(lambda: target.copy_(source)))
+
+
+def cost_of_calls() -> list[Row]:
+    """The CPU's microseconds for a repeated call on tensors too small to hold it up."""
+    a, b, c = (torch.ones(64, 64, dtype=torch.float16, device="cuda") for _ in range(3))
+    contests = {
+        "add": (lambda: kiln.call("add", a, b), lambda: torch.add(a, b)),
+        "add, into out": (lambda: kiln.call("add", a, b, out=c), lambda: torch.add(a, b, out=c)),
+        "gelu": (lambda: kiln.call("gelu", a), lambda: torch.nn.functional.gelu(a)),
+        "softmax": (lambda: kiln.call("softmax", a, axis=1), lambda: torch.softmax(a, 1)),
+        "matmul": (lambda: kiln.call("matmul", a, b), lambda: torch.matmul(a, b)),
+    }
+
+    def burst(call: Callable[[], Any], count: int = 500) -> float:
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        return (time.perf_counter() - start) / count * 1e6
+
+    rows = []
+    for name, pair in contests.items():
+        ours, theirs = zip(*([burst(call) for call in pair] for _ in range(101)), strict=True)
+        rows.append(
+            {"name": name, "kiln": statistics.median(ours), "eager": statistics.median(theirs)}
+        )
+    return rows

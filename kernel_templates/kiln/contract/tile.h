@@ -105,7 +105,7 @@ class TileLoader {
             rows_left_ - i * static_cast<Index>(How::along_rows ? across * width : down);
         const Index left = How::along_rows ? rows : depth - k;
         const int count = How::ragged && left < width ? static_cast<int>(left) : width;
-        visit(i, j, place.values[0], (rows > 0) & (k < depth) & factor_.has(place) ? count : 0);
+        visit(i, j, place.values[0], ((rows > 0) & (k < depth) & factor_.has(place)) ? count : 0);
       }
     }
   }

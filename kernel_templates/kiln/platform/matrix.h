@@ -128,7 +128,8 @@ template <class T>
 KILN_DEVICE void mfma(f32* sums, const Pack<T, 4>& a, const Pack<T, 4>& b) {
   using Halves = _Float16 __attribute__((ext_vector_type(4)));
   using Shorts = i16 __attribute__((ext_vector_type(4)));
-  f32 __attribute__((ext_vector_type(4))) all = {sums[0], sums[1], sums[2], sums[3]};
+  using Floats = f32 __attribute__((ext_vector_type(4)));
+  Floats all = {sums[0], sums[1], sums[2], sums[3]};
   if constexpr (is_same<T, f16>) {
     all = __builtin_amdgcn_mfma_f32_16x16x16f16(bit_cast<Halves>(a), bit_cast<Halves>(b), all, 0, 0,
                                                 0);

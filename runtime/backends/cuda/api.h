@@ -13,7 +13,6 @@ constexpr int device_major = 75;
 constexpr int device_minor = 76;
 constexpr int function_static_shared = 1;
 constexpr int function_max_dynamic_shared = 8;
-constexpr std::uintptr_t launch_list_end = 0;
 constexpr int map_of_16_bits = 1;
 constexpr int map_swizzle_128 = 3;
 constexpr int map_promotion_256 = 3;

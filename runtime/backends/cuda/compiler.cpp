@@ -101,13 +101,9 @@ class Nvrtc final : public Compiler {
 }  // namespace
 
 std::unique_ptr<Compiler> find_compiler() {
-  const LibrarySearch search{
-      "NVRTC",
-      "KILN_NVRTC_LIBRARY",
-      {"libnvrtc.so.13", "libnvrtc.so.12"},
-      {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"},
-      {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr"},
-      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc"};
+  const LibrarySearch search = cuda_toolkit_library(
+      "NVRTC", "KILN_NVRTC_LIBRARY", {"libnvrtc.so.13", "libnvrtc.so.12"},
+      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc");
   return std::make_unique<Nvrtc>(search.require());
 }
 

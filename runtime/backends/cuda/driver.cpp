@@ -2,6 +2,7 @@
 #include "runtime/backends/cuda/api.h"
 #include "runtime/backends/library.h"
 #include "runtime/core/error.h"
+#include "runtime/core/limits.h"
 
 namespace kiln::cuda {
 namespace {
@@ -25,7 +26,6 @@ class CudaDriver final : public GpuDriver {
 #define KILN_BIND(name, symbol, ...) library.bind(cuda_.name, #symbol);
     KILN_CUDA_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
-    api_.launch_list_end = launch_list_end;
 
     initialise("cuda", ordinal);
     int major = 0;
@@ -53,6 +53,17 @@ class CudaDriver final : public GpuDriver {
           "allowing shared memory");
   }
 
+  // One by one: where a parameter that is aligned to more than 16 bytes lies is the driver's
+  // secret.
+  void launch(NativeFunction function, const Geometry& geometry,
+              std::span<const std::byte> arguments, std::span<const Parameter> parameters,
+              NativeStream stream) override {
+    std::array<void*, limits::argument_bytes> pointers;
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+      pointers[i] = const_cast<std::byte*>(arguments.data() + parameters[i].offset);
+    launch_with(function, geometry, stream, pointers.data(), nullptr);
+  }
+
   void launch_resident(NativeFunction function, Geometry geometry,
                        std::span<const std::byte> arguments, std::span<const TensorMap> maps,
                        NativeStream stream) override {
@@ -66,13 +77,10 @@ class CudaDriver final : public GpuDriver {
                              map_swizzle_128, map_promotion_256, 0),
             "describing a matrix");
     }
-    // One by one, since the driver decides where such strictly aligned parameters lie.
     std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data()),
                                                           encoded.data(), &encoded[1]};
-    const auto blocks = std::min(geometry.grid[0], static_cast<std::uint32_t>(multiprocessors_));
-    check(api_.launch(function, blocks, 1, 1, geometry.block[0], 1, 1, geometry.shared_bytes,
-                      stream, parameters.data(), nullptr),
-          "a launch");
+    geometry.grid[0] = std::min(geometry.grid[0], static_cast<std::uint32_t>(multiprocessors_));
+    launch_with(function, geometry, stream, parameters.data(), nullptr);
   }
 
  private:

@@ -23,7 +23,6 @@ class HipDriver final : public GpuDriver {
 #undef KILN_BIND
     library.bind(hip_.properties, "hipGetDevicePropertiesR0600");
     library.bind(hip_.error_name, "hipGetErrorName");
-    api_.launch_list_end = launch_list_end;
 
     initialise("hip", ordinal);
     DeviceProperties properties{};
@@ -32,6 +31,18 @@ class HipDriver final : public GpuDriver {
   }
 
   ~HipDriver() override { stop(); }
+
+  void launch(NativeFunction function, const Geometry& geometry,
+              std::span<const std::byte> arguments, std::span<const Parameter> /*parameters*/,
+              NativeStream stream) override {
+    std::size_t size = arguments.size();
+    // The list mixes pointers with small tags.
+    std::array<void*, 5> list = {reinterpret_cast<void*>(launch_buffer_pointer),
+                                 const_cast<std::byte*>(arguments.data()),
+                                 reinterpret_cast<void*>(launch_buffer_size), &size,
+                                 reinterpret_cast<void*>(launch_list_end)};
+    launch_with(function, geometry, stream, nullptr, size > 0 ? list.data() : nullptr);
+  }
 
  private:
   // Device numbers pass between these two raised by one, since 0 means that nothing changed.

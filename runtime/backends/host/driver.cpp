@@ -46,14 +46,16 @@ class HostDriver final : public Driver {
     describe(target.name, 0, fmt::format("CPU, {} cores", cores_), target, memory);
   }
 
-  void* allocate(std::size_t bytes, NativeStream /*stream*/) override {
+  void* take_from_pool(std::size_t bytes, NativeStream /*stream*/) override {
     // Not rounded up, so that AddressSanitizer sees the first byte past the end.
     void* memory = nullptr;
     if (::posix_memalign(&memory, 256, bytes) != 0)
       fail(ErrorKind::device, "the host has no memory for {} bytes", bytes);
     return memory;
   }
-  void free(void* memory, NativeStream /*stream*/) noexcept override { std::free(memory); }
+  void return_to_pool(void* memory, NativeStream /*stream*/) noexcept override {
+    std::free(memory);
+  }
   void copy(void* to, const void* from, std::size_t bytes, NativeStream /*stream*/) override {
     std::memcpy(to, from, bytes);
   }
@@ -95,7 +97,8 @@ class HostDriver final : public Driver {
   }
 
   void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, NativeStream /*stream*/) override {
+              std::span<const std::byte> arguments, std::span<const Parameter> /*parameters*/,
+              NativeStream /*stream*/) override {
     const auto volume = [](const auto& size) { return std::uint64_t{size[0]} * size[1] * size[2]; };
     const std::uint64_t blocks = volume(geometry.grid);
     // Blocks start in order, as on a GPU, so one may wait for an earlier one.

@@ -1,6 +1,7 @@
 // Looking after the disk cache. It is safe while other processes use it.
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/options.h>
 
 #include <chrono>
@@ -26,7 +27,7 @@ struct CacheEntry {
   std::string target;
 };
 
-class DiskCache {
+class KILN_API DiskCache {
  public:
   explicit DiskCache(const Options& options = {});
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/export.h>
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -24,11 +26,11 @@ enum class DType : std::uint8_t {
   float64,
 };
 
-std::size_t size_of(DType dtype);
-std::string_view name_of(DType dtype);
+KILN_API std::size_t size_of(DType dtype);
+KILN_API std::string_view name_of(DType dtype);
 
 /// Takes a dtype's name or a short form (`f32`, `half`), in any letter case.
-DType parse_dtype(std::string_view name);
+KILN_API DType parse_dtype(std::string_view name);
 
 /// The dtype of a C++ arithmetic type.
 template <class T>

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kiln/export.h>
+
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -17,10 +19,10 @@ enum class ErrorKind {
   internal,          ///< A fault in Kiln.
 };
 
-std::string_view name_of(ErrorKind kind);
+KILN_API std::string_view name_of(ErrorKind kind);
 
 /// What Kiln throws. The message names the cause.
-class Error : public std::runtime_error {
+class KILN_API Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
   ErrorKind kind() const noexcept { return kind_; }
@@ -29,7 +31,7 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
-class CompileError : public Error {
+class KILN_API CompileError : public Error {
  public:
   CompileError(const std::string& summary, std::string log)
       : Error(ErrorKind::compile, summary + ":\n" + log), log_(std::move(log)) {}

@@ -1,6 +1,7 @@
 // Several operators as one plan, fused where they can be.
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/handle.h>
 #include <kiln/operand.h>
 
@@ -17,7 +18,7 @@ struct NodeState;
 }  // namespace detail
 
 /// One of a graph's inputs, or an output of one of its operators.
-class Node : public detail::Handle<const detail::NodeState> {
+class KILN_API Node : public detail::Handle<const detail::NodeState> {
  public:
   DType dtype() const;
   const Dims& shape() const;
@@ -25,7 +26,7 @@ class Node : public detail::Handle<const detail::NodeState> {
 
 /// Calls that are described, and not yet made. Runtime::prepare turns them into a Plan. A graph
 /// needs no device, and checks each call as it is added.
-class Graph : public detail::Handle<detail::GraphState> {
+class KILN_API Graph : public detail::Handle<detail::GraphState> {
  public:
   /// A bare number here is a constant of the graph.
   using Argument = std::variant<Node, Scalar>;

@@ -1,6 +1,7 @@
 // Kernels compiled from the caller's own source.
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/handle.h>
 #include <kiln/stream.h>
 #include <kiln/tensor.h>
@@ -45,14 +46,14 @@ struct Launch {
   Stream stream{};
 };
 
-/// The bytes of one kernel argument.
-struct Argument {
-  const void* data;
-  std::size_t size;
-};
-
-class Function : public detail::Handle<const detail::FunctionState> {
+class KILN_API Function : public detail::Handle<const detail::FunctionState> {
  public:
+  /// The bytes of one kernel argument.
+  struct Argument {
+    const void* data;
+    std::size_t size;
+  };
+
   /// Queues the kernel, once the arguments' count and sizes are found to match its parameters.
   /// A Tensor stands for its address. An empty grid does nothing.
   template <class... Arguments>
@@ -74,7 +75,7 @@ class Function : public detail::Handle<const detail::FunctionState> {
   }
 };
 
-class Module : public detail::Handle<const detail::ModuleState> {
+class KILN_API Module : public detail::Handle<const detail::ModuleState> {
  public:
   /// One of the kernels that the Source named. It keeps the module loaded.
   Function function(std::string_view kernel) const;

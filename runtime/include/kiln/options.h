@@ -1,5 +1,8 @@
 #pragma once
 
+#include <kiln/export.h>
+
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -17,9 +20,18 @@ enum class Specialize {
 
 enum class LogLevel { debug, info, warning, error, off };
 
+/// A program's own source of device memory. Both are called from any thread, with the `CUstream` or
+/// `hipStream_t` in whose order the memory is needed, or is no longer needed.
+struct Allocator {
+  /// Aligned to 16 bytes. It throws or gives null if there is none.
+  std::function<void*(std::size_t bytes, void* stream)> allocate{};
+  /// It must not throw.
+  std::function<void(void* memory, void* stream)> free{};
+};
+
 /// A Runtime's settings. One that is left unset comes from its environment variable, if that is
 /// set.
-struct Options {
+struct KILN_API Options {
   /// `auto`, `host`, `host64`, `cuda[:N]` or `hip[:N]`. KILN_DEVICE.
   std::optional<std::string> device{};
   /// KILN_CACHE_DIR. An empty path turns the disk cache off.
@@ -42,6 +54,8 @@ struct Options {
   /// is silent.
   std::optional<LogLevel> log_level{};
   std::function<void(LogLevel, std::string_view)> log{};
+  /// For the tensors and workspaces that Kiln allocates, instead of its own pool.
+  std::optional<Allocator> allocator{};
 
   /// Sets an option from text, under its name on the command line: `set("specialize", "exact")`.
   void set(std::string_view name, std::string_view value);

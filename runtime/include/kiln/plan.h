@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/handle.h>
 #include <kiln/operand.h>
 #include <kiln/stream.h>
@@ -15,7 +16,7 @@ struct PlanState;
 }
 
 /// A call with its kernels chosen and loaded. It never changes, and launching it takes no lock.
-class Plan : public detail::Handle<const detail::PlanState> {
+class KILN_API Plan : public detail::Handle<const detail::PlanState> {
  public:
   /// The tensors that launch() writes.
   const std::vector<TensorSpec>& outputs() const;

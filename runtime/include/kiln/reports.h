@@ -1,6 +1,7 @@
-// What Kiln can say about itself, as JSON.
+// What Kiln can say about itself. The reports are JSON.
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/options.h>
 
 #include <filesystem>
@@ -9,11 +10,14 @@
 
 namespace kiln {
 
+/// As in `0.1.0`.
+KILN_API std::string_view version();
+
 /// An array of the operators with their inputs, attributes and dtypes; only `name`, if it is given.
-std::string describe_operators(std::string_view name = {});
+KILN_API std::string describe_operators(std::string_view name = {});
 
 /// The devices, the compilers and the cache. For anything missing, where Kiln looked for it.
-std::string describe_system(const Options& options = {});
+KILN_API std::string describe_system(const Options& options = {});
 
 struct ExplainOptions {
   /// Empty means that of Options::device.
@@ -24,7 +28,7 @@ struct ExplainOptions {
 
 /// An array with, for each request of a manifest, its kernels: the operators fused into each, its
 /// source and launch, and whether it is stored. It compiles nothing.
-std::string explain(std::string_view manifest, const ExplainOptions& how = {},
-                    const Options& options = {});
+KILN_API std::string explain(std::string_view manifest, const ExplainOptions& how = {},
+                             const Options& options = {});
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/error.h>
+#include <kiln/export.h>
 #include <kiln/runtime.h>
 
 #include <cstddef>
@@ -24,8 +25,8 @@ struct Reply {
 
 /// Runs a request and waits for it. A failure is in the reply, and leaves no output file changed.
 /// The request's relative paths start from `folder`.
-Reply run_request(const Runtime& runtime, std::string_view request,
-                  const std::filesystem::path& folder = {});
+KILN_API Reply run_request(const Runtime& runtime, std::string_view request,
+                           const std::filesystem::path& folder = {});
 
 /// A request that is ready to launch, as often as the caller likes.
 struct PreparedRequest {
@@ -35,12 +36,12 @@ struct PreparedRequest {
 };
 
 /// An input for which the request gives no values is left for the caller to write.
-PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
-                                const std::filesystem::path& folder = {});
+KILN_API PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
+                                         const std::filesystem::path& folder = {});
 
 /// Stores a request's `tuning` in the disk cache, for the runtime's target. Later runtimes, warm()
 /// and bundles use it for the same call.
-void store_tuning(const Runtime& runtime, std::string_view request,
-                  const std::filesystem::path& folder = {});
+KILN_API void store_tuning(const Runtime& runtime, std::string_view request,
+                           const std::filesystem::path& folder = {});
 
 }  // namespace kiln

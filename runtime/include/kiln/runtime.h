@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/graph.h>
 #include <kiln/handle.h>
 #include <kiln/module.h>
@@ -10,6 +11,7 @@
 #include <kiln/tensor.h>
 
 #include <cstdint>
+#include <functional>
 #include <future>
 #include <memory>
 #include <span>
@@ -37,10 +39,11 @@ struct Stats {
   std::uint64_t compiled = 0;    ///< Modules compiled.
   std::uint64_t cache_hits = 0;  ///< Modules wanted and found, in memory or in a store.
   std::uint64_t promoted = 0;    ///< Hot calls that have moved to their exact kernels.
+  double compile_seconds = 0;    ///< The time that those compiles took, on any thread.
 };
 
 /// One device, with the caches that serve it. A forked child must make a Runtime of its own.
-class Runtime : public detail::Handle<detail::RuntimeState> {
+class KILN_API Runtime : public detail::Handle<detail::RuntimeState> {
  public:
   explicit Runtime(const Options& options = {});
 
@@ -50,9 +53,11 @@ class Runtime : public detail::Handle<detail::RuntimeState> {
   /// Queues an operator that has one output, and allocates that output, row-major.
   Tensor call(std::string_view op, List<Operand> inputs, const Attributes& attributes = {},
               const Stream& stream = {}) const;
-  /// The same for any number of outputs.
-  std::vector<Tensor> call_many(std::string_view op, List<Operand> inputs,
-                                const Attributes& attributes = {}, const Stream& stream = {}) const;
+  /// The same for any number of outputs. With `make_output`, the caller provides each of them.
+  std::vector<Tensor> call_many(
+      std::string_view op, List<Operand> inputs, const Attributes& attributes = {},
+      const Stream& stream = {},
+      const std::function<Tensor(const TensorSpec&)>& make_output = {}) const;
   /// Writes the caller's tensors. An elementwise operator's output may be one of its inputs.
   void call_into(std::string_view op, List<Operand> inputs, List<Tensor> outputs,
                  const Attributes& attributes = {}, const Stream& stream = {}) const;
@@ -91,7 +96,7 @@ class Runtime : public detail::Handle<detail::RuntimeState> {
 
   /// A view of the caller's memory on this device. The tensor holds on to `owner`, if given.
   Tensor wrap(void* data, const TensorSpec& spec, std::shared_ptr<void> owner = {}) const;
-  /// Takes over a DLPack tensor. If this throws, the tensor is still the caller's.
+  /// Takes over a DLPack tensor. If this throws, or it has no deleter, it is still the caller's.
   Tensor from_dlpack(DLManagedTensor* tensor) const;
 
   Stream default_stream() const;

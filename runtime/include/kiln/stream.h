@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kiln/export.h>
 #include <kiln/handle.h>
 
 namespace kiln {
@@ -10,7 +11,7 @@ struct StreamState;
 }  // namespace detail
 
 /// A point in a stream's work.
-class Event : public detail::Handle<detail::EventState> {
+class KILN_API Event : public detail::Handle<detail::EventState> {
  public:
   void synchronize() const;
   /// The device's time from `earlier` to this event. Waits for both.
@@ -18,7 +19,7 @@ class Event : public detail::Handle<detail::EventState> {
 };
 
 /// A queue of work that runs in order. As an argument, `{}` means the device's default stream.
-class Stream : public detail::Handle<detail::StreamState> {
+class KILN_API Stream : public detail::Handle<detail::StreamState> {
  public:
   /// Waits for the work queued so far, and throws any error that it met.
   void synchronize() const;

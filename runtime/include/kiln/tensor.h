@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kiln/dtype.h>
+#include <kiln/export.h>
 #include <kiln/handle.h>
 #include <kiln/stream.h>
 
@@ -33,7 +34,7 @@ struct TensorSpec {
 };
 
 /// A strided view of device memory, which it keeps alive.
-class Tensor : public detail::Handle<detail::TensorState> {
+class KILN_API Tensor : public detail::Handle<detail::TensorState> {
  public:
   /// With its strides filled in.
   const TensorSpec& spec() const;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/error.h>
+#include <kiln/export.h>
 #include <kiln/options.h>
 
 #include <cstddef>
@@ -42,12 +43,12 @@ struct WarmReport {
 
 /// Stores the kernels that a manifest needs. A manifest is a request, an array of them, JSON Lines
 /// such as Options::record writes, or the bytes of a bundle.
-WarmReport warm(std::string_view manifest, const WarmOptions& how = {},
-                const Options& options = {});
+KILN_API WarmReport warm(std::string_view manifest, const WarmOptions& how = {},
+                         const Options& options = {});
 
 namespace detail {
 /// The body of a worker process. It is not for users.
-void serve_compiles();
+KILN_API void serve_compiles();
 }  // namespace detail
 
 }  // namespace kiln

@@ -121,7 +121,11 @@ void print_results(const Json& report) {
 
 int bench(const Invocation& given) {
   if (given.list) {
-    for (const Workload& workload : choose_workloads(given.only, 1)) print(workload.request);
+    for (const Workload& workload : choose_workloads(given.only, 1)) {
+      Json request = {{"id", workload.name}};
+      request.update(Json::parse(workload.request));
+      print(request.dump());
+    }
     return 0;
   }
   std::optional<Input> input;

@@ -1,0 +1,73 @@
+#include "context.h"
+
+#include <kiln/error.h>
+#include <nanobind/nanobind.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <string>
+#include <tuple>
+
+namespace kiln::python {
+namespace {
+
+namespace nb = nanobind;
+
+/// Never destroyed, since Python is gone by then.
+auto& usual_contexts() {
+  static auto& contexts = *new std::map<std::pair<int, int>, std::shared_ptr<Context>>;
+  return contexts;
+}
+
+std::string name_of(DLDevice device) {
+  if (device.device_type == kDLCPU) return "host";
+  if (device.device_type != kDLCUDA && device.device_type != kDLROCM)
+    throw Error(ErrorKind::invalid_argument,
+                "Kiln has no device of DLPack's type " + std::to_string(device.device_type));
+  return (device.device_type == kDLCUDA ? "cuda:" : "hip:") + std::to_string(device.device_id);
+}
+
+}  // namespace
+
+std::shared_ptr<Context> Context::open(const Options& options) {
+  const nb::gil_scoped_release unlocked;
+  return {new Context(options), [](Context* context) {
+            // It waits for any background compile, whose log message needs the GIL.
+            const nb::gil_scoped_release unlocked;
+            delete context;
+          }};
+}
+
+const std::shared_ptr<Context>& Context::usual(DLDevice device) {
+  const std::pair<int, int> key(device.device_type, device.device_id);
+  if (const auto found = usual_contexts().find(key); found != usual_contexts().end())
+    return found->second;
+  const std::shared_ptr<Context> opened = open({.device = name_of(device)});
+  return usual_contexts().emplace(key, opened).first->second;
+}
+
+void Context::forget_usual() { std::exchange(usual_contexts(), {}); }
+
+const Tensor& Context::view_of(const DLTensor& described) {
+  const std::byte* address = static_cast<std::byte*>(described.data) + described.byte_offset;
+  const auto rank = static_cast<std::size_t>(described.ndim);
+  const std::span strides(described.strides, described.strides != nullptr ? rank : 0);
+  const auto fields = [](const auto& each) {
+    return std::tie(each.device.device_type, each.device.device_id, each.dtype.code,
+                    each.dtype.bits, each.dtype.lanes);
+  };
+  Seen& seen = seen_[reinterpret_cast<std::uintptr_t>(address) * 0x9e3779b97f4a7c15 >> 56];
+  if (seen.tensor && seen.tensor.data() == address && fields(seen) == fields(described) &&
+      std::ranges::equal(seen.strides, strides) &&
+      std::ranges::equal(seen.tensor.shape(), std::span(described.shape, rank)))
+    return seen.tensor;
+  DLManagedTensor borrowed{described, nullptr, nullptr};
+  seen = {described.device,
+          described.dtype,
+          {strides.begin(), strides.end()},
+          runtime.from_dlpack(&borrowed)};
+  return seen.tensor;
+}
+
+}  // namespace kiln::python

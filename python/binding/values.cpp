@@ -1,0 +1,68 @@
+#include "values.h"
+
+#include <kiln/error.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+namespace kiln::python {
+namespace {
+
+/// Of "float16", numpy.float16, numpy.dtype("float16") or torch.float16.
+std::string dtype_name(nb::handle dtype) {
+  const std::string name = nb::str(nb::getattr(dtype, "__name__", dtype)).c_str();
+  return name.substr(name.rfind('.') + 1);
+}
+
+Attribute attribute_of(std::string_view name, nb::handle value) {
+  if (name == "dtype") return dtype_name(value);
+  if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
+  if (PySequence_Check(value.ptr()) == 0)
+    return scalar_of(value, "a number, a string or a list of integers");
+  Dims list;
+  if (!nb::try_cast(value, list)) refuse("a list of integers", value);
+  return list;
+}
+
+}  // namespace
+
+void refuse(const char* wanted, nb::handle given) {
+  throw nb::type_error(
+      ("expected " + std::string(wanted) + ", not " + nb::inst_name(given).c_str()).c_str());
+}
+
+Scalar scalar_of(nb::handle given, const char* wanted) {
+  // NumPy's scalars give Python's own.
+  const bool is_own = PyFloat_Check(given.ptr()) || PyLong_Check(given.ptr());
+  const nb::object number =
+      !is_own && nb::hasattr(given, "item") ? given.attr("item")() : nb::borrow(given);
+  if (PyBool_Check(number.ptr())) return number.ptr() == Py_True;
+  if (PyFloat_Check(number.ptr())) return PyFloat_AS_DOUBLE(number.ptr());
+  if (!PyLong_Check(number.ptr())) refuse(wanted, number);
+  if (std::int64_t value = 0; nb::try_cast(number, value)) return value;
+  if (std::uint64_t value = 0; nb::try_cast(number, value)) return value;
+  throw Error(ErrorKind::invalid_argument, "an integer does not fit in 64 bits");
+}
+
+Keywords::Keywords(const nb::kwargs& given) {
+  for (const auto [key, value] : given) {
+    const std::string_view name = nb::borrow<nb::str>(key).c_str();
+    if (value.is_none()) continue;
+    if (name == "out" || name == "like") {
+      (name == "out" ? out : like) = value;
+    } else {
+      attributes.emplace(name, attribute_of(name, value));
+    }
+  }
+}
+
+DLDataType dlpack_type_of(DType dtype) {
+  constexpr std::uint8_t dlpack_bool = 6;
+  const std::uint8_t code = dtype == DType::boolean    ? dlpack_bool
+                            : dtype <= DType::int64    ? std::uint8_t{kDLInt}
+                            : dtype <= DType::uint64   ? std::uint8_t{kDLUInt}
+                            : dtype == DType::bfloat16 ? std::uint8_t{kDLBfloat}
+                                                       : std::uint8_t{kDLFloat};
+  return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+}  // namespace kiln::python

@@ -1,0 +1,122 @@
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, final, type_check_only
+
+@type_check_only
+class Array(Protocol):
+    """Whatever speaks DLPack."""
+
+    def __dlpack_device__(self) -> Any: ...
+
+_Operand: TypeAlias = Array | bool | int | float
+_Outputs: TypeAlias = Array | Sequence[Array] | None
+
+@type_check_only
+class Stats(TypedDict):
+    compiled: int
+    cache_hits: int
+    promoted: int
+    compile_seconds: float
+
+version: str
+
+def call(
+    op: str,
+    /,
+    *inputs: _Operand,
+    out: _Outputs = None,
+    like: Array | None = None,
+    **attributes: Any,
+) -> Any:
+    """Runtime.call, on the runtime_for() its first array."""
+
+def runtime_for(array: Array) -> Runtime:
+    """The shared runtime of an array's device. It takes its settings from the environment."""
+
+def forget_runtimes() -> None: ...
+@final
+class Runtime:
+    """One device, with the caches that serve it."""
+
+    def __init__(
+        self,
+        *,
+        device: str | None = None,
+        cache_dir: str | os.PathLike[str] | None = None,
+        cache_size: str | int | None = None,
+        bundle: str | os.PathLike[str] | None = None,
+        remote: str | None = None,
+        no_compile: bool | None = None,
+        record: str | os.PathLike[str] | None = None,
+        specialize: Literal["auto", "exact", "dynamic"] | None = None,
+        log: Literal["debug", "info", "warning", "error", "off"] | None = None,
+        on_log: Callable[[str, str], None] | None = None,
+    ) -> None: ...
+    @property
+    def device(self) -> str: ...
+    def stats(self) -> Stats: ...
+    def call(
+        self,
+        op: str,
+        /,
+        *inputs: _Operand,
+        out: _Outputs = None,
+        like: Array | None = None,
+        **attributes: Any,
+    ) -> Any:
+        """Queues an operator. Gives `out`, or else a new array, or a tuple of several."""
+
+    def prepare(self, graph: Graph, /, *outputs: Node) -> Plan:
+        """A plan that takes the graph's inputs, in order, and gives these of its nodes."""
+
+    def compile(
+        self,
+        source: str,
+        kernels: Sequence[str],
+        *,
+        headers: Mapping[str, str] = ...,
+        options: Sequence[str] = (),
+    ) -> Module:
+        """Compiles your own kernels, or finds them in the cache."""
+
+    def synchronize(self, like: Array) -> None:
+        """Waits for the stream that this array's library is using, and raises any error it met."""
+
+@final
+class Node:
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+@final
+class Graph:
+    """Calls that are described, and not yet made."""
+
+    def input(self, like: _Operand) -> Node:
+        """The plan's next input: an array of this one's dtype and layout, or such a number."""
+
+    def call(self, op: str, /, *inputs: Node | bool | int | float, **attributes: Any) -> Any:
+        """A node, or a tuple of several. A bare number is a constant."""
+
+@final
+class Plan:
+    def __call__(
+        self, *inputs: _Operand, out: _Outputs = None, like: Array | None = None
+    ) -> Any: ...
+
+@final
+class Module:
+    def function(self, kernel: str) -> Function: ...
+
+@final
+class Function:
+    def launch(
+        self,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        *arguments: Any,
+        shared_bytes: int = 0,
+        like: Array | None = None,
+    ) -> None:
+        """An array stands for its address. Any other argument is the bytes of its buffer."""

@@ -1,0 +1,4 @@
+#pragma once
+
+/// What the shared library exports.
+#define KILN_API __attribute__((visibility("default")))

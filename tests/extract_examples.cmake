@@ -1,0 +1,12 @@
+# Writes docs_examples.cpp, whose main() has a block for each of PAGES.
+set(body "")
+foreach(page IN LISTS PAGES)
+  file(READ "${page}" rest)
+  string(APPEND body "{\n")
+  while(rest MATCHES "```cpp\n([^`]*)```(.*)")
+    string(APPEND body "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_2}")
+  endwhile()
+  string(APPEND body "}\n")
+endforeach()
+file(WRITE docs_examples.cpp "#include <kiln/kiln.h>\n#include <iostream>\nint main() {\n${body}}\n")

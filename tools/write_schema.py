@@ -1,0 +1,136 @@
+"""Prints docs/request.schema.json, from the operator table. Usage: write_schema.py KILN"""
+
+import json
+import subprocess
+import sys
+from typing import Any
+
+Schema = dict[str, Any]
+
+
+def ref(name: str) -> Schema:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def any_of(*schemas: Schema) -> Schema:
+    return {"anyOf": list(schemas)}
+
+
+def list_of(items: Schema) -> Schema:
+    return {"type": "array", "items": items}
+
+
+def record(members: dict[str, Schema], *required: str) -> Schema:
+    """A member that is null counts as absent."""
+    properties = {
+        name: schema if name in required else any_of(schema, {"type": "null"})
+        for name, schema in members.items()
+    }
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
+
+
+TEXT: Schema = {"type": "string"}
+INTEGER: Schema = {"type": "integer"}
+LAYOUT = {"dtype": TEXT, "strides": list_of(INTEGER), "align": INTEGER}
+SHARED = {
+    "id": {},
+    "outputs": list_of(any_of(TEXT, ref("output"))),
+    "tuning": {"type": "object", "additionalProperties": any_of(TEXT, INTEGER)},
+}
+#: By the type that `kiln ops --json` gives.
+ATTRIBUTES = {
+    "number": ref("number"),
+    "element": ref("element"),
+    "integer": INTEGER,
+    "flag": {"enum": [True, False, 0, 1]},
+    "list": any_of(INTEGER, list_of(INTEGER)),
+    "dtype": TEXT,
+    "word": TEXT,
+    "text": TEXT,
+}
+
+
+def rule_for(op: Schema) -> Schema:
+    required = [each["name"] for each in op["attributes"] if each["required"]]
+    attributes = record(
+        {each["name"]: ref(f"{each['type']}_attribute") for each in op["attributes"]}, *required
+    )
+    return {
+        "if": {"properties": {"op": {"const": op["name"]}}},
+        "then": {
+            "properties": {
+                "attrs": attributes | ({} if required else {"type": ["object", "null"]})
+            },
+            "required": ["attrs"] * bool(required),
+        },
+    }
+
+
+def definitions(table: list[Schema]) -> dict[str, Schema]:
+    operand = any_of(ref("data"), ref("tensor"))
+    return {
+        "number": any_of({"type": "number"}, {"enum": ["nan", "inf", "-inf"]}),
+        "element": any_of(ref("number"), {"type": "boolean"}),
+        "data": any_of(ref("element"), list_of(ref("data"))),
+        "random": record({"seed": INTEGER, "low": ref("number"), "high": ref("number")}),
+        "tensor": record(
+            LAYOUT
+            | {
+                "shape": list_of(INTEGER) | {"maxItems": 8},
+                "data": ref("data"),
+                "file": TEXT,
+                "random": ref("random"),
+            }
+        ),
+        "output": record(LAYOUT | {"name": TEXT, "file": TEXT, "in_place": any_of(TEXT, INTEGER)}),
+        "one": record(SHARED | {"op": TEXT, "inputs": list_of(operand), "attrs": {}}, "op")
+        | ref("call"),
+        "step": record(
+            {
+                "op": TEXT,
+                "inputs": list_of(any_of(TEXT, operand)),
+                "attrs": {},
+                "outputs": list_of(TEXT),
+            },
+            "op",
+            "outputs",
+        )
+        | ref("call"),
+        "several": record(
+            SHARED
+            | {
+                "inputs": {"type": "object", "additionalProperties": operand},
+                "ops": list_of(ref("step")) | {"minItems": 1},
+            },
+            "ops",
+        ),
+        **{f"{name}_attribute": schema for name, schema in ATTRIBUTES.items()},
+        "call": {
+            "properties": {"op": {"enum": [op["name"] for op in table]}},
+            "allOf": [ref(f"op_{op['name']}") for op in table],
+        },
+        **{f"op_{op['name']}": rule_for(op) for op in table},
+    }
+
+
+def main() -> None:
+    table = json.loads(subprocess.check_output([sys.argv[1], "ops", "--json"]))
+    head = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A Kiln request",
+        "oneOf": [ref("one"), ref("several")],
+    }
+    # A definition to a line, so that a change of one operator is a change of one line.
+    lines = [
+        f"  {json.dumps(name)}: {json.dumps(schema)}" for name, schema in definitions(table).items()
+    ]
+    print(json.dumps(head).removesuffix("}") + ', "$defs": {', ",\n".join(lines), "}}", sep="\n")
+
+
+if __name__ == "__main__":
+    main()

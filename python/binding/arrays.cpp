@@ -48,13 +48,23 @@ nb::object library_of(nb::handle array) {
   return nb::module_::import_("kiln._libraries").attr("library_of")(array);
 }
 
-/// None unless the leader's library has one.
-nb::handle quick_empty_like(const Leader& leader) {
+/// See Library.shortcut. Null if there is none.
+nb::object make_by_shortcut(const Leader& leader, const TensorSpec& spec) {
   // Like the tables, they last as long as the process.
-  static std::map<const Exchange*, nb::handle> functions;
-  nb::handle& function = functions[leader.exchange];
-  if (!function) function = library_of(leader.array).attr("quick_empty_like")().release();
-  return function;
+  static std::map<std::pair<const Exchange*, bool>, nb::handle> shortcuts;
+  const bool on_host = leader.seen.device.device_type == kDLCPU;
+  nb::handle& shortcut = shortcuts[{leader.exchange, on_host}];
+  if (!shortcut)
+    shortcut = library_of(leader.array).attr("shortcut")(on_host ? "cpu" : "cuda").release();
+  if (shortcut.is_none()) return {};
+  const auto tuple_of = [](const Dims& dims) {
+    nb::object tuple = nb::steal(PyTuple_New(std::ssize(dims)));
+    for (std::size_t i = 0; i < dims.size(); ++i)
+      PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(dims[i]));
+    return tuple;
+  };
+  return shortcut[0](tuple_of(spec.shape), tuple_of(spec.strides),
+                     shortcut[1][nb::cast(name_of(spec.dtype))]);
 }
 
 }  // namespace
@@ -151,11 +161,11 @@ Operand Arrays::operand(nb::handle array_or_number) {
 }
 
 Tensor Arrays::make_by_exchange(const TensorSpec& spec) {
-  const TensorSpec& own = context_.view_of(leader_.seen).spec();
-  if (own.dtype == spec.dtype && own.shape == spec.shape && own.strides == spec.strides &&
-      !quick_empty_like(leader_).is_none()) {
-    const nb::object array = quick_empty_like(leader_)(leader_.array);
-    return made_.emplace_back(borrow(array), array).first;
+  if (const nb::object array = make_by_shortcut(leader_, spec)) {
+    // It is on the current device, which need not be ours.
+    const DLTensor seen = peek(*leader_.exchange, array);
+    if (seen.device.device_id == leader_.seen.device.device_id)
+      return made_.emplace_back(context_.view_of(seen), array).first;
   }
   DLTensor prototype{.device = leader_.seen.device,
                      .ndim = static_cast<int>(spec.shape.size()),

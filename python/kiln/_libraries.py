@@ -18,8 +18,9 @@ class Library:
     stream: Callable[[Any], int] | None = None
     #: A new array beside another, from a shape and a dtype's name. Without it, Kiln allocates.
     empty: Callable[[Any, list[int], str], Any] | None = None
-    #: Gives its function for a new array like another, where that is quicker than its table.
-    quick_empty_like: Callable[[], Any] = lambda: None
+    #: For a kind of device, any function that is quicker than its table at making an array there
+    #: from a shape, strides and a dtype; and its dtypes by name.
+    shortcut: Callable[[str], tuple[Any, Any] | None] = lambda _device: None
     #: One of its arrays over memory that Kiln allocated.
     adopt: Callable[[Any, Any], Any] = by_namespace
 
@@ -35,6 +36,13 @@ def cupy_empty(like: Any, shape: list[int], dtype: str) -> Any:
         return sys.modules["cupy"].empty(shape, dtype)
 
 
+def torch_shortcut(device: str) -> tuple[Any, Any] | None:
+    """What torch.compile's own code allocates with. It is not public, so it may be absent."""
+    guards = sys.modules.get("torch._C._dynamo.guards")
+    function = getattr(guards, f"_empty_strided_{device}", None)
+    return None if function is None else (function, vars(sys.modules["torch"]))
+
+
 LIBRARIES = {
     "numpy": Library(empty=numpy_empty),
     "cupy": Library(
@@ -45,7 +53,7 @@ LIBRARIES = {
         lambda like, shape, dtype: like.new_empty(
             shape, dtype=getattr(sys.modules["torch"], dtype)
         ),
-        lambda: sys.modules["torch"].empty_like,
+        torch_shortcut,
     ),
 }
 OTHER = Library()

@@ -53,6 +53,15 @@ def test_pytorch(torch, request, monkeypatch, place, table):
         torch.testing.assert_close(kiln.call("abs", torch.nn.Parameter(x)), x.abs())
 
 
+@pytest.mark.usefixtures("torch")
+def test_pytorch_without_its_private_allocator():
+    program = """import sys, torch, kiln
+del sys.modules["torch._C._dynamo.guards"]
+x = torch.ones(2, 3, device="cuda" if torch.cuda.is_available() else "cpu")
+print(kiln.call("sum", x, axes=1).tolist())"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[3.0, 3.0]\n"
+
+
 def test_a_call_follows_the_current_stream(torch, cuda):
     x = torch.zeros(1000, device="cuda")
     with cuda.stream(cuda.Stream()):
@@ -101,9 +110,10 @@ def test_in_a_captured_graph(torch, cuda):
 def test_cupy_and_pytorch_together_on_cuda_streams(library, torch, cuda):
     cupy = library("cupy")
     x, theirs = cupy.zeros(1000, "float32"), torch.zeros(1000, device="cuda")
-    kiln.call("add", x, x)
     cuda.synchronize()
     with cupy.cuda.Stream(non_blocking=True) as stream:
+        x += 0  # The first use compiles.
+        kiln.call("add", x, x)
         with cuda.stream(cuda.ExternalStream(stream.ptr)):
             cuda._sleep(10**9)
         x += 5

@@ -64,3 +64,21 @@ def test_against_pytorch(runner, torch, problem):
         values = np.array(found["data"], found["dtype"])
         assert values.dtype == expected.numpy().dtype
         np.testing.assert_allclose(values, expected.numpy().ravel(), rtol=1e-7, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("found", "wanted", "agree"),
+    [
+        ([1.0001, np.inf, np.nan], [1.0, np.inf, np.nan], True),
+        ([2.0, np.inf], [1.0, np.inf], False),
+        ([1.0, -np.inf], [1.0, np.inf], False),
+        ([1.0, np.nan], [1.0, 0.0], False),
+        ([1.0, 0.0], [1.0, np.nan], False),
+        ([1e30, 1e30], [1e30, 2e30], False),
+        ([2**24 + 1], [2**24], False),
+    ],
+)
+def test_the_benchmarks_check_of_a_result(torch, found, wanted, agree):
+    import peers
+
+    assert peers.agree(torch.tensor(found), torch.tensor(wanted)) == agree

@@ -27,13 +27,6 @@ SUITES = {
 REORDERED = ("cumsum", "gather_backward", "sparse_to_dense")
 
 
-def require_agreement(name: str, found: Any, wanted: Any) -> None:
-    for a, b in zip(ours.as_tuple(found), ours.as_tuple(wanted), strict=True):
-        allowed = 8 * torch.finfo(a.dtype).eps + 1e-3 if a.is_floating_point() else 0
-        if not (a.float() - b.float()).norm() <= allowed * b.float().norm():
-            raise SystemExit(f"{name}: Kiln and PyTorch disagree")
-
-
 class Comparison:
     def __init__(self, suite: str) -> None:
         self.suite = suite
@@ -54,7 +47,9 @@ class Comparison:
         calls |= {name: call for name in names if (call := peers.call_for(name, request, tensors))}
         title = request.get("id") or problems.describe(request)
         if self.suite in ("reference", "dense"):
-            require_agreement(title, calls["kiln"](), calls["eager"]())
+            found, wanted = (ours.as_tuple(calls[name]()) for name in ("kiln", "eager"))
+            if not all(peers.agree(a, b) for a, b in zip(found, wanted, strict=True)):
+                raise SystemExit(f"{title}: Kiln and PyTorch disagree")
         moved = ours.bytes_moved(request, tensors, calls["kiln"]()) - every_operator.unread_bytes(
             request
         )

@@ -85,6 +85,16 @@ def materialised(y: Any) -> Any:
     return tuple(map(materialised, y)) if isinstance(y, tuple) else y.contiguous()
 
 
+def agree(found: Any, wanted: Any) -> bool:
+    """By the norm, since a peer rounds between its kernels. Infinities and NaNs must be the same."""
+    if not wanted.is_floating_point():
+        return bool(torch.equal(found, wanted))
+    same = (found == wanted) | (found.isnan() & wanted.isnan())
+    error = (found.double() - wanted).masked_fill(same, 0).norm()
+    size = wanted.nan_to_num(0, 0, 0).double().norm()
+    return bool(error <= (8 * torch.finfo(wanted.dtype).eps + 1e-3) * size)
+
+
 def call_for(peer: str, request: Request, tensors: list[Any]) -> Callable[[], Any] | None:
     """None if the peer is not installed, or lacks an operator, a dtype or the alignment. A result
     that is a view is materialised, as Kiln's is."""

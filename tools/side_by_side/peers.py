@@ -86,7 +86,7 @@ def materialised(y: Any) -> Any:
 
 
 def agree(found: Any, wanted: Any) -> bool:
-    """By the norm, since a peer rounds between its kernels. Infinities and NaNs must be the same."""
+    """By the norm, since a peer rounds between its kernels. Infinities and NaNs must match."""
     if not wanted.is_floating_point():
         return bool(torch.equal(found, wanted))
     same = (found == wanted) | (found.isnan() & wanted.isnan())

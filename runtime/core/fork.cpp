@@ -33,6 +33,7 @@ InsideCompiler::InsideCompiler() {
          "this process was forked while its parent was compiling, and cannot use the "
          "compiler; start it with exec or spawn, or warm the cache first");
   }
+  if (delay_.too_late()) fail(ErrorKind::unavailable, "the process is exiting");
   ++compiling;
 }
 

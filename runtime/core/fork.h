@@ -2,6 +2,8 @@
 // them.
 #pragma once
 
+#include "runtime/core/exit.h"
+
 namespace kiln {
 
 /// Remembers which process made it.
@@ -16,13 +18,16 @@ class Birth {
 };
 
 /// Marks a call into a vendor's compiler. In a child that was forked during one, the compiler's
-/// state is torn, so this throws rather than hang.
+/// state is torn, so this throws rather than hang. It does the same once the process is exiting.
 class InsideCompiler {
  public:
   InsideCompiler();
   InsideCompiler(const InsideCompiler&) = delete;
   InsideCompiler& operator=(const InsideCompiler&) = delete;
   ~InsideCompiler();
+
+ private:
+  DelaysExit delay_;
 };
 
 /// Whether this process was forked from one that had used Kiln.

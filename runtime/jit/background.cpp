@@ -1,33 +1,10 @@
 #include "runtime/jit/background.h"
 
-#include <unistd.h>
-
-#include <atomic>
-
-#include "runtime/core/fork.h"
+#include "runtime/core/exit.h"
 
 namespace kiln {
-namespace {
 
-std::atomic<int> running = 0;
-std::atomic<bool> exiting = false;
-
-/// exit() destroys a compiler's static objects even while another thread is inside it, but only
-/// after the calling thread's thread-local ones. So this is the last safe moment to wait.
-struct ExitGuard {
-  ~ExitGuard() {
-    exiting = true;
-    while (running > 0 && !birth.inherited())
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  Birth birth;
-};
-
-}  // namespace
-
-Background::Background() {
-  if (::gettid() == ::getpid()) thread_local const ExitGuard guard;
-}
+Background::Background() { watch_exit(); }
 
 void Background::post(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
@@ -43,9 +20,7 @@ void Background::run(const std::stop_token& stop) {
     const std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
-    ++running;
-    if (!exiting) task();
-    --running;
+    if (const DelaysExit delay; !delay.too_late()) task();
     lock.lock();
   }
 }

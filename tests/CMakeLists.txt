@@ -1,9 +1,11 @@
 find_package(GTest REQUIRED)
 
 set(CMAKE_CXX_VISIBILITY_PRESET default)
-add_library(fake_hip MODULE backends/fake_hip.cpp)
-target_include_directories(fake_hip PRIVATE ${PROJECT_SOURCE_DIR})
-target_compile_features(fake_hip PRIVATE cxx_std_20)
+foreach(driver fake_cuda fake_hip)
+  add_library(${driver} MODULE backends/${driver}.cpp)
+  target_include_directories(${driver} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_features(${driver} PRIVATE cxx_std_20)
+endforeach()
 
 add_library(fake_nvtx MODULE backends/fake_nvtx.cpp)
 set_target_properties(fake_nvtx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
@@ -17,8 +19,9 @@ set_target_properties(faulty_disk PROPERTIES
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(kiln_tests ${sources} support/support.cpp)
 target_link_libraries(kiln_tests PRIVATE kiln_internals GTest::gmock GTest::gtest_main)
-target_compile_definitions(kiln_tests PRIVATE KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
-add_dependencies(kiln_tests fake_hip kiln_command)
+target_compile_definitions(kiln_tests PRIVATE
+  KILN_FAKE_CUDA="$<TARGET_FILE:fake_cuda>" KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
+add_dependencies(kiln_tests fake_cuda fake_hip kiln_command)
 
 # Where the vendors' headers are installed, our declarations of their ABI are held against them.
 find_package(CUDAToolkit QUIET)

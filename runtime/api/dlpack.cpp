@@ -7,7 +7,7 @@
 #include "runtime/api/runtime.h"
 #include "runtime/api/tensor.h"
 #include "runtime/core/dtype.h"
-#include "runtime/core/limits.h"
+#include "runtime/core/layout.h"
 
 namespace kiln {
 namespace {
@@ -26,6 +26,24 @@ DLDevice describe(const Driver& driver) {
           : backend == Backend::hip ? kDLROCM
                                     : kDLCPU,
           driver.ordinal()};
+}
+
+/// Pinned and managed memory have one address on the host and on their vendor's GPUs.
+bool is_on(const DLDevice& given, const DLDevice& ours) {
+  const auto serves = [&](DLDeviceType gpu) {
+    return ours.device_type == gpu || ours.device_type == kDLCPU;
+  };
+  if (given.device_type == kDLCUDAHost || given.device_type == kDLCUDAManaged)
+    return serves(kDLCUDA);
+  if (given.device_type == kDLROCMHost) return serves(kDLROCM);
+  return given.device_type == ours.device_type && given.device_id == ours.device_id;
+}
+
+/// CuPy divides a stride's bytes by the element's size as unsigned numbers, which turns a negative
+/// stride into a huge one.
+std::int64_t signed_stride(std::int64_t stride, DType dtype) {
+  const auto bytes = static_cast<std::int64_t>(static_cast<std::uint64_t>(stride) * size_of(dtype));
+  return stride > 0 && bytes < 0 ? bytes / bytes_per_element(dtype) : stride;
 }
 
 DType dtype_from(const DLDataType& given) {
@@ -65,14 +83,14 @@ DLManagedTensor* Tensor::to_dlpack() const {
 Tensor Runtime::from_dlpack(DLManagedTensor* tensor) const {
   if (tensor == nullptr) reject("the DLPack tensor is null");
   const DLTensor& given = tensor->dl_tensor;
-  const DLDevice ours = describe(*state_of(*this).driver);
-  if (given.device.device_type != ours.device_type || given.device.device_id != ours.device_id) {
+  if (!is_on(given.device, describe(*state_of(*this).driver))) {
     reject("the DLPack tensor (device type {}, number {}) is not on {}",
            static_cast<int>(given.device.device_type), given.device.device_id, device().id);
   }
   if (given.ndim < 0) reject("the DLPack tensor's rank is negative");
   TensorSpec spec{dtype_from(given.dtype), Dims(given.shape, given.shape + given.ndim)};
-  if (given.strides != nullptr) spec.strides.assign(given.strides, given.strides + given.ndim);
+  for (int axis = 0; axis < given.ndim && given.strides != nullptr; ++axis)
+    spec.strides.push_back(signed_stride(given.strides[axis], spec.dtype));
   Tensor result = wrap(static_cast<std::byte*>(given.data) + given.byte_offset, spec);
   if (tensor->deleter != nullptr) state_of(result).owner.reset(tensor, tensor->deleter);
   return result;

@@ -7,6 +7,7 @@
 #include "runtime/backends/trace.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
+#include "runtime/core/overlap.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/scope_exit.h"
 
@@ -25,7 +26,22 @@ void check_spec(std::string_view role, std::size_t index, const TensorSpec& want
 }
 
 bool overlap(const TensorState& a, const TensorState& b) {
-  return std::less()(a.lowest, b.lowest + b.bytes) && std::less()(b.lowest, a.lowest + a.bytes);
+  return std::less()(a.lowest, b.lowest + b.bytes) && std::less()(b.lowest, a.lowest + a.bytes) &&
+         may_share_memory(a.spec, b.spec, b.lowest - a.lowest);
+}
+
+/// If the stream is being captured, its graph may use these tensors long after their handles go.
+void lend_to_any_graph(Driver& driver, NativeStream stream, List<Operand> inputs,
+                       List<Tensor> outputs) {
+  std::optional<bool> capturing;
+  const auto lend = [&](const Tensor* handle) {
+    if (handle == nullptr || state_of(*handle).block == nullptr) return;
+    if (!capturing) capturing = driver.is_capturing(stream);
+    const TensorState& tensor = state_of(*handle);
+    if (*capturing) tensor.stream->driver->memory().lend_to_graph(*tensor.block, stream);
+  };
+  for (const Operand& input : inputs) lend(std::get_if<Tensor>(&input));
+  for (const Tensor& output : outputs) lend(&output);
 }
 
 }  // namespace
@@ -76,8 +92,8 @@ void detail::PlanState::check_memory(List<Operand> given_inputs, List<Tensor> gi
       const auto* handle = std::get_if<Tensor>(&given_inputs[i]);
       if (handle == nullptr) continue;
       const TensorState& input = on_device(*handle);
-      if (overlap(input, output) &&
-          (input.lowest != output.lowest || schedule.conflicts.contains({i, o}))) {
+      const bool in_place = input.lowest == output.lowest && !schedule.conflicts.contains({i, o});
+      if (!in_place && overlap(input, output)) {
         reject(
             "output {} overlaps input {}, which would be overwritten before it is read; only an "
             "elementwise result can replace its input, element for element",
@@ -100,11 +116,12 @@ void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_ou
     for (const Kernel::NumberGap& gap : schedule.kernels[k].numbers) encoded(gap.number);
   }
 
+  if (stream != nullptr) lend_to_any_graph(*driver, stream, given_inputs, given_outputs);
   void* borrowed = nullptr;
   if (workspace == nullptr && schedule.workspace_bytes > 0)
-    workspace = borrowed = driver->allocate(schedule.workspace_bytes, stream);
+    workspace = borrowed = driver->memory().take(schedule.workspace_bytes, stream);
   const ScopeExit give_back([&] {
-    if (borrowed != nullptr) driver->free(borrowed, stream);
+    if (borrowed != nullptr) driver->memory().give_back(borrowed, stream);
   });
   const auto address_of = [&](std::size_t buffer) -> void* {
     if (buffer < inputs.size()) return state_of(std::get<Tensor>(given_inputs[buffer])).lowest;

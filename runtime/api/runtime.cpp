@@ -47,7 +47,7 @@ detail::RuntimeState::RuntimeState(const Options& given)
       default_stream(std::make_shared<StreamState>(driver, nullptr, false)),
       store(options, log),
       planner(options, log, driver, store) {
-  if (options.allocator) driver->use_allocator(*options.allocator);
+  driver->memory().configure(options);
 }
 
 const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {
@@ -131,6 +131,8 @@ Module Runtime::compile(const Source& source) const {
 Tensor Runtime::empty(const TensorSpec& spec, const Stream& stream) const {
   return allocate_tensor(state_of(*this).stream_for(stream), normalise(spec));
 }
+
+void Runtime::release_memory() const { state_of(*this).driver->memory().release_unused(); }
 
 Tensor Runtime::wrap(void* data, const TensorSpec& spec, std::shared_ptr<void> owner) const {
   return wrap_tensor(state_of(*this).default_stream, data, normalise(spec), std::move(owner));

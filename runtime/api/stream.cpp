@@ -1,17 +1,8 @@
 #include "runtime/api/stream.h"
 
-#include <algorithm>
-
 #include "runtime/api/handles.h"
 
 namespace kiln {
-namespace {
-
-/// Past this size a kernel takes long enough to hide the driver's allocator.
-constexpr std::size_t largest_spare_block = std::size_t{4} << 20;
-constexpr std::size_t spare_blocks = 32;
-
-}  // namespace
 
 struct detail::EventState {
   explicit EventState(const StreamState& stream)
@@ -33,43 +24,14 @@ struct detail::EventState {
 
 detail::StreamState::StreamState(std::shared_ptr<Driver> driver, NativeStream native, bool owned)
     : driver(std::move(driver)), native(native), owned_(owned) {
-  spare_.reserve(spare_blocks);  // So that release() cannot throw.
+  if (owned_) this->driver->memory().hold(native);
 }
 
 detail::StreamState::~StreamState() {
-  for (const Block& block : spare_) driver->free(block.memory, native);
   if (!owned_) return;
+  driver->memory().let_go(native);
   driver->faults().forget(native);
   driver->destroy(native);
-}
-
-detail::StreamState::Block detail::StreamState::allocate(std::size_t bytes) {
-  if (bytes == 0) return {};
-  // A graph replays long after its capture, so the driver has to know of all the memory it uses.
-  // On the host, malloc is as fast as this, and lets the sanitizers see every tensor.
-  const bool reusable = bytes <= largest_spare_block && driver->target().backend != Backend::host &&
-                        !driver->has_allocator() && !driver->is_capturing(native);
-  if (reusable) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(spare_.rbegin(), spare_.rend(), bytes, &Block::bytes);
-    if (found != spare_.rend()) {
-      const Block block = *found;
-      spare_.erase(std::next(found).base());
-      return block;
-    }
-  }
-  return {driver->allocate(bytes, native), bytes, reusable};
-}
-
-void detail::StreamState::release(const Block& block) noexcept {
-  void* surplus = block.memory;
-  if (block.reusable) {
-    const std::scoped_lock lock(mutex_);
-    surplus = spare_.size() == spare_blocks ? spare_.front().memory : nullptr;
-    if (surplus != nullptr) spare_.erase(spare_.begin());
-    spare_.push_back(block);
-  }
-  if (surplus != nullptr) driver->free(surplus, native);
 }
 
 NativeStream native_stream(const Stream& stream, const Driver& driver) {

@@ -16,7 +16,9 @@ void check_size(const TensorSpec& spec, std::size_t given) {
 
 void copy_and_wait(const TensorState& tensor, const Stream& stream, void* to, const void* from) {
   Driver& driver = *tensor.stream->driver;
-  const NativeStream native = stream ? native_stream(stream, driver) : tensor.stream->native;
+  const NativeStream home =
+      tensor.block != nullptr ? tensor.block->stream() : tensor.stream->native;
+  const NativeStream native = stream ? native_stream(stream, driver) : home;
   if (tensor.bytes > 0) driver.copy(to, from, tensor.bytes, native);
   driver.synchronize(native);
   driver.faults().check(native);
@@ -42,8 +44,9 @@ detail::TensorState::TensorState(std::shared_ptr<StreamState> stream, TensorSpec
 Tensor allocate_tensor(const std::shared_ptr<detail::StreamState>& stream, const TensorSpec& spec) {
   auto tensor = std::make_shared<TensorState>(stream, spec);
   tensor->spec.align = widest_access;
-  tensor->block = stream->allocate(tensor->bytes);
-  tensor->lowest = static_cast<std::byte*>(tensor->block.memory);
+  tensor->own_block = stream->driver->memory().allocate(tensor->bytes, stream->native);
+  tensor->lowest = static_cast<std::byte*>(tensor->own_block.address);
+  if (tensor->bytes > 0) tensor->block = &tensor->own_block;
   return make_handle<Tensor>(std::move(tensor));
 }
 
@@ -82,9 +85,11 @@ Tensor Tensor::view(Dims shape, Dims strides, std::int64_t offset) const {
   }
   // The memory's own holder, so that views of views make no chain.
   const std::shared_ptr<TensorState>& base = shared_state(*this);
-  return wrap_tensor(base->stream,
-                     static_cast<std::byte*>(data()) + offset * bytes_per_element(dtype()),
-                     std::move(viewed), base->block.memory != nullptr ? base : base->owner);
+  Tensor result = wrap_tensor(
+      base->stream, static_cast<std::byte*>(data()) + offset * bytes_per_element(dtype()),
+      std::move(viewed), base->block == &base->own_block ? base : base->owner);
+  state_of(result).block = base->block;
+  return result;
 }
 
 void Tensor::read(std::span<std::byte> elements, const Stream& stream) const {

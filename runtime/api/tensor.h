@@ -13,7 +13,7 @@ struct detail::TensorState {
   TensorState(std::shared_ptr<StreamState> stream, TensorSpec spec);
   TensorState(const TensorState&) = delete;
   TensorState& operator=(const TensorState&) = delete;
-  ~TensorState() { stream->release(block); }
+  ~TensorState() { stream->driver->memory().release(own_block); }
 
   /// The one that it was made on.
   std::shared_ptr<StreamState> stream;
@@ -23,8 +23,10 @@ struct detail::TensorState {
   std::size_t bytes = 0;
   std::size_t first = 0;
   /// Its memory is either this block, or something that `owner` keeps alive.
-  StreamState::Block block;
+  Memory::Block own_block;
   std::shared_ptr<void> owner;
+  /// The block that it lies in, if Kiln allocated that: its own, or its owner's.
+  Memory::Block* block = nullptr;
 };
 
 /// These take a normalised spec.

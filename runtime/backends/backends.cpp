@@ -3,7 +3,6 @@
 #include <charconv>
 
 #include "runtime/core/error.h"
-#include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 
 namespace kiln {
@@ -46,26 +45,6 @@ std::vector<Header> headers_for(const Source& source) {
 std::unique_ptr<Compiler> find_compiler(Backend backend) {
   if (backend == Backend::cuda) return cuda::find_compiler();
   return backend == Backend::hip ? hip::find_compiler() : host::find_compiler();
-}
-
-void Driver::use_allocator(Allocator allocator) {
-  if (!allocator.allocate || !allocator.free) reject("an allocator needs both of its functions");
-  allocator_ = std::move(allocator);
-}
-
-void* Driver::allocate(std::size_t bytes, NativeStream stream) {
-  if (!allocator_) return take_from_pool(bytes, stream);
-  void* memory = allocator_->allocate(bytes, stream);
-  if (memory == nullptr) fail(ErrorKind::device, "the allocator has no memory for {} bytes", bytes);
-  if (alignment_of(reinterpret_cast<std::uintptr_t>(memory)) < widest_access) {
-    free(memory, stream);
-    reject("the allocator gave {}, which is not aligned to {} bytes", memory, widest_access);
-  }
-  return memory;
-}
-
-void Driver::free(void* memory, NativeStream stream) noexcept {
-  allocator_ ? allocator_->free(memory, stream) : return_to_pool(memory, stream);
 }
 
 void Driver::launch_resident(NativeFunction /*function*/, Geometry /*geometry*/,

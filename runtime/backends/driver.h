@@ -12,6 +12,8 @@
 #include <string_view>
 
 #include "runtime/backends/faults.h"
+#include "runtime/backends/memory.h"
+#include "runtime/backends/native.h"
 #include "runtime/core/geometry.h"
 #include "runtime/core/log.h"
 #include "runtime/core/target.h"
@@ -19,13 +21,14 @@
 
 namespace kiln {
 
-// The driver's own handles. A null stream is the default one.
-using NativeStream = struct OpaqueStream*;
-using NativeEvent = struct OpaqueEvent*;
-using NativeModule = struct OpaqueModule*;
-using NativeFunction = struct OpaqueFunction*;
+enum class Capture {
+  none,
+  active,   ///< The stream's work is going into a graph.
+  blocked,  ///< It can take no work, as the default stream cannot while a blocking one is captured.
+};
 
-/// Every call may come from any thread. Those that release something never throw.
+/// Every call may come from any thread. Those that release something never throw. Only
+/// synchronize_device() disturbs the capture of a stream that the call does not name.
 class Driver {
  public:
   virtual ~Driver() = default;
@@ -42,20 +45,23 @@ class Driver {
   /// Must come before any use of FaultTable::claim().
   void expect_faults();
 
-  /// Must come before any allocation.
-  void use_allocator(Allocator allocator);
-  bool has_allocator() const { return allocator_.has_value(); }
-  /// From the program's allocator, or else the driver's pool.
-  void* allocate(std::size_t bytes, NativeStream stream);
-  void free(void* memory, NativeStream stream) noexcept;
+  Memory& memory() { return memory_; }
   /// In any direction. Host memory is not free for other use until the stream is synchronized.
   virtual void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
 
   virtual NativeStream create_stream() = 0;
   virtual void destroy(NativeStream stream) noexcept = 0;
   virtual void synchronize(NativeStream stream) = 0;
-  /// Whether the stream's work is going into a graph.
-  virtual bool is_capturing(NativeStream stream) = 0;
+  virtual void synchronize_device() {}
+
+  virtual Capture capture_state(NativeStream /*stream*/) noexcept { return Capture::none; }
+  bool is_capturing(NativeStream stream) noexcept {
+    // The default stream cannot be captured.
+    return stream != nullptr && capture_state(stream) == Capture::active;
+  }
+  /// The graph that the stream is recording holds `token` until it is destroyed and has finished.
+  virtual void keep_in_graph(NativeStream /*stream*/,
+                             const std::shared_ptr<void>& /*token*/) noexcept {}
 
   virtual NativeEvent record_event(NativeStream stream) = 0;
   virtual void destroy(NativeEvent event) noexcept = 0;
@@ -64,7 +70,7 @@ class Driver {
   virtual double milliseconds_between(NativeEvent start, NativeEvent end) = 0;
 
   virtual NativeModule load(std::string_view code) = 0;
-  /// Waits for any of the module's kernels that are still in flight.
+  /// Any of the module's kernels that are in flight still finish.
   virtual void unload(NativeModule module) noexcept = 0;
   virtual NativeFunction function(NativeModule module, const std::string& symbol) = 0;
   /// Lets the function have all of the target's shared memory, where that needs asking for.
@@ -79,8 +85,11 @@ class Driver {
                                std::span<const TensorMap> maps, NativeStream stream);
 
  protected:
+  friend Memory;
   virtual void* take_from_pool(std::size_t bytes, NativeStream stream) = 0;
   virtual void return_to_pool(void* memory, NativeStream stream) noexcept = 0;
+  virtual void set_pool_size(std::uint64_t /*bytes*/) {}
+  virtual void empty_pool() {}
   /// Host memory that kernels can write at the same address. The driver frees it at its end.
   virtual void* allocate_mapped(std::size_t bytes) = 0;
   void describe(std::string id, int ordinal, std::string name, Target target,
@@ -90,7 +99,7 @@ class Driver {
   DeviceInfo info_;
   Target target_;
   int ordinal_ = 0;
-  std::optional<Allocator> allocator_;
+  Memory memory_{*this};
   FaultTable faults_;
   std::once_flag faults_allocated_;
 };

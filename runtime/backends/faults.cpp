@@ -3,17 +3,10 @@
 #include "runtime/core/error.h"
 
 namespace kiln {
-namespace {
-
-std::uintptr_t owner_for(NativeStream stream) {
-  return reinterpret_cast<std::uintptr_t>(stream) + 1;
-}
-
-}  // namespace
 
 std::size_t FaultTable::find(NativeStream stream) const {
   for (std::size_t place = 0; place < used_; ++place) {
-    if (owners_[place] == owner_for(stream)) return place;
+    if (owners_[place] == id_of(stream)) return place;
   }
   return used_ == size ? size - 1 : size;
 }
@@ -21,9 +14,8 @@ std::size_t FaultTable::find(NativeStream stream) const {
 Fault* FaultTable::claim(NativeStream stream) {
   if (const std::size_t place = find(stream); place < size - 1) return faults_ + place;
   for (std::size_t place = 0; place < size - 1; ++place) {
-    std::uintptr_t owner = 0;
-    if (!owners_[place].compare_exchange_strong(owner, owner_for(stream)) &&
-        owner != owner_for(stream))
+    StreamId owner = 0;
+    if (!owners_[place].compare_exchange_strong(owner, id_of(stream)) && owner != id_of(stream))
       continue;
     for (std::size_t used = used_;
          used <= place && !used_.compare_exchange_weak(used, place + 1);) {

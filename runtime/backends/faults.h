@@ -5,9 +5,9 @@
 #include <atomic>
 #include <cstdint>
 
-namespace kiln {
+#include "runtime/backends/native.h"
 
-using NativeStream = struct OpaqueStream*;
+namespace kiln {
 
 /// kiln::Fault of kernel_templates/kiln/fault.h.
 struct Fault {
@@ -39,8 +39,8 @@ class FaultTable {
   std::size_t find(NativeStream stream) const;
 
   std::atomic<Fault*> faults_ = nullptr;
-  /// Each stream's handle plus one, since the default stream's is null.
-  std::array<std::atomic<std::uintptr_t>, size> owners_{};
+  /// 0 where the place is free.
+  std::array<std::atomic<StreamId>, size> owners_{};
   std::atomic<std::size_t> used_ = 0;
 };
 

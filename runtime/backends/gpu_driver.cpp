@@ -26,51 +26,56 @@ void GpuDriver::initialise(std::string_view vendor, int ordinal) {
 }
 
 void GpuDriver::start(std::string_view vendor, int ordinal, std::string_view architecture) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   std::array<char, 256> name{};
   check(api_.device_name(name.data(), name.size() - 1, ordinal), "reading the device's name");
   std::size_t memory = 0;
   check(api_.device_memory(&memory, ordinal), "reading the device's memory size");
-
-  // A pool of our own, so that the program's default pool keeps its settings. It holds on to some
-  // freed memory, as mapping that again takes milliseconds, and leaves the rest to others.
-  const PoolProperties properties{.device = ordinal};
-  check(api_.pool_create(&pool_, &properties), "creating a stream-ordered memory pool");
-  std::uint64_t kept = memory / 8;
-  check(api_.pool_set(pool_, pool_release_threshold, &kept), "setting up the memory pool");
   describe(fmt::format("{}:{}", vendor, ordinal), ordinal, name.data(),
            Target::of_device(architecture), memory);
+  pool_ = make_pool(api_, *this, ordinal);
 }
 
 void GpuDriver::stop() noexcept {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   if (faults().memory() != nullptr) api_.free_mapped(faults().memory());
-  api_.pool_destroy(pool_);
+  memory().release_all();
+  pool_.reset();
 }
 
 void* GpuDriver::allocate_mapped(std::size_t bytes) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   void* memory = nullptr;
   check(api_.allocate_mapped(&memory, bytes, host_memory_mapped), "allocating mapped host memory");
   return memory;
 }
 
 void* GpuDriver::take_from_pool(std::size_t bytes, NativeStream stream) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   void* memory = nullptr;
-  if (const int status = api_.allocate(&memory, bytes, pool_, stream)) {
+  if (const int status = pool_->take(&memory, bytes, stream)) {
     report(status, fmt::format("allocating {} bytes", bytes));
   }
   return memory;
 }
 
 void GpuDriver::return_to_pool(void* memory, NativeStream stream) noexcept {
-  const Scope scope(*this);
-  api_.free(memory, stream);
+  const RelaxedScope scope(*this);
+  pool_->give_back(memory, stream);
+}
+
+void GpuDriver::set_pool_size(std::uint64_t bytes) {
+  const RelaxedScope scope(*this);
+  check(pool_->set_size(bytes), "setting the memory pool's size");
+}
+
+void GpuDriver::empty_pool() {
+  const RelaxedScope scope(*this);
+  check(pool_->trim(), "emptying the memory pool");
 }
 
 void GpuDriver::copy(void* to, const void* from, std::size_t bytes, NativeStream stream) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   check(copy_async(to, from, bytes, stream), "a copy");
 }
 
@@ -87,16 +92,35 @@ void GpuDriver::destroy(NativeStream stream) noexcept {
 }
 
 void GpuDriver::synchronize(NativeStream stream) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   check(api_.stream_synchronize(stream), "a stream's work");
 }
 
-bool GpuDriver::is_capturing(NativeStream stream) {
-  if (stream == nullptr) return false;  // The default stream cannot be captured.
+void GpuDriver::synchronize_device() {
+  const Scope scope(*this);
+  check(api_.device_synchronize(), "the device's work");
+}
+
+Capture GpuDriver::capture_state(NativeStream stream) noexcept {
   const Scope scope(*this);
   int state = 0;
-  check(api_.stream_is_capturing(stream, &state), "querying a stream");
-  return state != 0;
+  if (api_.stream_is_capturing(stream, &state) != 0) return Capture::blocked;
+  return state != 0 ? Capture::active : Capture::none;
+}
+
+void GpuDriver::keep_in_graph(NativeStream stream, const std::shared_ptr<void>& token) noexcept {
+  const RelaxedScope scope(*this);
+  int state = 0;
+  NativeGraph graph = nullptr;
+  api_.capture_info(stream, &state, nullptr, &graph, nullptr, nullptr);
+  if (state != capture_active) return;  // The capture has failed, and there will be no graph.
+  // If either call fails, the token is held for ever, which is safe.
+  using Token = std::shared_ptr<void>;
+  NativeUserObject object = nullptr;
+  const auto drop = [](void* held) { delete static_cast<Token*>(held); };
+  if (api_.user_object_create(&object, std::make_unique<Token>(token).release(), drop, 1,
+                              user_object_unsynchronized) == 0)
+    api_.graph_retain(graph, object, 1, user_object_moved);
 }
 
 NativeEvent GpuDriver::record_event(NativeStream stream) {
@@ -115,7 +139,7 @@ void GpuDriver::destroy(NativeEvent event) noexcept {
 }
 
 void GpuDriver::synchronize(NativeEvent event) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   check(api_.event_synchronize(event), "the work before an event");
 }
 
@@ -125,14 +149,14 @@ void GpuDriver::wait(NativeStream stream, NativeEvent event) {
 }
 
 double GpuDriver::milliseconds_between(NativeEvent start, NativeEvent end) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   float milliseconds = 0;
   check(api_.event_elapsed(&milliseconds, start, end), "timing two events");
   return milliseconds;
 }
 
 NativeModule GpuDriver::load(std::string_view code) {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   NativeModule module = nullptr;
   check(api_.module_load(&module, code.data()),
         "loading a kernel (is the driver older than the compiler?)");
@@ -140,9 +164,8 @@ NativeModule GpuDriver::load(std::string_view code) {
 }
 
 void GpuDriver::unload(NativeModule module) noexcept {
-  const Scope scope(*this);
-  // Launches are not tracked, since that would slow each one; unloading is rare enough to wait.
-  api_.device_synchronize();
+  const RelaxedScope scope(*this);
+  // CUDA itself waits for the kernels in flight. In HIP, each of them holds on to its code.
   api_.module_unload(module);
 }
 

@@ -1,81 +1,28 @@
-// What the CUDA and HIP drivers share: nearly the same calls under different names.
+// What the CUDA and HIP drivers share.
 #pragma once
-
-#include <sys/types.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "runtime/backends/driver.h"
+#include "runtime/backends/gpu_api.h"
+#include "runtime/backends/gpu_pool.h"
 
 namespace kiln {
-
-using NativePool = struct OpaquePool*;
-
-/// CUmemPoolProps and hipMemPoolProps.
-struct PoolProperties {
-  int allocation_type = 1;  // Pinned.
-  int handle_types = 0;
-  int location_type = 1;  // A device.
-  int device = 0;
-  std::array<std::uint64_t, 9> unused{};
-};
-
-constexpr int pool_release_threshold = 4;
-constexpr unsigned stream_non_blocking = 1;
-constexpr unsigned host_memory_mapped = 2;
-
-/// X(our name, CUDA's, HIP's, parameter types...). Each returns a status, 0 for success.
-#define KILN_GPU_FUNCTIONS(X)                                                                    \
-  X(init, cuInit, hipInit, unsigned)                                                             \
-  X(device_count, cuDeviceGetCount, hipGetDeviceCount, int*)                                     \
-  X(device_name, cuDeviceGetName, hipDeviceGetName, char*, int, int)                             \
-  X(device_memory, cuDeviceTotalMem_v2, hipDeviceTotalMem, std::size_t*, int)                    \
-  X(device_synchronize, cuCtxSynchronize, hipDeviceSynchronize, void)                            \
-  X(pool_create, cuMemPoolCreate, hipMemPoolCreate, NativePool*, const PoolProperties*)          \
-  X(pool_set, cuMemPoolSetAttribute, hipMemPoolSetAttribute, NativePool, int, void*)             \
-  X(pool_destroy, cuMemPoolDestroy, hipMemPoolDestroy, NativePool)                               \
-  X(allocate, cuMemAllocFromPoolAsync, hipMallocFromPoolAsync, void**, std::size_t, NativePool,  \
-    NativeStream)                                                                                \
-  X(free, cuMemFreeAsync, hipFreeAsync, void*, NativeStream)                                     \
-  X(allocate_mapped, cuMemHostAlloc, hipHostMalloc, void**, std::size_t, unsigned)               \
-  X(free_mapped, cuMemFreeHost, hipHostFree, void*)                                              \
-  X(stream_create, cuStreamCreate, hipStreamCreateWithFlags, NativeStream*, unsigned)            \
-  X(stream_destroy, cuStreamDestroy_v2, hipStreamDestroy, NativeStream)                          \
-  X(stream_synchronize, cuStreamSynchronize, hipStreamSynchronize, NativeStream)                 \
-  X(stream_is_capturing, cuStreamIsCapturing, hipStreamIsCapturing, NativeStream, int*)          \
-  X(stream_wait, cuStreamWaitEvent, hipStreamWaitEvent, NativeStream, NativeEvent, unsigned)     \
-  X(event_create, cuEventCreate, hipEventCreateWithFlags, NativeEvent*, unsigned)                \
-  X(event_destroy, cuEventDestroy_v2, hipEventDestroy, NativeEvent)                              \
-  X(event_record, cuEventRecord, hipEventRecord, NativeEvent, NativeStream)                      \
-  X(event_synchronize, cuEventSynchronize, hipEventSynchronize, NativeEvent)                     \
-  X(event_elapsed, cuEventElapsedTime, hipEventElapsedTime, float*, NativeEvent, NativeEvent)    \
-  X(module_load, cuModuleLoadData, hipModuleLoadData, NativeModule*, const void*)                \
-  X(module_unload, cuModuleUnload, hipModuleUnload, NativeModule)                                \
-  X(module_function, cuModuleGetFunction, hipModuleGetFunction, NativeFunction*, NativeModule,   \
-    const char*)                                                                                 \
-  X(launch, cuLaunchKernel, hipModuleLaunchKernel, NativeFunction, unsigned, unsigned, unsigned, \
-    unsigned, unsigned, unsigned, unsigned, NativeStream, void**, void**)
-
-struct GpuApi {
-#define KILN_DECLARE(name, cuda, hip, ...) \
-  int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
-  KILN_GPU_FUNCTIONS(KILN_DECLARE)
-#undef KILN_DECLARE
-};
 
 /// A vendor's driver fills `api_`, then calls initialise() and start(). Its destructor calls
 /// stop().
 class GpuDriver : public Driver {
  public:
-  void* take_from_pool(std::size_t bytes, NativeStream stream) final;
-  void return_to_pool(void* memory, NativeStream stream) noexcept final;
   void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) final;
   NativeStream create_stream() final;
   void destroy(NativeStream stream) noexcept final;
   void synchronize(NativeStream stream) final;
-  bool is_capturing(NativeStream stream) final;
+  void synchronize_device() final;
+  Capture capture_state(NativeStream stream) noexcept final;
+  void keep_in_graph(NativeStream stream, const std::shared_ptr<void>& token) noexcept final;
   NativeEvent record_event(NativeStream stream) final;
   void destroy(NativeEvent event) noexcept final;
   void synchronize(NativeEvent event) final;
@@ -93,17 +40,35 @@ class GpuDriver : public Driver {
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope() {
-      if (previous_ != 0) driver_.leave(previous_);
+      if (previous_) driver_.leave(*previous_);
     }
 
    private:
     GpuDriver& driver_;
-    std::uintptr_t previous_;
+    std::optional<std::uintptr_t> previous_;
+  };
+
+  /// A Scope for calls that allocate, free or wait. Unless a thread says that it knows better, the
+  /// vendors take one of those during a capture, in any thread, for a mistake, and end the capture.
+  class RelaxedScope : Scope {
+   public:
+    explicit RelaxedScope(GpuDriver& driver) : Scope(driver), api_(driver.api_) {
+      api_.swap_capture_mode(&mode_);
+    }
+    ~RelaxedScope() { api_.swap_capture_mode(&mode_); }
+
+   private:
+    const GpuApi& api_;
+    int mode_ = capture_mode_relaxed;
   };
 
   void initialise(std::string_view vendor, int ordinal);
   void start(std::string_view vendor, int ordinal, std::string_view architecture);
   void stop() noexcept;
+  void* take_from_pool(std::size_t bytes, NativeStream stream) final;
+  void return_to_pool(void* memory, NativeStream stream) noexcept final;
+  void set_pool_size(std::uint64_t bytes) final;
+  void empty_pool() final;
   void* allocate_mapped(std::size_t bytes) final;
   /// The arguments come in one of the two forms that the vendors' launches take.
   void launch_with(NativeFunction function, const Geometry& geometry, NativeStream stream,
@@ -112,8 +77,8 @@ class GpuDriver : public Driver {
     if (status != 0) report(status, doing);
   }
 
-  /// Returns what leave() needs, or 0 if there is nothing to put back.
-  virtual std::uintptr_t enter() noexcept = 0;
+  /// Returns what leave() needs, if there is anything to put back.
+  virtual std::optional<std::uintptr_t> enter() noexcept = 0;
   virtual void leave(std::uintptr_t previous) noexcept = 0;
   virtual int copy_async(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
   virtual const char* status_name(int status) const = 0;
@@ -123,7 +88,7 @@ class GpuDriver : public Driver {
  private:
   [[noreturn]] void report(int status, std::string_view doing) const;
 
-  NativePool pool_ = nullptr;
+  std::unique_ptr<GpuPool> pool_;
 };
 
 }  // namespace kiln

@@ -57,6 +57,7 @@ void for_each_option(Options& options, Visit visit) {
   visit("device", "KILN_DEVICE", options.device, parse_text);
   visit("cache-dir", "KILN_CACHE_DIR", options.cache_dir, parse_text);
   visit("cache-size", "KILN_CACHE_SIZE", options.cache_size, parse_size);
+  visit("pool-size", "KILN_POOL_SIZE", options.pool_size, parse_size);
   visit("bundle", "KILN_BUNDLE", options.bundle, parse_text);
   visit("remote", "KILN_REMOTE", options.remote, parse_text);
   visit("no-compile", "KILN_NO_COMPILE", options.no_compile, parse_flag);

@@ -38,5 +38,29 @@ TEST_P(Tensors, DLPackSharesMemoryAndKeepsItAlive) {
   EXPECT_THAT(imported.to_vector<double>(), ElementsAre(2, 4));
 }
 
+TEST_P(Tensors, DLPackTakesANegativeStrideAsCuPyWritesIt) {
+  DLManagedTensor* exported = runtime().tensor<int>({1, 2, 3}, {3}).view({3}, {-1}, 2).to_dlpack();
+  exported->dl_tensor.strides[0] = static_cast<std::uint64_t>(-4) / 4;
+  EXPECT_THAT(runtime().from_dlpack(exported).to_vector<int>(), ElementsAre(3, 2, 1));
+}
+
+TEST(DLPack, PinnedAndManagedMemoryAreTheHostsToo) {
+  const Runtime runtime(options_for("host"));
+  for (const DLDeviceType type : {kDLCUDAHost, kDLROCMHost, kDLCUDAManaged}) {
+    DLManagedTensor* exported = runtime.tensor<int>({1, 2}, {2}).to_dlpack();
+    exported->dl_tensor.device.device_type = type;
+    EXPECT_THAT(runtime.from_dlpack(exported).to_vector<int>(), ElementsAre(1, 2));
+  }
+}
+
+TEST_P(Tensors, AnOutputMayInterleaveWithAnInput) {
+  const Tensor x = runtime().tensor<int>({1, 0, 2, 0, 3, 0}, {6});
+  runtime().call_into("cumsum", {x.view({3}, {2})}, {x.view({3}, {2}, 1)}, {{"axis", 0}});
+  EXPECT_THAT(x.to_vector<int>(), ElementsAre(1, 1, 2, 3, 3, 6));
+  EXPECT_THAT(
+      error_of([&] { runtime().call_into("negative", {x.view({2}, {2})}, {x.view({2}, {2}, 2)}); }),
+      HasSubstr("overlaps input 0"));
+}
+
 }  // namespace
 }  // namespace kiln::test

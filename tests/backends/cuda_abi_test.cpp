@@ -6,6 +6,10 @@
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 #include <cuda.h>
 #include <nvrtc.h>
+
+// Every driver since 11.3 has it, but CUDA 13's header shows only its successor.
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus*, cuuint64_t*,
+                                              CUgraph*, const CUgraphNode**, size_t*);
 #endif
 
 namespace kiln::test {
@@ -34,6 +38,13 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_EQ(host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(stream_non_blocking, CU_STREAM_NON_BLOCKING);
+  EXPECT_EQ(legacy_stream, reinterpret_cast<std::uintptr_t>(CU_STREAM_LEGACY));
+  EXPECT_EQ(per_thread_stream, reinterpret_cast<std::uintptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_EQ(event_without_timing, CU_EVENT_DISABLE_TIMING);
+  EXPECT_EQ(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+  EXPECT_EQ(capture_active, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+  EXPECT_EQ(user_object_unsynchronized, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  EXPECT_EQ(user_object_moved, CU_GRAPH_USER_OBJECT_MOVE);
   EXPECT_EQ(sizeof(PoolProperties), sizeof(CUmemPoolProps));
   EXPECT_EQ(offsetof(PoolProperties, device), offsetof(CUmemPoolProps, location.id));
   EXPECT_EQ(PoolProperties().allocation_type, CU_MEM_ALLOCATION_TYPE_PINNED);

@@ -58,10 +58,13 @@ const char* hipGetErrorName(int) { return "hipErrorInvalidValue"; }
 
 int hipMemPoolCreate(void** pool, const void*) { return make(pool); }
 int hipMemPoolSetAttribute(void*, int, void*) { return 0; }
+int hipMemPoolTrimTo(void*, std::size_t) { return 0; }
 int hipMemPoolDestroy(void* pool) { return release(pool); }
 int hipMallocFromPoolAsync(void** memory, std::size_t bytes, void*, void*) {
   return make(memory, bytes);
 }
+int hipMalloc(void** memory, std::size_t bytes) { return make(memory, bytes); }
+int hipFree(void* memory) { return release(memory); }
 int hipHostMalloc(void** memory, std::size_t bytes, unsigned) { return make(memory, bytes); }
 int hipHostFree(void* memory) { return release(memory); }
 int hipFreeAsync(void* memory, void*) { return release(memory); }
@@ -75,6 +78,15 @@ int hipStreamSynchronize(void*) { return 0; }
 int hipStreamIsCapturing(void*, int* state) {
   return *state = fake_hip_record()->capturing ? 1 : 0, 0;
 }
+int hipStreamGetCaptureInfo_v2(void* stream, int* state, void*, void*, void*, void*) {
+  return hipStreamIsCapturing(stream, state);
+}
+int hipThreadExchangeStreamCaptureMode(int*) { return 0; }
+// No graph outlives its capture here.
+int hipUserObjectCreate(void**, void* held, void (*drop)(void*), unsigned, unsigned) {
+  return drop(held), 0;
+}
+int hipGraphRetainUserObject(void*, void*, unsigned, unsigned) { return 0; }
 int hipStreamWaitEvent(void*, void*, unsigned) { return 0; }
 int hipEventCreateWithFlags(void** event, unsigned) { return make(event); }
 int hipEventDestroy(void* event) { return release(event); }

@@ -17,8 +17,15 @@ std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, hipMem
 std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, unsigned)>(
     hipHostMalloc))>
     allocate_on_host;
+std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t)>(hipMalloc))> allocate;
+#define hipMalloc allocate
 #define hipMallocFromPoolAsync allocate_from_pool
 #define hipHostMalloc allocate_on_host
+
+#if HIP_VERSION < 50300000  // Debian's are this old. These two are as AMD documents them.
+hipError_t hipUserObjectCreate(void**, void*, hipHostFn_t, unsigned, unsigned);
+hipError_t hipGraphRetainUserObject(hipGraph_t, void*, unsigned, unsigned);
+#endif
 #endif
 
 namespace kiln::test {
@@ -42,6 +49,10 @@ TEST(HipAbi, MatchesAmdsHeaders) {
   EXPECT_EQ(pool_release_threshold, hipMemPoolAttrReleaseThreshold);
   EXPECT_EQ(host_memory_mapped, hipHostMallocMapped);
   EXPECT_EQ(stream_non_blocking, hipStreamNonBlocking);
+  EXPECT_EQ(per_thread_stream, reinterpret_cast<std::uintptr_t>(hipStreamPerThread));
+  EXPECT_EQ(event_without_timing, hipEventDisableTiming);
+  EXPECT_EQ(capture_mode_relaxed, hipStreamCaptureModeRelaxed);
+  EXPECT_EQ(capture_active, hipStreamCaptureStatusActive);
   EXPECT_EQ(sizeof(PoolProperties), sizeof(hipMemPoolProps));
   EXPECT_EQ(offsetof(PoolProperties, device), offsetof(hipMemPoolProps, location.id));
   EXPECT_EQ(PoolProperties().allocation_type, hipMemAllocationTypePinned);
@@ -51,8 +62,10 @@ TEST(HipAbi, MatchesAmdsHeaders) {
 #endif
 }
 
-TEST(HipAbi, DevicePropertiesMatchAmdsHeaders) {
+TEST(HipAbi, NewerPartsMatchAmdsHeaders) {
 #if HIP_VERSION_MAJOR >= 6
+  EXPECT_EQ(user_object_unsynchronized, hipUserObjectNoDestructorSync);
+  EXPECT_EQ(user_object_moved, hipGraphUserObjectMove);
   EXPECT_EQ(sizeof(hip::DeviceProperties), sizeof(hipDeviceProp_tR0600));
   EXPECT_EQ(offsetof(hip::DeviceProperties, architecture),
             offsetof(hipDeviceProp_tR0600, gcnArchName));

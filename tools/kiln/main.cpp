@@ -113,6 +113,7 @@ class CommandLine {
     setting(command, "device", "DEVICE", "auto, host, host64, cuda[:N] or hip[:N]");
     setting(command, "cache-dir", "DIR", "Where compiled kernels are kept");
     setting(command, "cache-size", "SIZE", "The cache's cap, as in 2G");
+    setting(command, "pool-size", "SIZE", "The freed GPU memory that is kept for reuse");
     setting(command, "specialize", "MODE", "auto, exact or dynamic");
     setting(command, "bundle", "FILE", "Take kernels from this bundle");
     setting(command, "record", "FILE", "Append each distinct call to this file, as input for warm");

@@ -18,7 +18,7 @@ LibrarySearch driver_library() {
 
 class CudaDriver final : public GpuDriver {
  public:
-  explicit CudaDriver(int ordinal) {
+  explicit CudaDriver(int ordinal) : device_(ordinal) {
     const Library library(driver_library().require());
 #define KILN_BIND(name, symbol, ...) library.bind(api_.name, #symbol);
     KILN_GPU_FUNCTIONS(KILN_BIND)
@@ -84,11 +84,14 @@ class CudaDriver final : public GpuDriver {
   }
 
  private:
-  std::uintptr_t enter() noexcept override {
+  std::optional<std::uintptr_t> enter() noexcept override {
     Context current = nullptr;
     cuda_.current_context(&current);
-    if (current == context_) return 0;
+    if (current == context_) return std::nullopt;
     cuda_.set_context(context_);
+    // To the CUDA runtime, a thread with no context is on device 0. So that one's can stay, for our
+    // next call and for the program's own.
+    if (current == nullptr && device_ == 0) return std::nullopt;
     return reinterpret_cast<std::uintptr_t>(current);
   }
 
@@ -106,6 +109,7 @@ class CudaDriver final : public GpuDriver {
   }
 
   DriverApi cuda_;
+  int device_;
   Context context_ = nullptr;
   int multiprocessors_ = 0;
 };

@@ -45,17 +45,16 @@ class HipDriver final : public GpuDriver {
   }
 
  private:
-  // Device numbers pass between these two raised by one, since 0 means that nothing changed.
-  std::uintptr_t enter() noexcept override {
+  std::optional<std::uintptr_t> enter() noexcept override {
     int current = 0;
     hip_.current_device(&current);
-    if (current == device_) return 0;
+    if (current == device_) return std::nullopt;
     hip_.set_device(device_);
-    return static_cast<std::uintptr_t>(current) + 1;
+    return current;
   }
 
   void leave(std::uintptr_t previous) noexcept override {
-    hip_.set_device(static_cast<int>(previous - 1));
+    hip_.set_device(static_cast<int>(previous));
   }
 
   int copy_async(void* to, const void* from, std::size_t bytes, NativeStream stream) override {

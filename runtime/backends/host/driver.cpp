@@ -63,7 +63,6 @@ class HostDriver final : public Driver {
   NativeStream create_stream() override { return reinterpret_cast<NativeStream>(new char); }
   void destroy(NativeStream stream) noexcept override { delete reinterpret_cast<char*>(stream); }
   void synchronize(NativeStream /*stream*/) override {}
-  bool is_capturing(NativeStream /*stream*/) override { return false; }
 
   NativeEvent record_event(NativeStream /*stream*/) override {
     return reinterpret_cast<NativeEvent>(new Clock::time_point(Clock::now()));

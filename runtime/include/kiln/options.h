@@ -56,6 +56,9 @@ struct KILN_API Options {
   std::function<void(LogLevel, std::string_view)> log{};
   /// For the tensors and workspaces that Kiln allocates, instead of its own pool.
   std::optional<Allocator> allocator{};
+  /// The most freed memory that the pool keeps for reuse, in bytes; an eighth of the GPU's by
+  /// default. KILN_POOL_SIZE.
+  std::optional<std::uint64_t> pool_size{};
 
   /// Sets an option from text, under its name on the command line: `set("specialize", "exact")`.
   void set(std::string_view name, std::string_view value);

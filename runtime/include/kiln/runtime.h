@@ -94,9 +94,14 @@ class KILN_API Runtime : public detail::Handle<detail::RuntimeState> {
     return result;
   }
 
+  /// Gives the system the freed memory that Kiln was keeping for reuse. It waits for the whole
+  /// device, so no stream may be under capture.
+  void release_memory() const;
+
   /// A view of the caller's memory on this device. The tensor holds on to `owner`, if given.
   Tensor wrap(void* data, const TensorSpec& spec, std::shared_ptr<void> owner = {}) const;
   /// Takes over a DLPack tensor. If this throws, or it has no deleter, it is still the caller's.
+  /// Pinned and managed memory count as both the host's and the GPU's.
   Tensor from_dlpack(DLManagedTensor* tensor) const;
 
   Stream default_stream() const;

@@ -69,7 +69,8 @@ class KILN_API Tensor : public detail::Handle<detail::TensorState> {
     }
   }
 
-  /// Shares the memory with another library, which calls the result's deleter when it is done.
+  /// Shares the memory with another library, which calls the result's deleter when it is done. If
+  /// it does so while its work on another stream is only queued, keep a handle until that has run.
   DLManagedTensor* to_dlpack() const;
 
  private:

@@ -1,0 +1,260 @@
+// Kiln beside a program that uses NVIDIA's driver itself: on a stand-in, and on the real one.
+
+#include <dlfcn.h>
+
+#include <set>
+#include <thread>
+
+#include "runtime/backends/compiler.h"
+#include "runtime/backends/native.h"
+#include "runtime/core/text.h"
+#include "tests/backends/fake_cuda.h"
+#include "tests/support/support.h"
+
+namespace kiln::test {
+namespace {
+
+constexpr std::int64_t mebibyte = 1 << 20;
+
+TensorSpec bytes(std::int64_t count) { return {DType::uint8, {count}}; }
+
+void in_a_new_thread(const std::function<void()>& work) { std::jthread{work}; }
+
+class Cuda : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (environment("KILN_TEST_COMPILERS").find("cuda") == std::string::npos &&
+        error_of([] { find_compiler(Backend::cuda); }) != "no error")
+      GTEST_SKIP() << "it needs NVRTC";
+    if (is_real()) {
+      if (std::ranges::count(devices(), "cuda") == 0 ||
+          error_of([] { Runtime(options_for("cuda")); }).starts_with("unavailable"))
+        GTEST_SKIP() << "there is no cuda device";
+    } else {
+      stand_in_.emplace("KILN_CUDA_LIBRARY", KILN_FAKE_CUDA);
+    }
+    library_ = ::dlopen(is_real() ? "libcuda.so.1" : KILN_FAKE_CUDA, RTLD_NOW);
+    if (!is_real()) record() = {.has_pools = GetParam() != "no_pools"};
+    void* context = nullptr;
+    cu("cuDevicePrimaryCtxRetain", &context, 0);
+    cu("cuCtxSetCurrent", context);
+  }
+
+  void TearDown() override {
+    if (library_ == nullptr) return;
+    cu("cuDevicePrimaryCtxRelease_v2", 0);
+    if (is_real()) return;
+    EXPECT_THAT(record().mistakes, testing::IsEmpty());
+    EXPECT_EQ(record().alive, 0);
+  }
+
+  static bool is_real() { return GetParam() == "real"; }
+
+  template <class... Arguments>
+  void cu(const char* name, Arguments... arguments) const {
+    EXPECT_EQ(reinterpret_cast<int (*)(Arguments...)>(::dlsym(library_, name))(arguments...), 0)
+        << name;
+  }
+
+  /// The driver's own handles, which it releases at their end.
+  using Owned = std::shared_ptr<void>;
+
+  Owned new_stream(bool blocking = false) const {
+    void* stream = nullptr;
+    cu("cuStreamCreate", &stream, blocking ? 0U : 1U);
+    return {stream, [this](void* each) { cu("cuStreamDestroy_v2", each); }};
+  }
+
+  /// In the default mode, where any thread's careless call ends the capture.
+  Owned capture(void* stream, const std::function<void()>& work) const {
+    void* graph = nullptr;
+    cu("cuStreamBeginCapture_v2", stream, 0);
+    EXPECT_EQ(error_of(work), "no error");
+    cu("cuStreamEndCapture", stream, &graph);
+    return {graph, [this](void* each) { cu("cuGraphDestroy", each); }};
+  }
+
+  std::int64_t free_mebibytes() const {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    cu("cuCtxSynchronize");
+    cu("cuMemGetInfo_v2", &free, &total);
+    return static_cast<std::int64_t>(free) / mebibyte;
+  }
+
+  void* current_context() const {
+    void* context = nullptr;
+    cu("cuCtxGetCurrent", &context);
+    return context;
+  }
+
+ private:
+  FakeCudaRecord& record() const {
+    return *reinterpret_cast<decltype(fake_cuda_record)*>(::dlsym(library_, "fake_cuda_record"))();
+  }
+
+  std::optional<Setting> stand_in_;
+  void* library_ = nullptr;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Cuda, testing::Values("stand_in", "no_pools", "real"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(Cuda, IsChosenAndComputes) {
+  const Runtime runtime(options_for("auto"));
+  EXPECT_EQ(runtime.device().id, "cuda:0");
+  const Tensor ones = runtime.call("full", {}, {{"shape", {1 << 20}}, {"value", 1.0}});
+  const std::vector total = runtime.call("sum", {ones}).to_vector<float>();
+  if (is_real()) {
+    EXPECT_THAT(total, ElementsAre(1 << 20));
+  }
+}
+
+TEST_P(Cuda, AFreedBlockServesItsOwnStreamAgain) {
+  const Runtime runtime(options_for("cuda"));
+  const Stream stream = runtime.create_stream();
+  void* first = runtime.empty(bytes(1000), stream).data();
+  EXPECT_EQ(runtime.empty(bytes(1000), stream).data(), first);
+}
+
+TEST_P(Cuda, AFreedBlockDoesNotPassBetweenPerThreadStreams) {
+  const Runtime runtime(options_for("cuda"));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  const Stream stream = runtime.wrap_stream(reinterpret_cast<void*>(per_thread_stream));
+  const Function write =
+      runtime
+          .compile({"__global__ void write(int* x, int value, long long delay) {"
+                    "  for (long long end = clock64() + delay; clock64() < end;);"
+                    "  *x = value; }",
+                    {"write"}})
+          .function("write");
+  const Launch once{.grid = 1, .block = 1, .stream = stream};
+  const Tensor kept = runtime.empty({DType::int32, {1}}, stream);
+  void* freed = nullptr;
+  {
+    const Tensor x = runtime.empty(kept.spec(), stream);
+    write.launch(once, x, 1, 400'000'000LL);
+    freed = x.data();
+  }
+  Tensor y;
+  in_a_new_thread([&] {
+    y = runtime.empty(kept.spec(), stream);
+    write.launch(once, y, 2, 0LL);
+    stream.synchronize();
+  });
+  stream.synchronize();
+  if (is_real()) {
+    EXPECT_THAT(y.to_vector<int>(), ElementsAre(2));
+  } else {
+    EXPECT_NE(y.data(), freed);
+  }
+}
+
+TEST_P(Cuda, ABlockThatAGraphUsesIsKeptForAsLongAsTheGraph) {
+  const Runtime runtime(options_for("cuda"));
+  const Stream stream = runtime.create_stream();
+  for (const std::int64_t size : {std::int64_t{1000}, 64 * mebibyte}) {
+    Tensor during = runtime.empty(bytes(size), stream);
+    Tensor after = runtime.empty(bytes(size), stream);
+    const std::set addresses = {during.data(), after.data()};
+    const Plan plan = runtime.prepare("copy", {during.spec()});
+    const Owned graph = capture(stream.native(), [&] {
+      plan.launch({during}, {after}, stream);
+      during = {};
+    });
+    const std::int64_t before = free_mebibytes();
+    after = {};
+    runtime.release_memory();
+    EXPECT_LT(free_mebibytes() - before, 64);
+    std::vector<Tensor> later;
+    for (int i = 0; i < 3; ++i) {
+      EXPECT_FALSE(
+          addresses.contains(later.emplace_back(runtime.empty(bytes(size), stream)).data()))
+          << size;
+    }
+  }
+}
+
+TEST_P(Cuda, ACaptureCanAllocateAndFree) {
+  const Runtime runtime(options_for("cuda"));
+  const Stream stream = runtime.create_stream();
+  const Tensor x = runtime.empty({DType::float32, {1 << 20}}, stream);
+  void* spare = runtime.call("sum", {x}, {}, stream).data();
+  capture(stream.native(), [&] { EXPECT_NE(runtime.call("sum", {x}, {}, stream).data(), spare); });
+}
+
+TEST_P(Cuda, WhateverEndsDuringACaptureLeavesItWhole) {
+  for (const bool elsewhere : {false, true}) {
+    std::optional<Runtime> runtime(options_for("cuda"));
+    std::optional<Module> module = runtime->compile({"__global__ void k() {}", {"k"}});
+    module->function("k").launch({.grid = 1, .block = 1});
+    // A gather has memory on the host, for its faults.
+    std::optional<Tensor> result = runtime->call(
+        "gather", {runtime->empty(bytes(8 * mebibyte)), runtime->tensor<int>({0}, {1})});
+    std::optional<Tensor> large = runtime->empty(bytes(8 * mebibyte), runtime->create_stream());
+    const auto end = [&] { module.reset(), result.reset(), large.reset(), runtime.reset(); };
+    capture(new_stream().get(), [&] { elsewhere ? in_a_new_thread(end) : end(); });
+  }
+}
+
+TEST_P(Cuda, ATensorCanEndWhileTheDefaultStreamIsBlocked) {
+  const Runtime runtime(options_for("cuda"));
+  Tensor large = runtime.empty(bytes(8 * mebibyte));
+  capture(new_stream(true).get(), [&] { large = {}; });
+}
+
+TEST_P(Cuda, WorkOnAnotherStreamLeavesACaptureWhole) {
+  capture(new_stream().get(), [&] {
+    const Runtime runtime(options_for("cuda"));
+    const Stream stream = runtime.create_stream();
+    runtime.call("sum", {runtime.empty(bytes(8 * mebibyte), stream)}, {}, stream);
+    stream.record().synchronize();
+    stream.synchronize();
+  });
+}
+
+TEST_P(Cuda, AProgramsStreamIsNotUsedAfterItsLastTensor) {
+  const Runtime runtime(options_for("cuda"));
+  Owned own = new_stream();
+  const Stream wrapped = runtime.wrap_stream(own.get());
+  runtime.empty(bytes(1000), wrapped);
+  own.reset();
+  runtime.release_memory();
+}
+
+TEST_P(Cuda, ThePoolKeepsFreedMemoryUpToItsSize) {
+  const auto kept_with = [&](const char* size) {
+    const Setting setting("KILN_POOL_SIZE", size);
+    const Runtime runtime(options_for("cuda"));
+    const std::int64_t before = free_mebibytes();
+    runtime.empty(bytes(64 * mebibyte));
+    runtime.empty(bytes(mebibyte));
+    const std::int64_t kept = before - free_mebibytes();
+    runtime.release_memory();
+    EXPECT_LE(before - free_mebibytes(), 0);
+    return kept;
+  };
+  EXPECT_GE(kept_with(nullptr), 64);
+  EXPECT_LE(kept_with("32M"), 32);
+  EXPECT_LE(kept_with("0"), 0);
+}
+
+TEST_P(Cuda, ACallLeavesTheThreadsContextAsItWas) {
+  if (error_of([] { Runtime(options_for("cuda:1")); }) != "no error")
+    GTEST_SKIP() << "it needs a second GPU";
+  const auto call_on_the_second = [&] {
+    void* before = current_context();
+    {
+      const Runtime second(options_for("cuda:1"));
+      EXPECT_EQ(current_context(), before);
+      second.call("add", {second.empty(bytes(1000)), 1});
+      EXPECT_EQ(current_context(), before);
+    }
+    EXPECT_EQ(current_context(), before);
+  };
+  call_on_the_second();
+  in_a_new_thread(call_on_the_second);
+}
+
+}  // namespace
+}  // namespace kiln::test

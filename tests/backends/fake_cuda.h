@@ -1,0 +1,16 @@
+// What the stand-in for libcuda has, and what it has seen.
+#pragma once
+
+#include <string>
+#include <vector>
+
+struct FakeCudaRecord {
+  /// Some virtual GPUs have none.
+  bool has_pools = true;
+  /// Allocations, streams, events, modules and pools that were made and not yet released.
+  int alive = 0;
+  /// Calls that the real driver would refuse, or that would corrupt it.
+  std::vector<std::string> mistakes;
+};
+
+extern "C" FakeCudaRecord* fake_cuda_record();

@@ -12,6 +12,7 @@ DEVICES = os.environ.get("KILN_TEST_DEVICES", "host,host64,cuda,hip").split(",")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every operator alone, in every mode")
+    parser.addoption("--frameworks", action="store_true", help="the package on PyTorch and JAX too")
 
 
 @pytest.fixture(scope="session")

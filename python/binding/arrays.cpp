@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "values.h"
 
@@ -48,23 +47,26 @@ nb::object library_of(nb::handle array) {
   return nb::module_::import_("kiln._libraries").attr("library_of")(array);
 }
 
-/// See Library.shortcut. Null if there is none.
-nb::object make_by_shortcut(const Leader& leader, const TensorSpec& spec) {
-  // Like the tables, they last as long as the process.
-  static std::map<std::pair<const Exchange*, bool>, nb::handle> shortcuts;
-  const bool on_host = leader.seen.device.device_type == kDLCPU;
-  nb::handle& shortcut = shortcuts[{leader.exchange, on_host}];
-  if (!shortcut)
-    shortcut = library_of(leader.array).attr("shortcut")(on_host ? "cpu" : "cuda").release();
-  if (shortcut.is_none()) return {};
-  const auto tuple_of = [](const Dims& dims) {
-    nb::object tuple = nb::steal(PyTuple_New(std::ssize(dims)));
-    for (std::size_t i = 0; i < dims.size(); ++i)
-      PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(dims[i]));
-    return tuple;
-  };
-  return shortcut[0](tuple_of(spec.shape), tuple_of(spec.strides),
-                     shortcut[1][nb::cast(name_of(spec.dtype))]);
+bool is_pinned(DLDevice device) {
+  return device.device_type == kDLCUDAHost || device.device_type == kDLROCMHost;
+}
+
+/// Where an array's library computes on it. The host and a GPU both reach pinned or managed memory.
+DLDevice home_of(nb::handle array, DLDevice device) {
+  constexpr DLDevice host{kDLCPU, 0};
+  if (device.device_type != kDLCUDAManaged) return is_pinned(device) ? host : device;
+  return nb::cast<bool>(library_of(array).attr("on_host")) ? host
+                                                           : DLDevice{kDLCUDA, device.device_id};
+}
+
+nb::capsule capsule_of(nb::handle array, nb::handle stream) {
+  try {
+    return nb::cast<nb::capsule>(
+        array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0)));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    return nb::cast<nb::capsule>(array.attr("__dlpack__")("stream"_a = stream));
+  }
 }
 
 }  // namespace
@@ -77,6 +79,7 @@ bool is_array(nb::handle object) {
 
 Leader::Leader(nb::handle array) : array(array), exchange(exchange_of(array)) {
   seen = exchange != nullptr ? peek(*exchange, array) : DLTensor{.device = dlpack_device_of(array)};
+  seen.device = home_of(array, seen.device);
 }
 
 nb::object Export::capsule() const {
@@ -98,7 +101,9 @@ Arrays::Arrays(Context& context, const Leader& leader) : context_(context), lead
   if (leader.exchange == nullptr) library_ = library_of(leader.array);
   const auto [type, number] = leader.seen.device;
   void* native = nullptr;
-  if (type == kDLCPU || (library_ && library_.attr("stream").is_none())) {
+  follows_leader_ =
+      type != kDLCPU && !context.on_host() && !(library_ && library_.attr("stream").is_none());
+  if (!follows_leader_) {
     must_wait_ = true;
   } else if (leader.exchange != nullptr) {
     check(leader.exchange->current_stream(type, number, &native));
@@ -106,62 +111,88 @@ Arrays::Arrays(Context& context, const Leader& leader) : context_(context), lead
     native =
         reinterpret_cast<void*>(nb::cast<std::uintptr_t>(library_.attr("stream")(leader.array)));
   }
-  stream_ = context.runtime.wrap_stream(native);
+  stream_ = context.runtime().wrap_stream(native);
 }
 
 bool Arrays::has_allocator() const {
   return leader_.exchange != nullptr || !library_.attr("empty").is_none();
 }
 
-Tensor Arrays::borrow(nb::handle array, bool writes) {
-  if (leader_.exchange != nullptr &&
-      (array.type().is(leader_.array.type()) || exchange_of(array) == leader_.exchange))
-    return context_.view_of(array.is(leader_.array) ? leader_.seen
-                                                    : peek(*leader_.exchange, array));
-  if (!is_array(array)) refuse("an array", array);
-  const nb::object library = library_of(array);
-  if (writes && library.attr("empty").is_none())
-    throw Error(ErrorKind::invalid_argument,
-                "an output must be an array of NumPy, PyTorch or CuPy, which may be written");
-  const bool in_order = library.is(library_) && !library.attr("stream").is_none();
-  // Another library would free or overwrite its array in the order of a stream of its own.
-  must_wait_ |= !in_order;
-  return borrow_by_protocol(array, writes, in_order);
+Tensor Arrays::borrow(nb::handle array, Use use) {
+  const PyTorch* torch = PyTorch::of(array);
+  if (torch == nullptr) return context_.view_of(describe(array, use));
+  const nb::handle tensor = admit(*torch, array, use);
+  const DLTensor seen = describe(tensor, use);
+  torch->require_memory(tensor, seen);
+  return context_.view_of(seen);
 }
 
-Tensor Arrays::borrow_by_protocol(nb::handle array, bool writes, bool in_order) {
+nb::handle Arrays::admit(const PyTorch& torch, nb::handle tensor, Use use) {
+  if (use != Use::describe && !std::exchange(checked_for_tracers_, true)) torch.refuse_tracing();
+  if (use == Use::write) written_.push_back(tensor);
+  if (!torch.is_negated(tensor)) return tensor;
+  if (use == Use::write || use == Use::address)
+    throw Error(ErrorKind::invalid_argument,
+                "a tensor with a pending negation, such as z.conj().imag, does not hold its values "
+                "in its memory; use its resolve_neg()");
+  return held_.emplace_back(tensor.attr("resolve_neg")());
+}
+
+DLTensor Arrays::describe(nb::handle array, Use use) {
+  if (leader_.exchange != nullptr &&
+      (array.type().is(leader_.array.type()) || exchange_of(array) == leader_.exchange)) {
+    const DLTensor seen = array.is(leader_.array) ? leader_.seen : peek(*leader_.exchange, array);
+    // Otherwise the array has to wait for a stream, or is pinned, which a table need not tell.
+    if (seen.device.device_type == kDLCPU ? context_.on_host() : follows_leader_) return seen;
+  }
+  if (!is_array(array)) refuse("an array", array);
+  if (use == Use::write && !nb::cast<bool>(library_of(array).attr("mutable")))
+    throw Error(ErrorKind::invalid_argument,
+                "an output must be an array of NumPy, PyTorch or CuPy, which may be written");
+  return describe_by_protocol(array, use);
+}
+
+DLTensor Arrays::describe_by_protocol(nb::handle array, Use use) {
+  const DLDevice device = dlpack_device_of(array);
+  const DLDevice home = home_of(array, device);
+  const bool in_order =
+      follows_leader_ && home.device_type != kDLCPU && library_of(array).is(library_);
+  // Another library would free or overwrite its array in the order of a stream of its own.
+  must_wait_ |= !in_order;
   // In the protocol, -1 asks for no synchronisation, and 1 is CUDA's default stream.
   const auto native = reinterpret_cast<std::intptr_t>(stream_.native());
-  const std::intptr_t number = in_order                                                    ? -1
-                               : native == 0 && leader_.seen.device.device_type == kDLCUDA ? 1
-                                                                                           : native;
-  const nb::object stream =
-      dlpack_device_of(array).device_type == kDLCPU ? nb::none() : nb::cast(number);
-  nb::object capsule;
-  try {
-    capsule = array.attr("__dlpack__")("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));
-  } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-    capsule = array.attr("__dlpack__")("stream"_a = stream);
-  }
+  const std::intptr_t number = in_order                                     ? -1
+                               : native == 0 && home.device_type == kDLCUDA ? 1
+                                                                            : native;
   // The capsule is not taken over, so it lets go of the array when it goes itself.
-  const auto held = nb::cast<nb::capsule>(capsules_.emplace_back(capsule));
-  if (std::strcmp(held.name(), versioned_capsule) != 0)
-    return context_.view_of(*static_cast<const DLTensor*>(held.data()));
-  const auto& versioned = *static_cast<const VersionedTensor*>(held.data());
-  if (writes && (versioned.flags & VersionedTensor::read_only) != 0)
+  const nb::capsule capsule =
+      capsule_of(array, home.device_type == kDLCPU ? nb::none() : nb::cast(number));
+  held_.push_back(capsule);
+  if (context_.on_host() && device.device_type == kDLCUDAManaged && home.device_type != kDLCPU) {
+    const Stream gpu = Context::usual(home)->runtime().default_stream();
+    without_gil([&] { gpu.synchronize(); });
+  }
+
+  const bool is_versioned = std::strcmp(capsule.name(), versioned_capsule) == 0;
+  const auto* versioned = static_cast<const VersionedTensor*>(capsule.data());
+  if (is_versioned && use == Use::write && (versioned->flags & VersionedTensor::read_only) != 0)
     throw Error(ErrorKind::invalid_argument, "an output is read-only");
-  return context_.view_of(versioned.tensor);
+  DLTensor seen = is_versioned ? versioned->tensor : *static_cast<const DLTensor*>(capsule.data());
+  // PyTorch's capsule says only that it is the host's.
+  if (is_pinned(device)) seen.device = device;
+  return seen;
 }
 
 Operand Arrays::operand(nb::handle array_or_number) {
   if (array_or_number.type().is(leader_.array.type()) || is_array(array_or_number))
-    return borrow(array_or_number);
+    return borrow(array_or_number, Use::read);
   return scalar_of(array_or_number, "an array or a number");
 }
 
 Tensor Arrays::make_by_exchange(const TensorSpec& spec) {
-  if (const nb::object array = make_by_shortcut(leader_, spec)) {
+  PyTorch* torch = PyTorch::of(leader_.array);
+  const bool on_host = leader_.seen.device.device_type == kDLCPU;
+  if (const nb::object array = torch != nullptr ? torch->make(spec, on_host) : nb::object()) {
     // It is on the current device, which need not be ours.
     const DLTensor seen = peek(*leader_.exchange, array);
     if (seen.device.device_id == leader_.seen.device.device_id)
@@ -188,15 +219,14 @@ Tensor Arrays::make_by_exchange(const TensorSpec& spec) {
 
 Tensor Arrays::make(const TensorSpec& spec) {
   if (leader_.exchange != nullptr) return make_by_exchange(spec);
-  if (!has_allocator()) return context_.runtime.empty(spec, stream_);
+  if (!has_allocator()) return context_.runtime().empty(spec, stream_);
   const nb::object array = library_.attr("empty")(leader_.array, spec.shape, name_of(spec.dtype));
-  return made_.emplace_back(borrow(array, true), array).first;
+  return made_.emplace_back(borrow(array, Use::describe), array).first;
 }
 
 void Arrays::finish() const {
-  if (!must_wait_) return;
-  const nb::gil_scoped_release unlocked;
-  stream_.synchronize();
+  for (const nb::handle tensor : written_) PyTorch::of(tensor)->note_write(tensor);
+  if (must_wait_) without_gil([&] { stream_.synchronize(); });
 }
 
 nb::object Arrays::array_of(const Tensor& tensor) const {
@@ -211,7 +241,9 @@ nb::object Arrays::array_of(const Tensor& tensor) const {
                           shape[0] >= tensor.shape()[0]
                     : each.first.data() == tensor.data());
       });
-  return whole.shape() == tensor.shape() ? array : array[nb::slice(tensor.shape()[0])];
+  const bool is_whole = whole.shape() == tensor.shape();
+  if (!library_) return is_whole ? array : array[nb::slice(tensor.shape()[0])];
+  return library_.attr("deliver")(array, is_whole ? nb::none() : nb::cast(tensor.shape()[0]));
 }
 
 }  // namespace kiln::python

@@ -9,10 +9,9 @@
 
 #include "context.h"
 #include "exchange.h"
+#include "pytorch.h"
 
 namespace kiln::python {
-
-namespace nb = nanobind;
 
 bool is_array(nb::handle object);
 
@@ -23,6 +22,7 @@ struct Leader {
   nb::handle array;
   /// Null unless its library has one. With it, all of `seen` is filled in, and not only its device.
   const Exchange* exchange;
+  /// Its device is the one that the library computes on, also for pinned or managed memory.
   DLTensor seen{};
 };
 
@@ -34,6 +34,14 @@ struct Export {
   std::pair<int, int> device() const;
 };
 
+/// What a call does with an array.
+enum class Use {
+  describe,  ///< Takes only its layout.
+  read,
+  address,  ///< Gives its address to a user's kernel.
+  write,
+};
+
 /// The arrays of one call. It runs on the stream that its leader's library is using, and its
 /// results are that library's arrays.
 class Arrays {
@@ -43,7 +51,7 @@ class Arrays {
   const Stream& stream() const { return stream_; }
 
   /// The tensor is good for as long as this object.
-  Tensor borrow(nb::handle array, bool writes = false);
+  Tensor borrow(nb::handle array, Use use);
   Operand operand(nb::handle array_or_number);
   /// A new row-major array.
   Tensor make(const TensorSpec& spec);
@@ -54,7 +62,10 @@ class Arrays {
   nb::object array_of(const Tensor& tensor) const;
 
  private:
-  Tensor borrow_by_protocol(nb::handle array, bool writes, bool in_order);
+  nb::handle admit(const PyTorch& torch, nb::handle tensor, Use use);
+  /// It holds for as long as this object, or until Python next runs.
+  DLTensor describe(nb::handle array, Use use);
+  DLTensor describe_by_protocol(nb::handle array, Use use);
   Tensor make_by_exchange(const TensorSpec& spec);
   bool has_allocator() const;
 
@@ -64,7 +75,13 @@ class Arrays {
   nb::object library_;
   Stream stream_;
   bool must_wait_ = false;
-  std::vector<nb::object> capsules_;
+  /// Whether the stream is the one that the leader's library is using.
+  bool follows_leader_ = false;
+  bool checked_for_tracers_ = false;
+  /// Capsules and copies that the tensors point into.
+  std::vector<nb::object> held_;
+  /// PyTorch's tensors that the call writes.
+  std::vector<nb::handle> written_;
   std::vector<std::pair<Tensor, nb::object>> made_;
 };
 

@@ -27,12 +27,12 @@ struct Operands {
       : arrays(context, leader), out(out) {
     inputs.reserve(given.size());
     for (const nb::handle input : given) inputs.push_back(arrays.operand(input));
-    if (out && !is_several(out)) outputs.push_back(arrays.borrow(out, true));
+    if (out && !is_several(out)) outputs.push_back(arrays.borrow(out, Use::write));
     if (!out || !is_several(out)) return;
-    for (const nb::handle output : out) outputs.push_back(arrays.borrow(output, true));
+    for (const nb::handle output : out) outputs.push_back(arrays.borrow(output, Use::write));
   }
 
-  nb::object results() const {
+  nb::object results() {
     arrays.finish();
     return out ? nb::borrow(out) : one_or_tuple(outputs, [&](const Tensor& tensor) {
       return arrays.array_of(tensor);
@@ -64,19 +64,19 @@ nb::object call(Context* context, std::string_view op, const nb::args& inputs,
   if (usual) context = usual.get();
   Operands operands(*context, leader, inputs, keywords.out);
   const auto make = [&](const TensorSpec& spec) {
-    const nb::gil_scoped_acquire locked;
+    const Locked locked;
     return operands.arrays.make(spec);
   };
   {
     // It may have to compile.
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     const Stream& stream = operands.arrays.stream();
     if (keywords.out) {
-      context->runtime.call_into(op, operands.inputs, operands.outputs, keywords.attributes,
-                                 stream);
+      context->runtime().call_into(op, operands.inputs, operands.outputs, keywords.attributes,
+                                   stream);
     } else {
       operands.outputs =
-          context->runtime.call_many(op, operands.inputs, keywords.attributes, stream, make);
+          context->runtime().call_many(op, operands.inputs, keywords.attributes, stream, make);
     }
   }
   return operands.results();
@@ -93,7 +93,7 @@ nb::object launch(Context& context, const Plan& plan, const nb::args& inputs,
       operands.outputs.push_back(operands.arrays.make(spec));
   }
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     plan.launch(operands.inputs, operands.outputs, operands.arrays.stream());
   }
   return operands.results();
@@ -106,7 +106,7 @@ void launch(Context& context, const Function& function, Launch how, const nb::ar
   std::vector<Function::Argument> packed;
   for (const nb::handle argument : arguments) {
     if (is_array(argument)) {
-      void* address = arrays.borrow(argument).data();
+      void* address = arrays.borrow(argument, Use::address).data();
       values.emplace_back(reinterpret_cast<const char*>(&address), sizeof address);
     } else {
       values.push_back(bytes_of(argument));
@@ -115,7 +115,7 @@ void launch(Context& context, const Function& function, Launch how, const nb::ar
   }
   how.stream = arrays.stream();
   {
-    const nb::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     function.launch_with(how, packed);
   }
   arrays.finish();

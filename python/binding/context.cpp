@@ -1,7 +1,6 @@
 #include "context.h"
 
 #include <kiln/error.h>
-#include <nanobind/nanobind.h>
 
 #include <algorithm>
 #include <map>
@@ -11,8 +10,6 @@
 
 namespace kiln::python {
 namespace {
-
-namespace nb = nanobind;
 
 /// Never destroyed, since Python is gone by then.
 auto& usual_contexts() {
@@ -30,20 +27,24 @@ std::string name_of(DLDevice device) {
 
 }  // namespace
 
-std::shared_ptr<Context> Context::open(const Options& options) {
-  const nb::gil_scoped_release unlocked;
-  return {new Context(options), [](Context* context) {
-            // It waits for any background compile, whose log message needs the GIL.
-            const nb::gil_scoped_release unlocked;
-            delete context;
-          }};
+Context::Context(Options options, nb::object on_log) : on_log_(std::move(on_log)) {
+  if (on_log_) options.log = logger_for(on_log_);
+  runtime_ = without_gil([&] { return Runtime(options); });
+  on_host_ = runtime_->device().id.starts_with("host");
 }
 
-const std::shared_ptr<Context>& Context::usual(DLDevice device) {
+Context::~Context() {
+  // It waits for any background compile, whose log message needs the GIL.
+  const Unlocked unlocked;
+  seen_ = {};
+  runtime_.reset();
+}
+
+std::shared_ptr<Context> Context::usual(DLDevice device) {
   const std::pair<int, int> key(device.device_type, device.device_id);
   if (const auto found = usual_contexts().find(key); found != usual_contexts().end())
     return found->second;
-  const std::shared_ptr<Context> opened = open({.device = name_of(device)});
+  const auto opened = std::make_shared<Context>(Options{.device = name_of(device)});
   return usual_contexts().emplace(key, opened).first->second;
 }
 
@@ -66,7 +67,7 @@ const Tensor& Context::view_of(const DLTensor& described) {
   seen = {described.device,
           described.dtype,
           {strides.begin(), strides.end()},
-          runtime.from_dlpack(&borrowed)};
+          runtime_->from_dlpack(&borrowed)};
   return seen.tensor;
 }
 

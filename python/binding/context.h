@@ -5,23 +5,29 @@
 
 #include <array>
 #include <memory>
+#include <optional>
+
+#include "interpreter.h"
 
 namespace kiln::python {
 
 /// A Runtime, as Python's objects share it. The GIL guards it.
 class Context {
  public:
-  static std::shared_ptr<Context> open(const Options& options);
   /// The shared one of a device.
-  static const std::shared_ptr<Context>& usual(DLDevice device);
+  static std::shared_ptr<Context> usual(DLDevice device);
   static void forget_usual();
 
-  explicit Context(const Options& options) : runtime(options) {}
+  explicit Context(Options options, nb::object on_log = {});
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  const Runtime& runtime() const { return *runtime_; }
+  bool on_host() const { return on_host_; }
 
   /// A tensor over memory that the caller keeps alive.
   const Tensor& view_of(const DLTensor& described);
-
-  const Runtime runtime;
 
  private:
   struct Seen {
@@ -32,6 +38,9 @@ class Context {
     Tensor tensor;
   };
 
+  nb::object on_log_;
+  std::optional<Runtime> runtime_;
+  bool on_host_;
   /// By address. A loop meets the same few addresses again and again, and a new handle for each
   /// would cost more than the rest of the call.
   std::array<Seen, 256> seen_;

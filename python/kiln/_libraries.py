@@ -1,5 +1,7 @@
 """How to use each library's stream and allocator, beyond any DLPack exchange table that it has."""
 
+import functools
+import importlib
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,17 +14,24 @@ def by_namespace(like: Any, exported: Any) -> Any:
     return like.__array_namespace__().from_dlpack(exported)
 
 
+def first_rows(array: Any, rows: int | None) -> Any:
+    return array if rows is None else array[:rows]
+
+
 @dataclass(frozen=True)
 class Library:
     #: The address of the stream that it is using on an array's GPU. Without it, a call waits.
     stream: Callable[[Any], int] | None = None
     #: A new array beside another, from a shape and a dtype's name. Without it, Kiln allocates.
     empty: Callable[[Any, list[int], str], Any] | None = None
-    #: For a kind of device, any function that is quicker than its table at making an array there
-    #: from a shape, strides and a dtype; and its dtypes by name.
-    shortcut: Callable[[str], tuple[Any, Any] | None] = lambda _device: None
     #: One of its arrays over memory that Kiln allocated.
     adopt: Callable[[Any, Any], Any] = by_namespace
+    #: The result that the caller gets, from an array of `empty` and how many of its rows count.
+    deliver: Callable[[Any, int | None], Any] = first_rows
+    #: Whether its arrays may be written once they have been made.
+    mutable: bool = False
+    #: Whether it computes on the host, even in managed memory.
+    on_host: bool = False
 
 
 def numpy_empty(_like: Any, shape: list[int], dtype: str) -> Any:
@@ -36,25 +45,60 @@ def cupy_empty(like: Any, shape: list[int], dtype: str) -> Any:
         return sys.modules["cupy"].empty(shape, dtype)
 
 
-def torch_shortcut(device: str) -> tuple[Any, Any] | None:
-    """What torch.compile's own code allocates with. It is not public, so it may be absent."""
-    guards = sys.modules.get("torch._C._dynamo.guards")
-    function = getattr(guards, f"_empty_strided_{device}", None)
-    return None if function is None else (function, vars(sys.modules["torch"]))
+def jax_in_64_bits() -> Any:
+    jax = sys.modules["jax"]
+    home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")
+    return home.enable_x64(True)
 
 
+@functools.cache
+def jax_allocator() -> Any:
+    """Compiled, since only a computation's result is sure to share its buffer with no other."""
+    jax = sys.modules["jax"]
+    return jax.jit(jax.numpy.empty, static_argnums=(0, 1))
+
+
+def jax_empty(like: Any, shape: list[int], dtype: str) -> Any:
+    """XLA lets go of another's memory once its last use is queued, so only its own is safe."""
+    jax = sys.modules["jax"]
+    (device,) = like.devices()
+    with jax_in_64_bits(), jax.default_device(device), jax.ensure_compile_time_eval():
+        return jax.device_put(jax_allocator()(tuple(shape), dtype), device)
+
+
+def jax_deliver(array: Any, rows: int | None) -> Any:
+    """Unless x64 is on, JAX would narrow a 64-bit result at its next use, and say nothing."""
+    jax = sys.modules["jax"]
+    narrow = jax.dtypes.canonicalize_dtype(array.dtype)
+    with jax_in_64_bits(), jax.ensure_compile_time_eval():
+        whole = first_rows(array, rows)
+        result = whole.astype(narrow)
+        if narrow == whole.dtype or jax.numpy.array_equal(result, whole, equal_nan=True):
+            return result
+    raise Error(
+        f"the result is {array.dtype}, and JAX would change its values to fit {narrow}; "
+        "call jax.config.update('jax_enable_x64', True) first",
+        "invalid_argument",
+    )
+
+
+JAX = Library(empty=jax_empty, deliver=jax_deliver)
 LIBRARIES = {
-    "numpy": Library(empty=numpy_empty),
+    "numpy": Library(empty=numpy_empty, mutable=True, on_host=True),
     "cupy": Library(
-        lambda like: sys.modules["cupy"].cuda.get_current_stream(like.device.id).ptr, cupy_empty
+        lambda like: sys.modules["cupy"].cuda.get_current_stream(like.device.id).ptr,
+        cupy_empty,
+        mutable=True,
     ),
     "torch": Library(
         lambda like: sys.modules["torch"].cuda.current_stream(like.device).cuda_stream,
         lambda like, shape, dtype: like.new_empty(
             shape, dtype=getattr(sys.modules["torch"], dtype)
         ),
-        torch_shortcut,
+        mutable=True,
     ),
+    "jax": JAX,
+    "jaxlib": JAX,
 }
 OTHER = Library()
 

@@ -33,7 +33,9 @@ def call(
 def runtime_for(array: Array) -> Runtime:
     """The shared runtime of an array's device. It takes its settings from the environment."""
 
-def forget_runtimes() -> None: ...
+def shared_runtime(device_type: int, device_id: int, /) -> Runtime: ...
+def forget_parent() -> None: ...
+def shut_down() -> None: ...
 @final
 class Runtime:
     """One device, with the caches that serve it."""
@@ -44,6 +46,7 @@ class Runtime:
         device: str | None = None,
         cache_dir: str | os.PathLike[str] | None = None,
         cache_size: str | int | None = None,
+        pool_size: str | int | None = None,
         bundle: str | os.PathLike[str] | None = None,
         remote: str | None = None,
         no_compile: bool | None = None,
@@ -82,6 +85,9 @@ class Runtime:
     def synchronize(self, like: Array) -> None:
         """Waits for the stream that this array's library is using, and raises any error it met."""
 
+    def release_memory(self) -> None:
+        """Waits for the device, and gives the system the freed memory in Kiln's pool."""
+
 @final
 class Node:
     @property
@@ -96,6 +102,9 @@ class Graph:
     def input(self, like: _Operand) -> Node:
         """The plan's next input: an array of this one's dtype and layout, or such a number."""
 
+    def _array_input(
+        self, dtype: str, shape: Sequence[int], strides: Sequence[int], align: int, /
+    ) -> Node: ...
     def call(self, op: str, /, *inputs: Node | bool | int | float, **attributes: Any) -> Any:
         """A node, or a tuple of several. A bare number is a constant."""
 

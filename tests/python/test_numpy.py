@@ -55,6 +55,14 @@ def test_outputs():
     assert kiln.call("add", X[:0], 1).shape == (0, 4)
 
 
+def test_an_output_may_interleave_with_an_input():
+    y = X.copy()
+    kiln.call("negative", y[:, 0::2], out=y[::-1, 1::2])
+    same(y[:, 1::2], -X[::-1, 0::2])
+    kiln.call("copy", y[:, :2], out=y[:, 2:])
+    same(y[:, 2], X[:, 0])
+
+
 def test_lengths_that_the_data_gives():
     values, lengths = kiln.call("run_length_encode", np.array([7, 7, 2]))
     same(values, np.array([7, 2]))

@@ -1,0 +1,54 @@
+"""The Python package, on JAX's arrays."""
+
+import numpy as np
+import pytest
+
+kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def jax(library, request):
+    """With that device as its default."""
+    module = library("jax")
+    try:
+        device = module.devices(request.param)[0]
+    except RuntimeError:
+        pytest.skip("JAX has no GPU")
+    with module.default_device(device):
+        yield module
+
+
+def test_a_result_is_an_array_beside_its_inputs(jax):
+    x = jax.numpy.arange(12, dtype="bfloat16").reshape(3, 4)
+    y = kiln.call("add", x * 2, x)
+    assert (type(y), y.dtype, y.device) == (type(x), x.dtype, x.device)
+    np.testing.assert_array_equal(y + 1, x * 3 + 1)
+    assert kiln.call("unique_consecutive", jax.numpy.array([7, 7, 2])).tolist() == [7, 2]
+    with pytest.raises(kiln.Error, match="which may be written"):
+        kiln.call("add", x, 1, out=y)
+
+
+def test_a_wide_result_is_narrowed_only_if_it_keeps_its_values(jax):
+    x = jax.numpy.array([2**30] * 3, "int32")
+    place = kiln.call("argmax", x, axis=0)
+    assert (place.dtype, place.tolist()) == (np.int32, 0)
+    for call in [
+        lambda: kiln.call("sum", x),
+        lambda: kiln.call("full", shape=[1], value=0.1, dtype="float64", like=x),
+    ]:
+        with pytest.raises(kiln.Error, match="jax_enable_x64"):
+            call()
+    with jax.enable_x64(True):
+        assert (kiln.call("sum", x) + 1).tolist() == 3 * 2**30 + 1
+
+
+def test_a_result_is_not_reused_while_jax_still_reads_it(jax):
+    @jax.jit
+    def read_late(y, slow):
+        slow = jax.lax.fori_loop(0, 30, lambda _, each: jax.numpy.tanh(each @ each), slow)
+        return y + (slow[0, 0] > 2)
+
+    side = 256 if jax.numpy.zeros(1).device.platform == "cpu" else 4096
+    x, slow = jax.numpy.zeros(1024), jax.numpy.ones((side, side))
+    read = [read_late(kiln.call("add", x, step), slow) for step in range(8)]
+    assert [np.unique(each).tolist() for each in read] == [[step] for step in range(8)]

@@ -1,0 +1,71 @@
+"""Handles in other processes."""
+
+import concurrent.futures
+import multiprocessing
+import pickle
+
+import numpy as np
+import pytest
+
+from harness.command import ROOT
+
+kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
+
+X = np.arange(12, dtype=np.float32).reshape(4, 3).T
+
+
+def a_plan(runtime):
+    graph = kiln.Graph()
+    scaled = graph.call("multiply", graph.input(X), graph.input(1.0))
+    _, right = graph.call("split", graph.call("add", scaled, -1), axis=1, parts=2)
+    plan = runtime.prepare(graph, graph.call("cast", right, dtype=np.int16), scaled)
+    graph.input(X)  # It is too late for the plan.
+    return plan
+
+
+def check(results):
+    wanted = (2 * X - 1)[:, 2:].astype(np.int16), 2 * X
+    for pair in zip(results, wanted, strict=True):
+        np.testing.assert_array_equal(*pair, strict=True)
+
+
+@pytest.mark.parametrize("method", ["spawn", "fork"])
+def test_a_plan_runs_in_a_process_pool(method):
+    with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+        # NumPy would not keep the strides of a transposed array.
+        check(pool.submit(run_on_x, a_plan(kiln.runtime_for(X))).result())
+
+
+def run_on_x(plan):
+    return plan(X, 2.0)
+
+
+def test_a_plan_from_a_release_still_opens():
+    check(run_on_x(pickle.loads((ROOT / "tests/formats/v1/plan.pickle").read_bytes())))
+
+
+def test_a_runtime_keeps_its_settings(tmp_path):
+    runtime = kiln.Runtime(device="host64", cache_dir=tmp_path, no_compile=True)
+    copy = pickle.loads(pickle.dumps(runtime))
+    assert copy.device == "host64"
+    with pytest.raises(kiln.Error, match="compil"):
+        copy.call("abs", X)
+
+
+def test_ones_own_kernel():
+    module = kiln.runtime_for(X).compile(
+        '#include "a.h"\n__global__ void k(int* x) { *x = ONE + TWO; }',
+        ["k"],
+        headers={"a.h": "#define ONE 1"},
+        options=["-DTWO=2"],
+    )
+    x = np.zeros(1, np.int32)
+    pickle.loads(pickle.dumps(module.function("k"))).launch(1, 1, x)
+    assert x.tolist() == [3]
+
+
+def test_a_graph_says_why_it_cannot_be():
+    graph = kiln.Graph()
+    for handle in (graph, graph.input(X)):
+        with pytest.raises(TypeError, match="pickle the Plan"):
+            pickle.dumps(handle)

@@ -16,6 +16,9 @@ class Expected:
     ulps: float = 0
     atol: float | np.ndarray = 0
 
+    def is_loose(self):
+        return dtypes.is_float(self.dtype) and (self.ulps > 0 or np.any(self.atol))
+
     def check(self, found, label):
         wanted = np.asarray(self.values)
         assert (found.dtype, found.shape) == (self.dtype, wanted.shape), label

@@ -11,6 +11,11 @@ def load(path):
     return array.view(BFLOAT16) if array.dtype.kind == "V" else array
 
 
+def bits_of(array):
+    """Every NaN counts as one and the same."""
+    return np.where(array == array, array, np.array(np.nan).astype(array.dtype)).tobytes()
+
+
 class Runner:
     def __init__(self, device, services, folder, full):
         self.device = device
@@ -29,25 +34,28 @@ class Runner:
     def error(self, op, *inputs, **attrs):
         return self.reply({"op": op, "inputs": inputs, "attrs": attrs})["error"]["message"]
 
-    def check(self, cases, modes=("dynamic",)):
-        """Runs the cases as one request. Every mode must give the same bits. Returns the stats."""
+    def check_in(self, mode, cases):
+        """Runs the cases as one request. Returns each output with its case, and the stats."""
         request, checks = as_request(cases, self.folder)
-        first = None
-        for mode in self.services if self.full else modes:
-            reply = self.reply(request, mode)
-            assert "error" not in reply, f"{cases[0]}: {reply}"
-            found = [load(output["file"]) for output in reply["outputs"]]
-            for array, (case, expected) in zip(found, checks, strict=True):
-                expected.check(array, f"{case} in {mode} mode")
-            first = first or found
-            for a, b, (case, _) in zip(first, found, checks, strict=True):
-                same = (
-                    a.tobytes() == b.tobytes()
-                    or np.array_equal(a, b, equal_nan=True)
-                    and np.isnan(a).any()
-                )
-                assert same, f"{case}: the modes give different bits"
-        return reply["stats"]
+        assert checks, "no case expects anything"
+        reply = self.reply(request, mode)
+        assert "error" not in reply, f"{cases[0]}: {reply}"
+        results = []
+        for output, (case, expected) in zip(reply["outputs"], checks, strict=True):
+            results.append((case, load(output["file"])))
+            expected.check(results[-1][1], f"{case} in {mode} mode")
+        return results, reply["stats"]
+
+    def check(self, cases, modes=("dynamic",)):
+        """In these modes, if the oracle settles every bit. If it leaves room, or under --full, in
+        both, and they must give the same bits. Returns the stats."""
+        loose = any(each and each.is_loose() for case in cases for each in case.expected)
+        first, *others = self.services if loose or self.full else modes
+        results, stats = self.check_in(first, cases)
+        for mode in others:
+            for (case, a), (_, b) in zip(results, self.check_in(mode, cases)[0], strict=True):
+                assert bits_of(a) == bits_of(b), f"{case}: the modes give different bits"
+        return stats
 
     def check_many(self, cases):
         """Many to a request, for speed; under --full, also each alone."""

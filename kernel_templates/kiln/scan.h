@@ -12,6 +12,8 @@ namespace kiln {
 /// has several tiles. With `Ragged`, its last pack may be short.
 template <int Threads, int Lanes, int Width, int Count, bool Aligned, bool Ragged, bool Relayed>
 struct ScanPlan {
+  static_assert(!Relayed || Lanes == Threads, "a Relay passes one sum on from each block");
+
   static constexpr int threads = Threads;
   static constexpr int lanes = Lanes;
   static constexpr int width = Width;

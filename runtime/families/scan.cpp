@@ -22,10 +22,11 @@ struct ScanShape {
       : length(length), width(static_cast<std::int64_t>(widest_access) / bytes) {
     while (length % width != 0 && length < 16 * width) width /= 2;
     const std::int64_t packs = ceil_div(length, width);
-    lanes = whole_blocks ? threads : std::min(power_of_two_above(ceil_div(packs, 4)), threads);
-    count = std::min<std::int64_t>(
-        power_of_two_above(ceil_div(packs, lanes)),
-        dials.choose("scan.packs", width > 4 || whole_blocks ? 4 : 8, {2, 4}));
+    const std::int64_t most = dials.choose("scan.packs", width > 4 || whole_blocks ? 4 : 8, {2, 4});
+    // A line takes more lanes before it takes a second tile, since only whole blocks can relay.
+    const std::int64_t wanted = ceil_div(packs, std::min<std::int64_t>(most, 4));
+    lanes = whole_blocks ? threads : std::min(power_of_two_above(wanted), threads);
+    count = std::min(power_of_two_above(ceil_div(packs, lanes)), most);
     tiles = ceil_div(packs, lanes * count);
   }
 

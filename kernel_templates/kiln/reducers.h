@@ -41,8 +41,8 @@ KILN_FOLD(Min, op::minimum, extreme<T>(true))
 #undef KILN_FOLD
 
 /// The index of the first extreme element. NaN is more extreme than any number.
-/// Unless `AnyStart`, the indices start at 0, which is the answer where no element beats the bound.
-template <class T, class Index, bool Largest, bool AnyStart = false>
+/// The indices start at 0, which is the answer where no element beats the bound.
+template <class T, class Index, bool Largest>
 struct Position {
   T value = extreme<T>(!Largest);
   Index index = -1;
@@ -50,7 +50,7 @@ struct Position {
   KILN_DEVICE static bool beats(T a, T b) { return !(Largest ? a <= b : a >= b) && b == b; }
 
   KILN_DEVICE void add(T x, Index at) {
-    if (beats(x, value) || (AnyStart && index < 0)) *this = {x, at};
+    if (beats(x, value)) *this = {x, at};
   }
   KILN_DEVICE void merge(const Position& other) {
     // As unsigned, an empty one's index loses every tie.
@@ -65,8 +65,18 @@ template <class T, class Index>
 using ArgMax = Position<T, Index, true>;
 template <class T, class Index>
 using ArgMin = Position<T, Index, false>;
+
+/// The index of a window's first largest element, but of its last NaN, as in PyTorch. One thread
+/// takes a whole window, so there is no merge().
 template <class T, class Index>
-using WindowArgMax = Position<T, Index, true, true>;
+struct WindowArgMax {
+  T value = extreme<T>(false);
+  Index index = -1;
+
+  KILN_DEVICE void add(T x, Index at) {
+    if (x > value || x != x || index < 0) *this = {x, at};
+  }
+};
 
 /// The sum of squared distances from the mean, in one pass that does not cancel: Welford's update,
 /// and Chan's merge.

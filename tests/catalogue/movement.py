@@ -81,14 +81,17 @@ def pool(op, operand, kernel, strides=None, pads=None, dilations=None, layout="n
             ],
             attrs,
         )
-    # Padding stands in as the window's first real tap, which changes neither result.
+    # Padding stands in as the window's first real tap, which changes no largest number.
     first = np.take_along_axis(windows, inside.argmax(-1)[..., None], -1)
     windows = np.where(inside, windows, first)
     taps = dtypes.widen(planes[..., windows])
-    winners = np.take_along_axis(
+    largest = np.take_along_axis(
         np.broadcast_to(windows, taps.shape), taps.argmax(-1)[..., None], -1
     )
-    expected = [Expected(back(taps.max(-1)), x.dtype), Expected(back(winners[..., 0]), INT64)]
+    # As in PyTorch, the first of equal numbers wins, but the last NaN.
+    last_nan = np.where(taps != taps, windows, -1).max(-1)
+    winners = np.where(last_nan >= 0, last_nan, largest[..., 0])
+    expected = [Expected(back(taps.max(-1)), x.dtype), Expected(back(winners), INT64)]
     return Case(op, [operand], expected[: 1 + flags.get("indices", False)], attrs)
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from catalogue import movement
+from catalogue import gradients, movement
 from harness import dtypes
 from harness.cases import Case, Expected
 
@@ -19,6 +19,25 @@ def test_operators(runner, full, dtype):
 def test_random_layouts(runner, full, part):
     for seed in range(part, 300 if full else 30, 4):
         runner.check([movement.random_case(seed)], [BOTH[seed // 5 % 2]])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "window"),
+    [
+        ("float32", (2, 3, 40), ([3], [2], [1, 1])),
+        ("float16", (6, 7, 112, 112), ([3, 3], [2, 2], [1] * 4)),
+        ("bfloat16", (2, 9, 11, 8), ([2, 3], [1, 2], None, [2, 1], "nhwc")),
+        ("float64", (1, 2, 5, 7, 70), ([2, 3, 60], [2, 2, 5], [1, 1, 3, 0, 1, 9])),
+    ],
+    ids=["a row", "wide loads", "channels last", "too large to unroll"],
+)
+def test_max_pool_takes_the_last_nan_and_the_first_of_a_tie(runner, dtype, shape, window):
+    rng = np.random.default_rng(0)
+    x = rng.choice([np.nan, -np.inf, 1], shape, p=[0.2, 0.5, 0.3]).astype(dtype)
+    cases = [movement.pool("max_pool", x, *window, indices=True)]
+    if "nhwc" not in window:
+        cases.append(gradients.max_pool_gradient(rng, x, *window, saved=False))
+    runner.check(cases)
 
 
 def test_pieces_of_mixed_dtypes_are_promoted(runner):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import every_operator
-from catalogue import contractions
+from catalogue import contractions, movement
 from catalogue.reductions import array_of
 from harness import dtypes
 from problems import describe
@@ -64,6 +64,18 @@ def test_against_pytorch(runner, torch, problem):
         values = np.array(found["data"], found["dtype"])
         assert values.dtype == expected.numpy().dtype
         np.testing.assert_allclose(values, expected.numpy().ravel(), rtol=1e-7, atol=1e-10)
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_the_oracle_of_max_pool_on_nans_and_ties(torch, rank):
+    x = np.random.default_rng(0).choice(
+        [np.nan, -np.inf, 1], (2, 3, *[9] * rank), p=[0.1, 0.6, 0.3]
+    )
+    pool = getattr(torch.nn.functional, f"max_pool{rank}d")
+    case = movement.pool("max_pool", x, [3] * rank, [2] * rank, [1] * 2 * rank, indices=True)
+    theirs = pool(torch.tensor(x), 3, 2, 1, return_indices=True)
+    for expected, found in zip(case.expected, theirs, strict=True):
+        expected.check(found.numpy(), "PyTorch")
 
 
 @pytest.mark.parametrize(

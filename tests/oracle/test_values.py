@@ -44,6 +44,15 @@ def test_nan_in_either_order_fused_or_not(runner, op, expected):
     assert runner.reply({"ops": ops})["outputs"][0]["data"] == [expected] * 2
 
 
+def test_several_nans_in_a_window(runner):
+    """PyTorch's values. Its argmax, like NumPy's, takes the first."""
+    x = [[["nan", 1, "nan", 2]]]
+    reply = runner.reply({"op": "max_pool", "inputs": [x], "attrs": {"kernel": 4, "indices": True}})
+    assert [output["data"] for output in reply["outputs"]] == [["nan"], [2]]
+    assert runner.data("max_pool_backward", 5, x, kernel=4) == [0, 0, 5, 0]
+    assert runner.data("argmax", x) == runner.data("argmin", x) == [0]
+
+
 def test_activations_far_out(runner):
     assert runner.data("softplus", [200.0]) == [200]
     assert runner.data("gelu", [40.0, -40.0]) == [40, 0]

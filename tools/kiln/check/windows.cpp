@@ -27,15 +27,26 @@ void each_tap(const Visit& visit) {
   }
 }
 
+/// Of equal numbers the first, and of NaNs the last.
 Vectors largest_in_windows(const Vectors& in) {
-  Vector best(planes * windows, -HUGE_VAL);
-  Vector places(best.size());
+  Vector best(planes * windows);
+  Vector places(best.size(), -1);
   each_tap([&](Index window, Index /*column*/, Index pixel) {
-    if (in[0][pixel] <= best[window]) return;
+    const bool wins = places[window] < 0 || in[0][pixel] > best[window] || std::isnan(in[0][pixel]);
+    if (!wins) return;
     best[window] = in[0][pixel];
     places[window] = static_cast<double>(pixel % (side * side));
   });
   return {best, places};
+}
+
+/// The gradient, which has no slope to be held against at a tie or a NaN.
+Vectors sent_to_largest(const Vectors& in) {
+  const Vector places = largest_in_windows({in[1]})[1];
+  Vector image(in[1].size());
+  for (Index window = 0; window < planes * windows; ++window)
+    image[window / windows * side * side + static_cast<Index>(places[window])] += in[0][window];
+  return {image};
 }
 
 Vectors mean_of_windows(const Vectors& in) {
@@ -60,6 +71,16 @@ Vectors folded(const Vectors& in) {
   return {image};
 }
 
+/// Its windows have ties, several NaNs, or nothing but -infinity.
+Json spotted_image(DType dtype) {
+  Json data = Json::array();
+  for (Index at = 0; at < planes * side * side; ++at)
+    data.push_back(at < side * 4 ? Json("-inf") : at % 7 == 0 ? Json("nan") : Json(at % 3));
+  Json image = listed(dtype, data);
+  image["shape"] = {2, planes / 2, side, side};
+  return image;
+}
+
 }  // namespace
 
 Cases window_cases(DType dtype) {
@@ -68,7 +89,7 @@ Cases window_cases(DType dtype) {
     own.update({{"kernel", 3}, {"strides", 2}, {"pads", 1}});
     return own;
   };
-  return {
+  Cases cases = {
       {"max_pool", {image}, attrs({{"indices", true}}), largest_in_windows},
       {"avg_pool", {image}, attrs({}), mean_of_windows},
       {"im2col", {image}, attrs({}), unfolded},
@@ -77,6 +98,13 @@ Cases window_cases(DType dtype) {
        attrs({{"shape", {side, side}}}),
        folded},
   };
+  if (!is_float(dtype)) return cases;
+  const Json spotted = spotted_image(dtype);
+  const Json g = some(dtype, {2, planes / 2, across, across});
+  cases.push_back(
+      {"max_pool", {spotted}, attrs({{"indices", true}}), largest_in_windows, 1, false});
+  cases.push_back({"max_pool_backward", {g, spotted}, attrs({}), sent_to_largest});
+  return cases;
 }
 
 }  // namespace kiln::tool::conformance

@@ -18,8 +18,9 @@ using f64 = double;
 
 }  // namespace kiln
 
-// Each of these defines kiln::wave_size, namespace kiln::native, and the macros KILN_DEVICE (for a
-// function), KILN_INLINE (for a lambda), KILN_UNROLL and KILN_KEEP_ROLLED (for a loop).
+#include <kiln/platform/macros.h>
+
+// Each of these defines kiln::wave_size and namespace kiln::native.
 #if defined(KILN_HOST_WAVE_SIZE)
 #include <kiln/platform/host.h>
 #elif defined(__HIPCC_RTC__)
@@ -32,6 +33,9 @@ using f64 = double;
 #include <kiln/platform/math.h>
 
 namespace kiln {
+
+/// What a kernel may declare __shared__ on every target. It is NVIDIA's limit.
+constexpr int most_static_shared_bytes = 48 << 10;
 
 /// The launch's dynamic shared memory, aligned to 16 bytes.
 template <class T>

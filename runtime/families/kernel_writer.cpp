@@ -9,6 +9,7 @@
 #include "runtime/core/limits.h"
 #include "runtime/core/text.h"
 #include "runtime/families/access.h"
+#include "runtime/families/user_source.h"
 
 namespace kiln {
 namespace {
@@ -198,11 +199,9 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
   for (const std::string& header : headers_) text += fmt::format("#include <kiln/{}.h>\n", header);
   std::map<std::string, std::string> user_headers;
   for (std::size_t i = 0; i < user_definitions_.size(); ++i) {
-    user_headers[fmt::format("user{}.h", i)] = user_definitions_[i];
-    text += fmt::format(
-        "namespace user{0} {{\nKILN_BEGIN_DEVICE_CODE\n#include "
-        "\"user{0}.h\"\nKILN_END_DEVICE_CODE\n}}\n",
-        i);
+    const std::string scope = fmt::format("user{}", i);
+    user_headers[scope + ".h"] = user_definitions_[i];
+    text += enclosed(user_definitions_[i], scope);
   }
   Dims bounds = {geometry.block[0]};
   if (kernel_.resident) bounds.push_back(1);

@@ -3,6 +3,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
+#include "runtime/families/user_source.h"
 #include "runtime/jit/source_check.h"
 #include "runtime/ops/operator.h"
 #include "runtime/ops/typing.h"
@@ -10,9 +11,23 @@
 namespace kiln::ops {
 namespace {
 
+Functor user_function(const Call& call) {
+  const std::string name = call.word("name");
+  const std::string source = as_plain_text(call.word("source"));
+  check_function(name, source);
+  if (!is_private_to(source, name)) return {"", name, source};
+  // A macro is gone by the time that the kernel calls it, so a function within the source does.
+  std::vector<std::string> arguments;
+  for (std::size_t i = 0; i < call.arguments.size(); ++i)
+    arguments.push_back(fmt::format("kiln_x{}", i));
+  return {"", "kiln_" + name,
+          fmt::format("{0}\n\ntemplate <class KilnType>\n"
+                      "auto kiln_{1}(const KilnType {2}) {{ return {1}({3}); }}\n",
+                      source, name, join(arguments, ", const KilnType "), join(arguments))};
+}
+
 Values lower_custom(Call& call) {
-  const Functor functor{"", call.word("name"), call.word("source")};
-  check_function(functor.name, functor.definition);
+  const Functor functor = user_function(call);
   const DType dtype = result_type(call.graph, call.arguments);
   Values operands;
   for (const Argument& argument : call.arguments)

@@ -1,13 +1,6 @@
 // The platform under NVRTC.
 #pragma once
 
-#define KILN_DEVICE __device__ __forceinline__
-#define KILN_INLINE __attribute__((always_inline))
-#define KILN_UNROLL _Pragma("unroll")
-#define KILN_KEEP_ROLLED _Pragma("unroll 1")
-#define KILN_BEGIN_DEVICE_CODE
-#define KILN_END_DEVICE_CODE
-
 #include <kiln/platform/bits.h>
 
 namespace kiln {

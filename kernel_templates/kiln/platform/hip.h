@@ -1,14 +1,6 @@
 // The platform under hipRTC.
 #pragma once
 
-#define KILN_DEVICE __device__ inline __attribute__((always_inline))
-#define KILN_INLINE __attribute__((always_inline))
-#define KILN_UNROLL _Pragma("unroll")
-#define KILN_KEEP_ROLLED _Pragma("unroll 1")
-// Between these, a plain function is a device function.
-#define KILN_BEGIN_DEVICE_CODE _Pragma("clang force_cuda_host_device begin")
-#define KILN_END_DEVICE_CODE _Pragma("clang force_cuda_host_device end")
-
 #include <kiln/platform/bits.h>
 
 namespace kiln {

@@ -1,13 +1,6 @@
 // The platform under the system's C++ compiler.
 #pragma once
 
-#define KILN_DEVICE inline
-#define KILN_INLINE
-#define KILN_UNROLL
-#define KILN_KEEP_ROLLED
-#define KILN_BEGIN_DEVICE_CODE
-#define KILN_END_DEVICE_CODE
-
 #include <kiln/platform/bits.h>
 #include <kiln/platform/host_dialect.h>
 

@@ -20,8 +20,16 @@ struct Rows {
   Layout starts;
 };
 
-/// What a kernel is compiled for.
-template <int Threads_, int Lanes_, int Width_, int Count_, int Repeat_, Hold Hold_, bool Ragged_>
+template <class... Types>
+KILN_DEVICE constexpr int largest_size() {
+  int largest = 1;
+  ((largest = int{sizeof(Types)} > largest ? int{sizeof(Types)} : largest), ...);
+  return largest;
+}
+
+/// What a kernel is compiled for. `Reducers` are all that it combines.
+template <int Threads_, int Lanes_, int Width_, int Count_, int Repeat_, Hold Hold_, bool Ragged_,
+          class... Reducers>
 struct ReducePlan {
   static constexpr int threads = Threads_;
   /// A row's lanes are this many adjacent threads. With 0, adjacent threads take adjacent rows
@@ -34,6 +42,14 @@ struct ReducePlan {
   static constexpr Hold hold = Hold_;
   /// Whether a row may have elements before its first whole pack, or after its last.
   static constexpr bool ragged = Ragged_;
+
+  /// Lanes exchange accumulators through shared memory, a slot for each thread or for each wave.
+  /// The reducers take turns at one array, so its size does not grow with their number.
+  static constexpr int slot_bytes = largest_size<Reducers...>();
+  static constexpr int exchange_bytes = slot_bytes * (lanes == 0 ? threads : threads / wave_size);
+  // What runtime/families/reduce_shape.cpp counts on.
+  static_assert(slot_bytes <= 24);
+  static_assert(exchange_bytes <= (hold == Hold::shared ? 12 << 10 : most_static_shared_bytes));
 };
 
 template <class Index>
@@ -186,14 +202,14 @@ class Row {
   /// Merges the lanes' accumulators, in a fixed order, and gives every lane the same result.
   template <class Reducer>
   KILN_DEVICE void combine(Reducer& reducer) const {
+    static_assert(sizeof(Reducer) <= Plan::slot_bytes);
     if constexpr (Plan::lanes == 0) {
       combine_across(reducer);
     } else if constexpr (Plan::lanes > 1) {
       merge_in_wave<(Plan::lanes < wave_size ? Plan::lanes : wave_size)>(reducer);
       if constexpr (Plan::lanes > wave_size) {
         constexpr int waves = Plan::lanes / wave_size;
-        Reducer* parts =
-            scratch<Reducer, Plan::threads / wave_size>() + threadIdx.x / Plan::lanes * waves;
+        Reducer* parts = static_cast<Reducer*>(exchange()) + threadIdx.x / Plan::lanes * waves;
         if (lane_ % wave_size == 0) parts[lane_ / wave_size] = reducer;
         __syncthreads();
         reducer = parts[lane_ % waves];
@@ -264,10 +280,10 @@ class Row {
     }
   }
 
-  template <class Reducer, int Count>
-  KILN_DEVICE static Reducer* scratch() {
-    __shared__ u64 words[(sizeof(Reducer) * Count + 7) / 8];
-    return reinterpret_cast<Reducer*>(words);
+  /// Each use ends with a barrier, which frees it for the next.
+  KILN_DEVICE static void* exchange() {
+    __shared__ u64 words[(Plan::exchange_bytes + 7) / 8];
+    return words;
   }
 
   template <int Lanes, class Reducer>
@@ -282,7 +298,7 @@ class Row {
   template <class Reducer>
   KILN_DEVICE void combine_across(Reducer& reducer) const {
     if (lanes_ == 1) return;
-    Reducer* own = scratch<Reducer, Plan::threads>() + threadIdx.x;
+    Reducer* own = static_cast<Reducer*>(exchange()) + threadIdx.x;
     *own = reducer;
     for (int left = lanes_; left > 1; left = (left + 1) / 2) {
       __syncthreads();

@@ -18,6 +18,7 @@ KILN_DEVICE void find_runs(Index tiles, Index length, Index room, const T* input
     Element values[size];
     u16 starts[size];
   } staged;
+  static_assert(sizeof(staged) + Plan::threads * sizeof(Index) <= most_static_shared_bytes);
   const Relay<Plan::threads, Index> relay(board);
   each_block(tiles, [&](Index tile) KILN_INLINE {
     if constexpr (Plan::relayed) tile = static_cast<Index>(relay.take_tile());

@@ -84,6 +84,9 @@ KILN_DEVICE void sort_short_rows(Index blocks, Index rows, const Extent<i32>& le
 template <int Threads, int Count, int Bytes>
 class SortTile {
   static constexpr int waves = Threads / wave_size;
+  // The items, the counts, a scan's totals, and the table that a kernel keeps for each digit.
+  static_assert(Threads * Count * Bytes + waves * (digit_values + 1) * 4 + digit_values * 8 <=
+                most_static_shared_bytes);
 
  public:
   KILN_DEVICE explicit SortTile(i32 size) : size_(size) {}

@@ -49,6 +49,9 @@ class Workspace {
   std::int64_t bytes_ = 0;
 };
 
+/// What a kernel may declare __shared__: NVIDIA's limit, and no target has less in all.
+constexpr std::int64_t most_static_shared_bytes = 48 << 10;
+
 /// It keeps grid x block below 2^32, as HIP needs.
 Geometry linear_geometry(std::int64_t blocks, std::int64_t threads);
 /// For each_thread() of kernel_templates/kiln/grid.h.

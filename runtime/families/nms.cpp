@@ -11,6 +11,8 @@ Kernels plan_nms(const Suppression& suppression, const Operands& operands, const
                  Workspace& workspace) {
   constexpr std::uint32_t boxes_in_word = 64;
   constexpr std::uint32_t threads = 512;
+  // keep_survivors has a bit for each box, and a word for each of a group's.
+  static_assert(Suppression::most_boxes / 8 + boxes_in_word * 8 <= most_static_shared_bytes);
   const Placed& boxes = operands.inputs[0];
   const Placed& kept = operands.outputs[1];
   const DType dtype = boxes.view.dtype;

@@ -8,9 +8,6 @@
 namespace kiln {
 namespace {
 
-/// Room for any accumulator of kernel_templates/kiln/reducers.h.
-constexpr std::int64_t accumulator_bytes = 24;
-
 /// The operand whose layout the kernel follows: an output that has an element at each index, since
 /// scattered stores cost most; else the largest input.
 View& leader_of(ReduceProblem& problem) {

@@ -13,8 +13,11 @@ using Hold = ReduceShape::Hold;
 /// About as many as a large GPU runs at once. A smaller problem gives each thread less, to have
 /// more.
 constexpr std::int64_t busy_threads = 1 << 17;
-/// For the accumulators that combine() exchanges.
-constexpr std::int64_t reserved_shared_bytes = 12 << 10;
+/// Of a block that holds rows which lie side by side.
+constexpr std::int64_t most_holding_threads = 512;
+/// The static shared memory of a kernel that holds rows, whatever its reducers: an accumulator for
+/// each of those threads. Along rows it takes only one for each wave.
+constexpr std::int64_t exchange_bytes = most_holding_threads * accumulator_bytes;
 
 std::int64_t packs_of(const ReduceLoad& load) { return load.length / load.width; }
 
@@ -44,8 +47,9 @@ ReduceShape across_rows(const ReduceLoad& load) {
   // also hold them, or where they are few.
   const bool narrow = load.several_sweeps || load.rows * load.length < 16 * busy_threads;
   // Tall columns take large blocks, which leave fewer accumulators for a second kernel to merge.
-  std::int64_t threads = wanted >= (narrow ? 17 : 256) ? 512 : 256;
-  if (threads == 512 && !narrow && load.bytes >= 4) threads = 1024;
+  std::int64_t threads = 256;
+  if (narrow && wanted >= 17) threads = most_holding_threads;
+  if (!narrow && wanted >= 256) threads = load.bytes >= 4 ? 1024 : 512;
   if (load.band > 1) threads = 256;  // Its accumulators need the registers.
   const std::int64_t widest = narrow
                                   ? std::max<std::int64_t>(64 / load.bytes, 8)
@@ -98,7 +102,7 @@ std::optional<ReduceShape> choose_reduce_shape(const ReduceLoad& load, const Tar
     shape.hold = Hold::shared;
     shape.count = load.width > 1 ? 2 : 8;
     shared_bytes = slots * shape.threads * load.width * load.bytes;
-    if (shared_bytes + reserved_shared_bytes > static_cast<std::int64_t>(target.shared_bytes))
+    if (shared_bytes + exchange_bytes > static_cast<std::int64_t>(target.shared_bytes))
       return std::nullopt;
   } else {
     shape.count = std::max<std::int64_t>(shape.count, load.width > 1 ? 4 : 8);

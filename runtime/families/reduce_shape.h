@@ -11,6 +11,9 @@
 
 namespace kiln {
 
+/// Room for any accumulator of kernel_templates/kiln/reducers.h.
+constexpr std::int64_t accumulator_bytes = 24;
+
 struct ReduceLoad {
   std::int64_t rows;
   std::int64_t length;

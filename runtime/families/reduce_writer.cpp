@@ -218,15 +218,20 @@ Kernel ReduceWriter::finish() {
       fmt::format("[&](const auto& {}) KILN_INLINE {{\n{}      }}", parameters, body_)};
   for (const auto& held : held_) arguments.push_back(held.second);
   writer_.mention(short_name(problem_.outputs[0].dtype));
+  std::set<std::string> reducers;
+  for (std::size_t sweep = 0; sweep < stages_.sweeps; ++sweep) {
+    for (const std::size_t term : stages_.reductions_of(sweep)) reducers.insert(reducer_type(term));
+  }
   constexpr std::array holds = {"nowhere", "registers", "shared"};
-  return writer_.finish(load.band > 1 ? "columns" : "reduce",
-                        fmt::format("{}ReducePlan<{}, Hold::{}, {}>",
-                                    load.band > 1 ? fmt::format("{}, ", load.band) : "",
-                                    join(Dims{shape.threads, by_columns ? 0 : shape.lanes,
-                                              load.width, shape.count, shape.repeat}),
-                                    holds.at(static_cast<std::size_t>(shape.hold)),
-                                    plan_.skew != 0 || load.length % load.width != 0),
-                        arguments, shape.geometry);
+  return writer_.finish(
+      load.band > 1 ? "columns" : "reduce",
+      fmt::format("{}ReducePlan<{}, Hold::{}, {}, {}>",
+                  load.band > 1 ? fmt::format("{}, ", load.band) : "",
+                  join(Dims{shape.threads, by_columns ? 0 : shape.lanes, load.width, shape.count,
+                            shape.repeat}),
+                  holds.at(static_cast<std::size_t>(shape.hold)),
+                  plan_.skew != 0 || load.length % load.width != 0, join(reducers)),
+      arguments, shape.geometry);
 }
 
 }  // namespace kiln

@@ -22,6 +22,8 @@ constexpr std::int64_t least_tiled_bytes = 128 << 10;
 constexpr std::int64_t ample_extent = 256;
 /// A side this short is one tile of exactly its extent, even in a dynamic kernel.
 constexpr std::int64_t narrow_extent = 16;
+/// Of a block's staged elements. A halo adds at most a quarter to that, and padding takes no more
+/// than is then left of the static limit.
 constexpr std::int64_t staged_bytes = 32 << 10;
 
 std::int64_t extent_of(const Dims& shape, const Axes& axes) {
@@ -133,6 +135,8 @@ class TilePlanner {
     choose_staged(ys[0], std::abs(leader.strides[ys[0]]));
     put_last(ys, xs);
     choose_width(bytes_per_element(leader.dtype));
+    for (std::size_t i = 0; i < staged_.size(); ++i)
+      spare_bytes_ -= staged_[i] ? array_bytes(problem_.inputs[i].view(), tile_y_) : 0;
   }
 
   /// Nothing if there would be more tiles than a grid holds.
@@ -249,6 +253,23 @@ class TilePlanner {
                         x.value)};
   }
 
+  /// Of a staged input in shared memory, as Staged declares it.
+  std::int64_t array_bytes(const View& view, std::int64_t pitch) const {
+    const std::int64_t lines = tile_x_ + (slides_ ? width_ : 0);
+    return round_up(lines * pitch * bytes_per_element(view.dtype), 16);
+  }
+
+  /// An odd number of words from line to line, unless packs of `width` run on from one line into
+  /// the next, or there is no room for the padding.
+  std::int64_t choose_pitch(const View& view, std::int64_t width) {
+    const std::int64_t word = ceil_div(4, bytes_per_element(view.dtype));
+    const std::int64_t padded = (ceil_div(tile_y_, word) | 1) * word;
+    const std::int64_t padding = array_bytes(view, padded) - array_bytes(view, tile_y_);
+    if (tile_y_ % width != 0 || tile_y_ <= word || padding > spare_bytes_) return tile_y_;
+    spare_bytes_ -= padding;
+    return padded;
+  }
+
   std::string staged(std::size_t input) {
     const View& view = problem_.inputs[input].view();
     const Facing turned = along_x(view);
@@ -270,12 +291,8 @@ class TilePlanner {
                                        stored_name(view.dtype));
     };
     const std::vector fields = {source.value, bound(reach.begin), bound(reach.end)};
-    // An odd number of words from line to line, unless packs run on from one line into the next.
-    const std::int64_t word = ceil_div(4, bytes);
-    const std::int64_t pitch =
-        tile_y_ % width != 0 || tile_y_ <= word ? tile_y_ : (ceil_div(tile_y_, word) | 1) * word;
     return fmt::format("Staged<{}, {}, {}, {}, {}, {}>{{{}}}", input, stored_name(view.dtype),
-                       width, aligned, pitch, source.type, join(fields));
+                       width, aligned, choose_pitch(view, width), source.type, join(fields));
   }
 
   MapProblem problem_;
@@ -287,6 +304,8 @@ class TilePlanner {
   std::int64_t share_ = 0, width_ = 1;
   bool slides_ = false;
   std::vector<bool> staged_;
+  /// The shared memory that is left for padding.
+  std::int64_t spare_bytes_ = most_static_shared_bytes;
 };
 
 }  // namespace

@@ -93,7 +93,7 @@ TEST_P(Call, EventsOrderTwoStreams) {
   const Event done = first.record();
   second.wait(done);
   EXPECT_THAT(runtime().call("add", {x, 1}, {}, second).to_vector<int>(), testing::Each(21));
-  EXPECT_GE(done.milliseconds_since(start), 0);
+  EXPECT_GT(done.milliseconds_since(start), 0);
 }
 
 TEST_P(Call, ThreadsShareOneRuntimeAndOneCompile) {

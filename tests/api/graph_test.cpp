@@ -56,11 +56,12 @@ TEST_P(Graphs, UseTheCallersWorkspace) {
   const Tensor x = runtime().tensor(std::vector(1 << 20, 1.0F), {1 << 20});
   const Plan plan = runtime().prepare("sum", {x.spec()});
   ASSERT_GT(plan.workspace_bytes(), 0);
-  const Tensor workspace =
-      runtime().empty({DType::uint8, {static_cast<std::int64_t>(plan.workspace_bytes())}});
+  const std::vector<std::uint8_t> untouched(plan.workspace_bytes(), 0x7b);
+  const Tensor workspace = runtime().tensor(untouched, {std::ssize(untouched)});
   const Tensor total = runtime().empty(plan.outputs()[0]);
   plan.launch({x}, {total}, {}, workspace.data());
   EXPECT_THAT(total.to_vector<float>(), ElementsAre(1 << 20));
+  EXPECT_NE(workspace.to_vector<std::uint8_t>(), untouched);
 }
 
 TEST_P(Graphs, ABadIndexSurfacesOnItsOwnStreamOnly) {

@@ -99,12 +99,14 @@ def cases(dtype):
     x, y = tame(rng, dtype, (2, 41, 7))
     labels = rng.integers(-1, 2, 41)
     parameters = list(np.abs(dtypes.random(rng, dtypes.floating(dtype), (4, 7))))
+    # All of x's sizes are near 1, and so is any kind of mean of them.
+    sizes = rng.integers(1, 9, x.shape).astype(dtype)
     return [
         lp_norm(x),
-        lp_norm(x, 1, True),
+        lp_norm(x * sizes, 1, True),
         summarize(x),
         summarize(x[:1, :1]),
-        perplexity(np.maximum(x, dtype.type(1))),
+        perplexity(sizes),
         accuracy(x, rng.integers(-7, 5, 41).astype(np.int8)),
         cosine_loss(x, y, labels, -0.25),
         cosine_criterion(x[:, 0], labels, 0.5),

@@ -98,8 +98,12 @@ def cases(dtype):
     elif dtype.itemsize < 4:
         x[2] = np.resize(dtypes.edges(dtype), 203)
     weight, bias = tame(rng, dtype, (2, 203))
+    # No true element, one, all but one, and all.
+    truths = np.array([np.arange(203) == at for at in (-1, 150)])
+    truths = np.concatenate([truths, ~truths]).astype(dtype)
     return [
         *(plain(op, x, [1]) for op in PLAIN),
+        *(plain(op, truths, [1]) for op in ("any", "all", "prod", "min", "max")),
         plain("variance", x, [-1], True, correction=1),
         *(position(op, x, 1) for op in POSITIONS),
         *(rows(op, x) for op in ROWS),

@@ -7,7 +7,7 @@ import pytest
 
 from harness import dtypes
 from harness.command import ROOT, Service, lines
-from harness.runner import load
+from harness.runner import bits_of, load
 
 ADD = {"op": "add", "inputs": [{"dtype": "int32", "shape": [2], "data": [1, 2]}, 10]}
 
@@ -76,7 +76,7 @@ def test_data_reads_back_to_the_same_bits(kiln, dtype):
             "outputs": [{"file": "y.npy"}],
         }
     )
-    assert load(kiln.folder / "y.npy")[1:].tobytes() == x[1:].tobytes()  # Past the NaN.
+    assert bits_of(load(kiln.folder / "y.npy")) == bits_of(x)
 
 
 def test_random_tensors_follow_their_seed(kiln):

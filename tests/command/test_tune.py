@@ -40,11 +40,11 @@ def test_every_candidate_is_right(tmp_path, device, full, family):
     assert (outcome.status, outcome.stderr) == (0, "")
     [result] = outcome.json
     assert any(name.startswith(family) for each in result["candidates"] for name in each["tuning"])
-    assert result["tuned"] in [
-        result["usual"],
-        *(each["microseconds"] for each in result["candidates"]),
-    ]
-    assert result["tuned"] <= result["usual"]
+    # Whatever the times were, a candidate takes the lead only by gaining 2% on the leader.
+    leader = {"tuning": {}, "microseconds": result["usual"]}
+    for each in result["candidates"]:
+        leader = each if each["microseconds"] * 1.02 < leader["microseconds"] else leader
+    assert (result["tuning"], result["tuned"]) == (leader["tuning"], leader["microseconds"])
     assert result["tuning"].items() <= dials(kiln, FAMILIES[family]).items()
 
 
@@ -86,6 +86,13 @@ def test_the_fastest_right_plan_is_kept_for_runs_warm_and_bundles(cold_kiln):
     kiln("cache", "clear")
     assert dials(kiln, ADD, "--bundle", "second.bundle")["map.threads"] == "512"
     assert kiln.run(ADD, "--bundle", "second.bundle", "--no-compile").status == 0
+
+
+def test_the_usual_plan_stays_if_every_other_is_slower(cold_kiln):
+    rigged(cold_kiln, t128=slowed(100), t512=slowed(100))
+    [result] = cold_kiln("tune", "-", "--json", stdin=ADD).json
+    assert {each["tuning"].get("map.threads") for each in result["candidates"]} >= {"128", "512"}
+    assert dials(cold_kiln, ADD)["map.threads"] == "256"
 
 
 def test_a_request_can_pin_its_plan(kiln):

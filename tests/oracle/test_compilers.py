@@ -86,6 +86,7 @@ def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(
     require_compiler(target)
     outcome = cold_kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
     if outcome.status == 0:
+        assert outcome.json["compiled"] > 0
         pytest.skip(f"this compiler knows {target}")
     assert outcome.status == 1
     assert library in outcome.stderr

@@ -9,6 +9,7 @@ from catalogue import contractions
 from catalogue.contractions import F16, F32, Layer, edge_product, matmul, tuned
 from harness import dtypes
 from harness.cases import Case, Expected, as_request
+from harness.dials import explain
 
 BOTH = ("exact", "dynamic")
 DTYPES = [F16, dtypes.BFLOAT16, F32, F16, np.dtype("float64"), dtypes.BFLOAT16, np.dtype("int8")]
@@ -73,6 +74,17 @@ def test_every_tile_on_windows(runner, full, part):
     ]
     for tile in ["128x256", "256x128", "128x128", "64x256", "256x64", "128x64", "64x128", "64x64"]:
         runner.check([tuned(backward if part else forward, tile=f"wgmma {tile}", shares=1)])
+
+
+def test_each_tuned_path_is_taken_on_some_target(kiln):
+    """An option that a target lacks has no effect, so a misspelt one would test nothing."""
+    tuned_cases = [cases[0] for cases in contractions.path_cases().values() if cases[0].tuning]
+    assert tuned_cases
+    for case in tuned_cases:
+        reports = [explain(kiln, [as_request([case])[0]], each)[0] for each in ("sm_90", "gfx942")]
+        chosen = [{dial["name"]: dial["chosen"] for dial in each["dials"]} for each in reports]
+        wanted = {dial: str(option) for dial, option in case.tuning.items()}
+        assert any(wanted.items() <= each.items() for each in chosen), case
 
 
 def test_mfma_and_the_hosts_models_run_only_when_they_are_asked_for(kiln):
@@ -157,7 +169,7 @@ def then(case, op, function, *inputs, dtype=F16, **attrs):
 
 
 @pytest.mark.parametrize(("shares", "launches"), [(1, 1), (2, 2)])
-def test_an_epilogue_costs_no_launch(once, shares, launches):
+def test_an_epilogue_costs_no_launch(once, kiln, shares, launches):
     product = matmul(some(F16, 2, 20, 136), some(F16, 136, 48))
     biased = then(product, "add", np.add, some(F16, 48))
     summed = then(
@@ -167,9 +179,10 @@ def test_an_epilogue_costs_no_launch(once, shares, launches):
     turned = then(heads, "transpose", lambda x: x.transpose(0, 2, 1, 3), axes=[0, 2, 1, 3])
     wide = then(turned, "cast", lambda x: x, dtype=F32)
     wide.attrs["dtype"] = "float32"
-    assert once.check([tuned(wide, tile="fma 64x64", shares=shares)])["launches"] <= launches + (
-        once.device == "cuda"
-    )
+    case = tuned(wide, shares=shares)
+    assert once.check([case])["launches"] == launches
+    for target in ("sm_80", "sm_90", "gfx942"):
+        assert len(explain(kiln, [as_request([case])[0]], target)[0]["kernels"]) == launches
 
 
 def test_a_product_that_is_needed_twice_is_computed_once(once, kiln):

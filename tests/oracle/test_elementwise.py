@@ -40,6 +40,7 @@ def test_dtypes_that_make_no_sense_are_refused(runner):
     shapes = {"max_pool": [1, 1, 1], "avg_pool": [1, 1, 1], "batch_norm": [2, 1], "glu": [2]}
     shapes |= dict.fromkeys(["conv", "conv_transpose", "locally_connected"], [1, 1, 1])
     settings = {"shape": [1, 1], "kernel": 1, "depth": 2, "threshold": 0, "value": 0}
+    refused = set()
     for op, described in operators().items():
         rules = {rule["name"]: rule for rule in described["attributes"]}
         for dtype in {each.name for each in dtypes.ALL} - set(described["dtypes"]):
@@ -57,3 +58,5 @@ def test_dtypes_that_make_no_sense_are_refused(runner):
             if op.startswith("random_"):
                 attrs["dtype"] = dtype
             assert dtype in runner.error(op, *inputs, **attrs), op
+            refused.add((op, dtype))
+    assert refused >= {("subtract", "bool"), ("bitwise_and", "float32"), ("random_normal", "int8")}

@@ -167,9 +167,10 @@ def unfused(runner, operand):
             for x in inputs
         ]
         path = runner.folder / "alone.npy"
-        runner.reply(
+        reply = runner.reply(
             {"op": case.op, "inputs": inputs, "attrs": case.attrs, "outputs": [{"file": str(path)}]}
         )
+        assert "error" not in reply, reply
         case.alone = load(path)
     return case.alone
 

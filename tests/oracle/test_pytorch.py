@@ -57,7 +57,7 @@ def test_against_pytorch(runner, torch, problem):
         np.save(file["file"], tensor.numpy())
     attrs = {key: value for key, value in problem["attrs"].items() if key != "size"}
     reply = runner.reply(problem | {"inputs": files, "attrs": attrs})
-    wanted = peers.call_for("eager", problem, tensors)()
+    wanted = peers.torch_call(problem, tensors)()
     wanted = wanted if isinstance(wanted, tuple) else (wanted,)
     for found, expected in zip(reply["outputs"][: len(wanted)], wanted, strict=True):
         # Kiln's float16 replies have only the digits that tell one value from the next.
@@ -76,21 +76,3 @@ def test_the_oracle_of_max_pool_on_nans_and_ties(torch, rank):
     theirs = pool(torch.tensor(x), 3, 2, 1, return_indices=True)
     for expected, found in zip(case.expected, theirs, strict=True):
         expected.check(found.numpy(), "PyTorch")
-
-
-@pytest.mark.parametrize(
-    ("found", "wanted", "agree"),
-    [
-        ([1.0001, np.inf, np.nan], [1.0, np.inf, np.nan], True),
-        ([2.0, np.inf], [1.0, np.inf], False),
-        ([1.0, -np.inf], [1.0, np.inf], False),
-        ([1.0, np.nan], [1.0, 0.0], False),
-        ([1.0, 0.0], [1.0, np.nan], False),
-        ([1e30, 1e30], [1e30, 2e30], False),
-        ([2**24 + 1], [2**24], False),
-    ],
-)
-def test_the_benchmarks_check_of_a_result(torch, found, wanted, agree):
-    import peers
-
-    assert peers.agree(torch.tensor(found), torch.tensor(wanted)) == agree

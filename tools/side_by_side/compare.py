@@ -1,8 +1,9 @@
-"""Times Kiln beside PyTorch, and beside CuPy and JAX where they are installed, on an NVIDIA GPU."""
+"""Times Kiln beside PyTorch, torch.compile and other peers on an NVIDIA GPU, and checks each."""
 
 import argparse
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ import peers
 import problems
 import report
 import timing
+import verdict
+from recipes import RECIPES
 
 SUITES = {
     "reference": ours.reference_problems,
@@ -23,61 +26,68 @@ SUITES = {
     "dense": problems.dense_problems,
     "operators": every_operator.large_problems,
 }
-#: Those for which PyTorch has other kernels when it must be deterministic, as Kiln always is.
-REORDERED = ("cumsum", "gather_backward", "sparse_to_dense")
+
+
+def title_of(request: problems.Request) -> str:
+    return request.get("id") or problems.describe(request)
 
 
 class Comparison:
-    def __init__(self, suite: str) -> None:
-        self.suite = suite
-        self.timer = timing.Timer()
-        self.bandwidth = self.timer.copy_bandwidth()
+    def __init__(self, timer: timing.Timer, device: str, libraries: list[str]) -> None:
+        self.timer = timer
+        self.bandwidth = timer.copy_bandwidth()
+        self.libraries = libraries
         self.runtimes = {
-            "kiln": kiln.Runtime(device="cuda", specialize="exact"),
-            "dynamic": kiln.Runtime(device="cuda", specialize="dynamic"),
+            "kiln": kiln.Runtime(device=device, specialize="exact"),
+            "dynamic": kiln.Runtime(device=device, specialize="dynamic"),
         }
 
-    def row(self, request: problems.Request) -> report.Row:
-        tensors = [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
-        names = ["eager", "compile", "cupy", "jax"] if self.suite == "reference" else ["eager"]
+    def contenders(self, request: problems.Request, tensors: list[Any]) -> dict[str, peers.Call]:
+        torch.compiler.reset()
+        like = torch.empty(0)
         calls = {
-            name: ours.call_for(runtime, request, tensors, self.timer.ballast)
-            for name, runtime in self.runtimes.items()
+            **{
+                name: ours.call_for(at, request, tensors, like)
+                for name, at in self.runtimes.items()
+            },
+            **{name: peers.call_for(name, request, tensors) for name in self.libraries},
+            **{name: recipe(request, tensors) for name, recipe in RECIPES.items()},
         }
-        calls |= {name: call for name in names if (call := peers.call_for(name, request, tensors))}
-        title = request.get("id") or problems.describe(request)
-        if self.suite in ("reference", "dense"):
-            found, wanted = (ours.as_tuple(calls[name]()) for name in ("kiln", "eager"))
-            if not all(peers.agree(a, b) for a, b in zip(found, wanted, strict=True)):
-                raise SystemExit(f"{title}: Kiln and PyTorch disagree")
-        moved = ours.bytes_moved(request, tensors, calls["kiln"]()) - every_operator.unread_bytes(
-            request
-        )
-        row = {"name": title, "floor": moved / self.bandwidth}
-        row |= {name: self.timer.microseconds(call) for name, call in calls.items()}
-        if request.get("op") in REORDERED:
-            torch.use_deterministic_algorithms(True, warn_only=True)
-            row["deterministic"] = self.timer.microseconds(calls["eager"])
-            torch.use_deterministic_algorithms(False)
-        return row
+        return {name: call for name, call in calls.items() if call}
+
+    def row(self, request: problems.Request) -> report.Row:
+        """A peer that fails the check keeps its time, and is marked."""
+        tensors = [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
+        is_right = verdict.judge_of(request, tensors)
+        calls = self.contenders(request, tensors)
+        moved = ours.bytes_moved(request, tensors, calls["kiln"]())
+        return {
+            "name": title_of(request),
+            "wrong": [name for name, call in calls.items() if not is_right(call())],
+            "floor": (moved - every_operator.unread_bytes(request)) / self.bandwidth,
+            **{name: self.timer.microseconds(call) for name, call in calls.items()},
+        }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=[*SUITES, "calls"])
+    parser.add_argument("--only", default="", help="the problems whose names match this pattern")
     parser.add_argument("--out", type=Path, help="also write the results here, as JSON")
     options = parser.parse_args()
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX takes most of the GPU.
     if options.suite == "calls":
         return print(report.table(timing.cost_of_calls()))
+    torch.manual_seed(0)
     torch.set_default_device("cuda")
     torch.backends.cudnn.benchmark = True
     torch.utils.deterministic.fill_uninitialized_memory = False
 
-    requests = SUITES[options.suite]()
+    requests = [each for each in SUITES[options.suite]() if re.search(options.only, title_of(each))]
     for mode in ("exact", "dynamic"):
         ours.warm(requests, mode)
-    comparison = Comparison(options.suite)
+    libraries = ["eager", "compile", *(["cupy", "jax"] if options.suite == "reference" else [])]
+    comparison = Comparison(timing.Timer(), "cuda", libraries)
     results: dict[str, Any] = {"bandwidth": comparison.bandwidth, "rows": []}
     for request in requests:
         results["rows"].append(comparison.row(request))
@@ -85,7 +95,7 @@ def main() -> None:
             options.out.write_text(json.dumps(results))
 
     print(f"{torch.cuda.get_device_name()}; a copy moves {results['bandwidth'] / 1e6:.2f} TB/s\n")
-    print(report.table(results["rows"]))
+    print(report.page(results["rows"]))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ from typing import Any
 import torch
 
 from problems import Request, steps_of
-from torch_operators import TORCH, Operators, gradient_call
+from torch_operators import TORCH, Operators
+
+Call = Callable[[], Any]
 
 
 def numpy_like(module: Any) -> Operators:
@@ -85,28 +87,54 @@ def materialised(y: Any) -> Any:
     return tuple(map(materialised, y)) if isinstance(y, tuple) else y.contiguous()
 
 
-def agree(found: Any, wanted: Any) -> bool:
-    """By the norm, since a peer rounds between its kernels. Infinities and NaNs must match."""
-    if not wanted.is_floating_point():
-        return bool(torch.equal(found, wanted))
-    same = (found == wanted) | (found.isnan() & wanted.isnan())
-    error = (found.double() - wanted).masked_fill(same, 0).norm()
-    size = wanted.nan_to_num(0, 0, 0).double().norm()
-    return bool(error <= (8 * torch.finfo(wanted.dtype).eps + 1e-3) * size)
+def backward_call(forward: Callable[..., Any], g: Any, inputs: list[Any]) -> Call:
+    """Autograd's backward pass alone, with whatever the forward pass saved for it."""
+    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+    y = forward(*leaves)
+    # Autograd has none for batch_norm's running statistics.
+    wanted = [x for x in leaves[:3] if x.requires_grad]
+    incoming = g.view(y.shape)
+
+    def backward() -> Any:
+        gradients = torch.autograd.grad(y, wanted, incoming, retain_graph=True)
+        # Where it hands back g itself, or one tensor twice, Kiln writes a copy.
+        taken = [g.data_ptr(), *(x.data_ptr() for x in gradients)]
+        return tuple(
+            x.clone(memory_format=torch.contiguous_format)
+            if x.data_ptr() in taken[: place + 1]
+            else x.contiguous()
+            for place, x in enumerate(gradients)
+        )
+
+    return backward
 
 
-def call_for(peer: str, request: Request, tensors: list[Any]) -> Callable[[], Any] | None:
+def torch_call(request: Request, tensors: list[Any], compiled: bool = False) -> Call:
+    op, attrs = request.get("op", ""), request.get("attrs", {})
+    torch.backends.cuda.matmul.allow_tf32 = attrs.get("tf32", False)
+    is_gradient = op.endswith("_backward")
+    if is_gradient:
+        request = request | {
+            "op": op.removesuffix("_backward"),
+            "inputs": request["inputs"][1:],
+            "attrs": {key: value for key, value in attrs.items() if key != "from_output"},
+        }
+    function = as_function(request, TORCH, (lambda y: y) if is_gradient else materialised)
+    if compiled:
+        from torch._functorch import config
+
+        config.donated_buffer = False  # Or a backward pass could run only once.
+        function = torch.compile(function, dynamic=False)
+    if is_gradient:
+        return backward_call(function, tensors[0], tensors[1:])
+    return lambda: function(*tensors)
+
+
+def call_for(peer: str, request: Request, tensors: list[Any]) -> Call | None:
     """None if the peer is not installed, or lacks an operator, a dtype or the alignment. A result
     that is a view is materialised, as Kiln's is."""
-    if request.get("op", "").endswith("_backward"):
-        op = request["op"].removesuffix("_backward")
-        return gradient_call(op, tensors[0], tensors[1:], request["attrs"])
     if peer in ("eager", "compile"):
-        function = as_function(request, TORCH, materialised)
-        if peer == "compile":
-            torch.compiler.reset()
-            function = torch.compile(function, dynamic=False)
-        return lambda: function(*tensors)
+        return torch_call(request, tensors, compiled=peer == "compile")
     try:
         module = importlib.import_module(peer)
     except ImportError:

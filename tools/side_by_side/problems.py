@@ -164,7 +164,7 @@ def dense_problems() -> list[Request]:
                 "outputs": ["p"],
             },
             {"op": "add", "inputs": ["p", "b"], "outputs": ["s"]},
-            {"op": "gelu", "inputs": ["s"], "outputs": ["y"]},
+            {"op": "gelu", "inputs": ["s"], "attrs": {"approximate": "tanh"}, "outputs": ["y"]},
         ],
     }
     square = tensor("bfloat16", [4096, 4096])

@@ -8,32 +8,74 @@ from typing import Any
 
 Row = dict[str, Any]
 
-TITLES = {
-    "floor": "Floor",
-    "kiln": "Kiln",
-    "dynamic": "Kiln, dynamic",
-    "eager": "PyTorch",
+OURS = {"floor": "Floor", "kiln": "Kiln", "dynamic": "Kiln, dynamic"}
+LIBRARIES = {"eager": "PyTorch", "compile": "torch.compile", "cupy": "CuPy", "jax": "JAX"}
+PEERS = LIBRARIES | {
     "deterministic": "PyTorch, deterministic",
-    "compile": "torch.compile",
-    "cupy": "CuPy",
-    "jax": "JAX",
+    "epilogue": "cuBLASLt's epilogue",
+    "padded_8": "cuBLAS, padded to 8",
+    "padded_64": "cuBLAS, padded to 64",
+    "channels_last": "cuDNN, channels last",
+    "cub": "CUB, keys only",
 }
+TITLES = OURS | PEERS
+
+
+def strongest(row: Row) -> str:
+    return min((key for key in PEERS if key in row), key=row.__getitem__)
+
+
+def over_strongest(row: Row) -> float:
+    return float(row["kiln"] / row[strongest(row)])
+
+
+def markdown(heads: list[str], lines: list[list[str]]) -> str:
+    rule = ["---", *["--:"] * (len(heads) - 1)]
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in [heads, rule, *lines])
 
 
 def table(rows: list[Row]) -> str:
+    def cell(row: Row, key: str) -> str:
+        return f"{row[key]:.1f}{'*' * (key in row.get('wrong', []))}" if key in row else ""
+
     columns = [key for key in TITLES if any(key in row for row in rows)]
-    lines = [["Microseconds", *(TITLES[key] for key in columns)], ["---", *["--:"] * len(columns)]]
-    lines += [
-        [f"`{row['name']}`", *(f"{row[key]:.1f}" if key in row else "" for key in columns)]
-        for row in rows
-    ]
-    if "floor" in columns:
-        means = [
-            statistics.geometric_mean(row[key] / row["floor"] for row in rows if key in row)
-            for key in columns
+    return markdown(
+        ["Microseconds", *(TITLES[key] for key in columns), "Kiln over the strongest"],
+        [
+            [f"`{row['name']}`", *(cell(row, key) for key in columns), f"{over_strongest(row):.2f}"]
+            for row in rows
+        ],
+    )
+
+
+def means(rows: list[Row]) -> str:
+    """Each over the problems that it ran, with Kiln's over the same ones."""
+
+    def line(title: str, times: list[tuple[Row, float]]) -> list[str]:
+        return [
+            title,
+            f"{len(times)} of {len(rows)}",
+            f"{statistics.geometric_mean(time / row['floor'] for row, time in times):.2f}",
+            f"{statistics.geometric_mean(row['kiln'] / time for row, time in times):.2f}",
+            str(sum(row["kiln"] > 1.05 * time for row, time in times)),
         ]
-        lines.append(["Over the floor, geometric mean", *(f"{mean:.2f}" for mean in means)])
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+    lines = [
+        line(TITLES[key], times)
+        for key in ["kiln", "dynamic", *LIBRARIES]
+        if (times := [(row, row[key]) for row in rows if key in row])
+    ]
+    lines.append(line("The strongest peer on each", [(row, row[strongest(row)]) for row in rows]))
+    heads = ["Geometric means", "Problems", "Over the floor", "Kiln over it", "Kiln loses by 5%"]
+    return markdown(heads, lines)
+
+
+def page(rows: list[Row]) -> str:
+    """There is none unless all of Kiln's results were right."""
+    if wrong := [row["name"] for row in rows if OURS.keys() & row["wrong"]]:
+        raise SystemExit("\n".join(["Kiln's result is wrong in:", *wrong]))
+    note = "\n\n\\* Its result failed the check." if any(row["wrong"] for row in rows) else ""
+    return f"{table(rows)}{note}\n\n{means(rows)}"
 
 
 def chart(rows: list[Row], path: str) -> None:
@@ -67,6 +109,6 @@ def chart(rows: list[Row], path: str) -> None:
 
 if __name__ == "__main__":
     results = json.loads(Path(sys.argv[1]).read_text())
-    print(table(results["rows"]))
+    print(page(results["rows"]))
     if len(sys.argv) > 2:
         chart(results["rows"], sys.argv[2])

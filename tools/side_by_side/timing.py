@@ -9,6 +9,7 @@ import torch
 
 import kiln
 from report import Row
+from verdict import agree
 
 REPETITIONS = 31
 
@@ -54,8 +55,8 @@ class Timer:
 
 def cost_of_calls() -> list[Row]:
     """The CPU's microseconds for a repeated call on tensors too small to hold it up."""
-    a, b, c = (torch.ones(64, 64, dtype=torch.float16, device="cuda") for _ in range(3))
-    contests = {
+    a, b, c = (torch.randn(64, 64, dtype=torch.float16, device="cuda") for _ in range(3))
+    contests: dict[str, tuple[Callable[[], Any], Callable[[], Any]]] = {
         "add": (lambda: kiln.call("add", a, b), lambda: torch.add(a, b)),
         "add, into out": (lambda: kiln.call("add", a, b, out=c), lambda: torch.add(a, b, out=c)),
         "gelu": (lambda: kiln.call("gelu", a), lambda: torch.nn.functional.gelu(a)),
@@ -72,6 +73,8 @@ def cost_of_calls() -> list[Row]:
 
     rows = []
     for name, pair in contests.items():
+        if not agree(*(call().clone() for call in pair)):
+            raise SystemExit(f"Kiln's result is wrong in {name}")
         ours, theirs = zip(*([burst(call) for call in pair] for _ in range(101)), strict=True)
         rows.append(
             {"name": name, "kiln": statistics.median(ours), "eager": statistics.median(theirs)}

@@ -10,7 +10,7 @@ import torch.nn.functional as functional
 def matmul(
     a: Any, b: Any, transpose_a: bool = False, transpose_b: bool = False, tf32: bool = False
 ) -> Any:
-    torch.backends.cuda.matmul.allow_tf32 = tf32
+    """TF32 is a global setting of PyTorch's, which the caller makes."""
     return (a.mT if transpose_a and a.ndim > 1 else a) @ (b.mT if transpose_b and b.ndim > 1 else b)
 
 

@@ -37,6 +37,11 @@ def filled(fill: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
+def xavier(x: Any) -> Any:
+    bound = (3 * len(x) / x.numel()) ** 0.5
+    return x.uniform_(-bound, bound)
+
+
 def batch_norm(
     x: Any, scale: Any, bias: Any, mean: Any, variance: Any, training: bool, layout: str
 ) -> Any:
@@ -95,8 +100,8 @@ TORCH: Operators = {
     "random_uniform": filled(torch.Tensor.uniform_),
     "random_normal": filled(torch.Tensor.normal_),
     "random_int": filled(lambda x, max: x.random_(max + 1)),
-    "random_xavier": filled(torch.nn.init.xavier_uniform_),
-    "random_msra": filled(torch.nn.init.kaiming_normal_),
+    "random_xavier": filled(xavier),
+    "random_msra": filled(lambda x: x.normal_(0, (2 * x.shape[1] / x.numel()) ** 0.5)),
     **{name: over_axes(getattr(torch, name)) for name in ("sum", "mean", "any", "all")},
     "prod": lambda x, axes: x.prod(*axes),
     "max": over_axes(torch.amax),
@@ -123,25 +128,3 @@ TORCH: Operators = {
     "nms": nms,
     **CONTRACTIONS,
 }
-
-
-def gradient_call(op: str, g: Any, inputs: list[Any], attrs: dict[str, Any]) -> Callable[[], Any]:
-    """Autograd's backward pass alone, with whatever the forward pass saved for it."""
-    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
-    y = TORCH[op](*leaves, **{key: value for key, value in attrs.items() if key != "from_output"})
-    # Autograd has none for batch_norm's running statistics.
-    wanted = [x for x in leaves[:3] if x.requires_grad]
-    incoming = g.view(y.shape)
-
-    def backward() -> Any:
-        gradients = torch.autograd.grad(y, wanted, incoming, retain_graph=True)
-        # Where it hands back g itself, or one tensor twice, Kiln writes a copy.
-        taken = [g.data_ptr(), *(x.data_ptr() for x in gradients)]
-        return tuple(
-            x.clone(memory_format=torch.contiguous_format)
-            if x.data_ptr() in taken[: place + 1]
-            else x
-            for place, x in enumerate(gradients)
-        )
-
-    return backward

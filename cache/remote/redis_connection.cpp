@@ -70,10 +70,10 @@ std::optional<std::string> RedisConnection::call(const std::vector<std::string_v
   }
   const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(raw),
                                                            freeReplyObject);
-  // An error can quote the command that caused it, password and all.
+  // An error can quote the command that caused it, password and all. A host's name must fit.
   if (reply->type == REDIS_REPLY_ERROR)
     throw Refused(words[0] == "AUTH" ? "it refused the password"
-                                     : std::string(reply->str).substr(0, 200));
+                                     : std::string(reply->str).substr(0, 300));
   if (reply->type != REDIS_REPLY_STRING) return std::nullopt;
   return std::string(reply->str, reply->len);
 }

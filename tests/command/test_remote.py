@@ -16,10 +16,14 @@ from harness.compiler import wait_until
 PASSWORD = "p@ss/word"
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Redis:
-    def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+    def __init__(self, folder, *more):
+        self.port = free_port()
         options = [
             "--port",
             str(self.port),
@@ -30,10 +34,16 @@ class Redis:
             "--save",
             "",
         ]
-        self.process = subprocess.Popen(
-            ["redis-server", *options], cwd=folder, stdout=subprocess.DEVNULL
-        )
+        self.command = ["redis-server", *options, "--dir", folder, *map(str, more)]
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL)
         wait_until(lambda: self("PING") == ["PONG"])
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
 
     def __call__(self, *words):
         command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.port), "-a", PASSWORD, *words]
@@ -55,8 +65,25 @@ def redis(tmp_path):
         pytest.skip("redis-server is not installed")
     server = Redis(tmp_path)
     yield server
-    server.process.kill()
-    server.process.wait()
+    server.stop()
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """Two nodes. The second has every slot."""
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    with contextlib.ExitStack() as stack:
+        nodes = []
+        for name in ("first", "second"):
+            bus = free_port()
+            options = ["--cluster-enabled", "yes", "--cluster-config-file", name]
+            nodes.append(Redis(tmp_path, *options, "--cluster-port", bus))
+            stack.callback(nodes[-1].stop)
+        nodes[1]("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+        nodes[0]("CLUSTER", "MEET", "127.0.0.1", str(nodes[1].port), str(bus))
+        wait_until(lambda: all("cluster_state:ok" in node("CLUSTER", "INFO") for node in nodes))
+        yield nodes
 
 
 def machine(kiln, url, requests=(CALL,)):
@@ -136,6 +163,92 @@ def test_a_closed_connection_is_opened_again(kiln, redis):
     service.close()
 
 
+def busy(redis):
+    redis("CONFIG", "SET", "busy-reply-threshold", "1")
+    with socket.create_connection(("127.0.0.1", redis.port)) as connection:
+        connection.sendall(f'AUTH {PASSWORD}\r\nEVAL "while true do end" 0\r\n'.encode())
+        wait_until(lambda: "BUSY" in redis("PING"))
+
+
+def replica(redis, serves_stale):
+    redis("CONFIG", "SET", "replica-serve-stale-data", serves_stale)
+    redis("REPLICAOF", "127.0.0.1", str(free_port()))
+
+
+def setting(name, value):
+    return lambda redis: redis("CONFIG", "SET", name, value)
+
+
+def promote(redis):
+    redis("REPLICAOF", "NO", "ONE")
+
+
+def interrupt(redis):
+    redis("SCRIPT", "KILL")
+    wait_until(lambda: redis("PING") == ["PONG"])
+
+
+# What the warning says, how it begins and how it ends.
+PASSING = {
+    "NOREPLICAS": (setting("min-replicas-to-write", "1"), setting("min-replicas-to-write", "0")),
+    "OOM": (setting("maxmemory", "1"), setting("maxmemory", "0")),
+    "READONLY": (lambda redis: replica(redis, "yes"), promote),
+    "MASTERDOWN": (lambda redis: replica(redis, "no"), promote),
+    "BUSY": (busy, interrupt),
+    "refused": (Redis.stop, Redis.start),
+}
+
+
+@pytest.mark.parametrize("trouble", PASSING)
+def test_saving_goes_on_once_a_trouble_has_passed(kiln, redis, trouble):
+    begin, end = PASSING[trouble]
+    url = redis.url("host_kernels=1&timeout_ms=5000")
+    with kiln.start("run", "-", "--lines", "--remote", url, "--cache-dir", "") as process:
+        for request, then in ((MANY[0], begin), (MANY[1], end)):
+            process.stdin.write(lines([request]).encode())
+            process.stdin.flush()
+            assert b"outputs" in process.stdout.readline()
+            then(redis)
+        redis("FLUSHALL")
+        (warning,) = process.communicate(lines([MANY[2]]).encode())[1].decode().splitlines()
+    assert trouble in warning
+    assert redis("DBSIZE") == ["1"]
+
+
+def test_a_server_that_is_loading_is_asked_again(kiln):
+    commands = []
+
+    def serve():
+        with listener.accept()[0] as connection, connection.makefile("rb") as stream:
+            while count := stream.readline()[1:]:
+                words = [stream.read(int(stream.readline()[1:]) + 2) for _ in range(int(count))]
+                commands.append(words[0].strip())
+                connection.send(b"$-1\r\n" if commands[1:] else b"-LOADING the dataset\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        url = f"redis://127.0.0.1:{listener.getsockname()[1]}?host_kernels=1&timeout_ms=5000"
+        _, (warning,) = machine(kiln, url)
+    assert ("LOADING" in warning, commands[-1]) == (True, b"SET")
+
+
+def test_a_cluster_is_followed_to_the_node_that_has_the_key(kiln, cluster):
+    first, second = cluster
+    assert machine(kiln, first.url()) == (1, [])
+    assert machine(kiln, first.url()) == (0, [])
+
+    # While the key's slot is on the move, its owner answers with ASK.
+    (slot,) = second("CLUSTER", "KEYSLOT", *second("KEYS", "*"))
+    second("FLUSHALL")
+    first("CLUSTER", "SETSLOT", slot, "IMPORTING", *second("CLUSTER", "MYID"))
+    wait_until(
+        lambda: second("CLUSTER", "SETSLOT", slot, "MIGRATING", *first("CLUSTER", "MYID")) == ["OK"]
+    )
+    assert machine(kiln, first.url()) == (1, [])
+    assert machine(kiln, first.url()) == (0, [])
+    assert (first("DBSIZE"), second("DBSIZE")) == (["1"], ["0"])
+
+
 def drip(connection):
     connection.send(b"$99999\r\n")
     while True:
@@ -170,8 +283,7 @@ def test_a_broken_server_is_tried_once(kiln, behaviour):
 
 
 def test_a_dead_server_is_one_warning(kiln, redis):
-    redis.process.kill()
-    redis.process.wait()
+    redis.stop()
     compiled, (warning,) = machine(kiln, redis.url(), MANY[:2])
     assert (compiled, "refused" in warning) == (2, True)
 

@@ -44,6 +44,16 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+bool is_word_letter(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9') || letter == '_';
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.substr(text.starts_with(mark) ? mark.size() : 0);
+}
+
 std::string quote(std::string_view text) {
   return fmt::format("'{}{}'", text.substr(0, longest_quote),
                      text.size() > longest_quote ? "..." : "");
@@ -55,16 +65,25 @@ void reject_unknown(std::string_view what, std::string_view name,
   const std::string wanted = lower_case(name.substr(0, longest_quote));
   // An abbreviation is nearer than its length says: "sub" means "subtract", not "sum".
   const auto distance = [&](std::string_view candidate) {
-    const std::size_t edits = edit_distance(wanted, candidate);
+    const std::size_t edits = edit_distance(wanted, candidate.substr(0, longest_quote));
     return wanted.size() >= 3 && candidate.starts_with(wanted) ? edits : edits * longest_quote;
   };
-  reject("unknown {} {}; did you mean '{}'?", what, quote(name),
-         std::ranges::min(valid, {}, distance));
+  reject("unknown {} {}; did you mean {}?", what, quote(name),
+         quote(std::ranges::min(valid, {}, distance)));
 }
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::string describe_variables(std::span<const char* const> names) {
+  std::string text;
+  for (const char* name : names) {
+    if (const std::string value = environment(name); !value.empty())
+      text += fmt::format(" {}={}", name, value);
+  }
+  return text;
 }
 
 }  // namespace kiln

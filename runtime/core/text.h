@@ -3,6 +3,7 @@
 
 #include <spdlog/fmt/fmt.h>
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,11 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 std::string lower_case(std::string_view text);
 
+/// A letter, a digit or an underscore, whatever the locale.
+bool is_word_letter(char letter);
+
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// A user's text in quotes, cut short if it is long.
 std::string quote(std::string_view text);
 
@@ -34,5 +40,8 @@ std::string quote(std::string_view text);
 
 /// The value of an environment variable; empty if it is unset.
 std::string environment(const char* name);
+
+/// " NAME=value" for each of these variables that has a value.
+std::string describe_variables(std::span<const char* const> names);
 
 }  // namespace kiln

@@ -1,8 +1,8 @@
 #include <kiln/reports.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "runtime/api/tunings.h"
 #include "runtime/api/variants.h"
@@ -18,16 +18,19 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Each costs a pass over both keys, and a source may differ in thousands of headers.
+constexpr std::size_t most_differences = 16;
+
 /// The labels of the fields that differ. A bundle's keys have no compiler, and match any.
 std::vector<std::string> differences(const cache::Key& ours, const cache::Key& theirs) {
-  std::set<std::string> labels;
-  for (const cache::Key* key : {&ours, &theirs}) {
-    for (const cache::Key::Field& field : key->fields()) {
-      if (ours.values(field.label) != theirs.values(field.label)) labels.emplace(field.label);
-    }
+  std::map<std::string_view, std::array<std::vector<std::string_view>, 2>> values;
+  for (const auto& [label, value] : ours.fields()) values[label][0].push_back(value);
+  for (const auto& [label, value] : theirs.fields()) values[label][1].push_back(value);
+  std::vector<std::string> labels;
+  for (const auto& [label, both] : values) {
+    if (both[0] != both[1] && (label != "compiler" || !both[1].empty())) labels.emplace_back(label);
   }
-  if (theirs.values("compiler").empty()) labels.erase("compiler");
-  return {labels.begin(), labels.end()};
+  return labels;
 }
 
 /// The first line at which two fields part, from each.
@@ -109,8 +112,9 @@ class Explainer {
                            differences(key, other).size());
         });
     Json parts = Json::array();
-    for (const std::string& label : differences(key, nearest))
-      parts.push_back(contrast(key, nearest, label));
+    for (const std::string& label : differences(key, nearest)) {
+      if (parts.size() < most_differences) parts.push_back(contrast(key, nearest, label));
+    }
     return {{"name", nearest.value("kernel")}, {"differs", parts}};
   }
 
@@ -132,7 +136,7 @@ std::string explain(std::string_view manifest, const ExplainOptions& how, const 
   const std::vector<Error> errors =
       request::for_each_request(manifest, [&](const request::Field& root) {
         report.push_back(explainer.explain(request::read_record(root, how.folder)));
-        report.back()["request"] = Json::parse(root.dump());
+        report.back()["request"] = root.json();
       });
   if (!errors.empty()) throw Error(errors.front());
   return report.dump(-1, ' ', false, Json::error_handler_t::replace);

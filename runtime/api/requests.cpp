@@ -11,6 +11,7 @@
 #include "runtime/api/trims.h"
 #include "runtime/api/tunings.h"
 #include "runtime/core/layout.h"
+#include "runtime/request/inspect.h"
 #include "runtime/request/reply.h"
 #include "runtime/request/request.h"
 
@@ -153,6 +154,10 @@ PreparedRequest prepare_request(const Runtime& runtime, std::string_view request
   const Request read = request::read_request(request::Field::parse(request), folder);
   require_room(read, runtime.device());
   return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
+}
+
+std::string detail::quote_non_finite(std::string_view request) {
+  return request::with_non_finite_quoted(request).value_or(std::string(request));
 }
 
 void store_tuning(const Runtime& runtime, std::string_view request,

@@ -12,8 +12,10 @@ constexpr std::int64_t tensor_bytes = std::int64_t{1} << 40;
 /// Of one contraction: more than a minute of any GPU's time.
 constexpr std::int64_t products = std::int64_t{1} << 56;
 constexpr std::size_t nesting = 32;
-/// Of any JSON list but a tensor's data.
+/// Of any JSON object, of any list but a tensor's data, and of all the levels of an id together.
 constexpr std::size_t list_items = 65536;
+/// Of all of one request's objects and lists together, but for its tensors' data.
+constexpr std::size_t request_values = std::size_t{1} << 21;
 /// Of the outputs that one reply holds as text.
 constexpr std::int64_t reply_elements = std::int64_t{1} << 24;
 constexpr std::size_t operators = 1024;

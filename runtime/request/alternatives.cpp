@@ -1,6 +1,9 @@
 #include "runtime/request/alternatives.h"
 
+#include <kiln/warm.h>
+
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "runtime/core/limits.h"
 
@@ -23,6 +26,13 @@ class Axis {
              place.size());
     }
     lists_.emplace_back(&place, place);
+  }
+
+  /// Leaves their places empty, and returns the length of their text.
+  std::size_t take_out() {
+    std::size_t bytes = 0;
+    for (auto& [place, list] : lists_) bytes += std::exchange(*place, nullptr).dump().size();
+    return bytes;
   }
 
   void choose(std::size_t index) {
@@ -54,13 +64,22 @@ void find_lists(json& value, bool names, Axis& dtypes, Axis& shapes) {
 }  // namespace
 
 void for_each_alternative(const Field& root, const std::function<void(const Field&)>& visit) {
-  json request = root.json();
+  const auto request = std::make_shared<json>(root.json());
   Axis dtypes("dtypes");
   Axis shapes("shapes");
-  if (request.is_object()) find_lists(request, false, dtypes, shapes);
+  if (request->is_object()) find_lists(*request, false, dtypes, shapes);
   if (dtypes.size() * shapes.size() > limits::list_items) {
     fail(ErrorKind::limit, "{} dtypes by {} shapes are past the limit of {}", dtypes.size(),
          shapes.size(), limits::list_items);
+  }
+  // A few lists must not stand for more work than the longest manifest does.
+  if (dtypes.size() * shapes.size() > 1) {
+    const std::size_t listed =
+        dtypes.take_out() * shapes.size() + shapes.take_out() * dtypes.size();
+    if (listed + request->dump().size() * dtypes.size() * shapes.size() > max_manifest_bytes) {
+      fail(ErrorKind::limit, "written out, {} dtypes by {} shapes are past the limit of {} bytes",
+           dtypes.size(), shapes.size(), max_manifest_bytes);
+    }
   }
   for (std::size_t dtype = 0; dtype < dtypes.size(); ++dtype) {
     for (std::size_t shape = 0; shape < shapes.size(); ++shape) {

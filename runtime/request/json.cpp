@@ -5,56 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/text.h"
+#include "runtime/request/inspect.h"
 
 namespace kiln::request {
 namespace {
 
 using nlohmann::json;
-
-/// A first pass that builds nothing, so that bad text is refused before it costs memory or stack.
-class Inspector final : public json::json_sax_t {
- public:
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool string(string_t& /*value*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-
-  bool start_object(std::size_t /*size*/) override {
-    if (keys_.size() == limits::nesting)
-      fail(ErrorKind::limit, "the JSON is nested past the limit of {} levels", limits::nesting);
-    keys_.emplace_back();
-    return true;
-  }
-  bool end_object() override {
-    keys_.pop_back();
-    return true;
-  }
-  bool start_array(std::size_t size) override { return start_object(size); }
-  bool end_array() override { return end_object(); }
-
-  bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) reject("the key {} is repeated", quote(name));
-    return true;
-  }
-
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const json::exception& error) override {
-    const std::string_view message =
-        error.what();  // After a tag in brackets, and perhaps with a huge token.
-    reject("the text is not JSON in UTF-8: {}", message.substr(message.find("] ") + 2, 240));
-  }
-
- private:
-  std::vector<std::set<std::string>> keys_;
-};
 
 std::optional<Scalar> number_in(const json& value) {
   if (value.is_boolean()) return value.get<bool>();
@@ -82,16 +42,16 @@ Field Field::parse(std::string_view text) {
   // The parser would take one for the end of the text.
   if (text.find('\0') != std::string_view::npos)
     kiln::reject("the text is not JSON in UTF-8: it has a NUL byte, as UTF-16 does");
-  Inspector inspector;
-  nlohmann::json::sax_parse(text, &inspector, nlohmann::json::input_format_t::json, true, true);
-  return {std::make_shared<const nlohmann::json>(nlohmann::json::parse(text, nullptr, true, true)),
-          ""};
+  const std::optional<std::string> quoted = with_non_finite_quoted(text);
+  if (quoted) text = *quoted;
+  inspect(text);
+  return Field(
+      std::make_shared<const nlohmann::json>(nlohmann::json::parse(text, nullptr, true, true)));
 }
 
-Field::Field(const nlohmann::json& document)
-    : value_(std::make_shared<const nlohmann::json>(document)) {}
-
 Field Field::without(const std::vector<std::string>& keys) const {
+  if (std::ranges::none_of(keys, [&](const std::string& key) { return value_->contains(key); }))
+    return *this;
   auto rest = std::make_shared<nlohmann::json>(*value_);
   for (const std::string& key : keys) rest->erase(key);
   return {std::move(rest), place_};
@@ -113,6 +73,12 @@ void Field::expect(bool holds, std::string_view wanted) const {
          : is_array() ? "a list"
          : is_text()  ? quote(text())
                       : dump());
+}
+
+void Field::limit_size() const {
+  if (value_->size() <= limits::list_items) return;
+  fail(ErrorKind::limit, "{}: {} items are past the limit of {}", place_, value_->size(),
+       limits::list_items);
 }
 
 bool Field::is_object() const { return value_->is_object(); }
@@ -144,6 +110,7 @@ Field Field::at(std::string_view key) const {
 
 std::vector<std::pair<std::string, Field>> Field::members() const {
   expect(is_object(), "an object");
+  limit_size();
   std::vector<std::pair<std::string, Field>> members;
   for (const auto& member : value_->items())
     members.emplace_back(member.key(), child(member.value(), member.key()));
@@ -152,10 +119,7 @@ std::vector<std::pair<std::string, Field>> Field::members() const {
 
 std::vector<Field> Field::items() const {
   expect(is_array(), "a list");
-  if (value_->size() > limits::list_items) {
-    fail(ErrorKind::limit, "{}: {} items are past the limit of {}", place_, value_->size(),
-         limits::list_items);
-  }
+  limit_size();
   std::vector<Field> items;
   for (std::size_t i = 0; i < value_->size(); ++i) items.push_back(child(i));
   return items;
@@ -215,11 +179,18 @@ void Field::collect(Numbers& numbers, std::size_t depth, bool signed_zero) const
 
 std::string Field::dump() const { return value_->dump(); }
 
-bool is_json(std::string_view text) { return json::accept(text, true); }
+bool is_json(std::string_view text) {
+  const std::optional<std::string> quoted = with_non_finite_quoted(text);
+  return json::accept(quoted ? std::string_view(*quoted) : text, true);
+}
 
 bool is_blank(std::string_view text) {
+  if (text.size() > max_request_bytes) return false;
+  text = without_byte_order_mark(text);
+  const std::size_t first = text.find_first_not_of(" \t\r\n");
+  if (first == std::string_view::npos) return true;
   // Only blanks and comments can come before a value.
-  return text.size() <= max_request_bytes && text.find('\0') == std::string_view::npos &&
+  return text[first] == '/' && text.find('\0') == std::string_view::npos &&
          is_json(std::string(text) + "\nnull");
 }
 

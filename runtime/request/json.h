@@ -18,10 +18,11 @@ namespace kiln::request {
 /// A value in a document, which it keeps alive, and the way to it: `inputs[0].shape`.
 class Field {
  public:
-  /// Takes comments and a byte-order mark. Refuses a repeated key, and text past the limits.
+  /// Takes comments, a byte-order mark, and NaN and Infinity without quotes. Refuses a repeated
+  /// key, and text past the limits.
   static Field parse(std::string_view text);
 
-  explicit Field(const nlohmann::json& document);
+  explicit Field(std::shared_ptr<const nlohmann::json> document) : value_(std::move(document)) {}
   const nlohmann::json& json() const { return *value_; }
 
   template <class... Args>
@@ -30,7 +31,7 @@ class Field {
                  fmt::format(format, std::forward<Args>(args)...));
   }
   const std::string& place() const { return place_; }
-  /// A copy of this object that lacks some keys.
+  /// This object, less some keys.
   Field without(const std::vector<std::string>& keys) const;
 
   bool is_object() const;
@@ -71,6 +72,7 @@ class Field {
   Field child(const nlohmann::json& value, std::string_view key) const;
   Field child(std::size_t index) const;
   void expect(bool holds, std::string_view wanted) const;
+  void limit_size() const;
   void collect(Numbers& numbers, std::size_t depth, bool signed_zero) const;
 
   std::shared_ptr<const nlohmann::json> value_;

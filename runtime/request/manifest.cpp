@@ -5,29 +5,35 @@
 
 #include <algorithm>
 
+#include "runtime/core/limits.h"
+#include "runtime/core/text.h"
 #include "runtime/request/alternatives.h"
 
 namespace kiln::request {
 namespace {
 
-std::vector<std::string_view> lines_of(std::string_view text) {
-  std::vector<std::string_view> lines;
-  for (std::size_t begin = 0; begin < text.size(); begin += lines.back().size() + 1) {
-    lines.push_back(text.substr(begin, text.find('\n', begin) - begin));
-  }
-  return lines;
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
 }
 
 /// Text that is no one document is JSON Lines if a request starts and ends on some line. Else it is
 /// one document with a mistake, and its parser has the better message.
-bool is_json_lines(std::string_view text, const std::vector<std::string_view>& lines) {
-  const auto first = std::ranges::find_if_not(lines, is_blank);
-  if (first == lines.end()) return true;
+bool is_json_lines(std::string_view text) {
+  std::string_view rest = without_byte_order_mark(text);
+  std::string_view first;
+  while (is_blank(first)) {
+    if (rest.empty()) return true;
+    first = take_line(rest);
+  }
   if (text.size() <= max_request_bytes && is_json(text)) return false;
-  return is_json(*first) ||
-         (first->starts_with('{') && std::any_of(first, lines.end(), [](std::string_view line) {
-            return line.starts_with('{') && is_json(line);
-          }));
+  if (is_json(first)) return true;
+  while (first.starts_with('{') && !rest.empty()) {
+    const std::string_view line = take_line(rest);
+    if (line.starts_with('{') && is_json(line)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -37,21 +43,27 @@ std::vector<Error> for_each_request(std::string_view manifest,
   if (manifest.size() > max_manifest_bytes)
     fail(ErrorKind::limit, "the manifest is past the limit of {} bytes", max_manifest_bytes);
   std::vector<Error> errors;
+  const auto has_given_up = [&] { return errors.size() > limits::list_items; };
   const auto attempt = [&](const std::string& place, const auto& work) {
     try {
-      at_place(place, work);
+      if (!has_given_up()) at_place(place, work);
     } catch (const Error& error) {
       errors.push_back(error);
+      if (!has_given_up()) return;
+      errors.back() = Error(ErrorKind::limit,
+                            fmt::format("bad requests are past the limit of {}; the rest is unread",
+                                        limits::list_items));
     }
   };
   const auto visit_all = [&](const std::string& place, const Field& root) {
     for_each_alternative(root, [&](const Field& each) { attempt(place, [&] { visit(each); }); });
   };
-  const std::vector<std::string_view> lines = lines_of(manifest);
-  if (is_json_lines(manifest, lines)) {
-    for (std::size_t i = 0; i < lines.size(); ++i) {
-      const std::string place = fmt::format("line {}", i + 1);
-      if (!is_blank(lines[i])) attempt(place, [&] { visit_all(place, Field::parse(lines[i])); });
+  if (is_json_lines(manifest)) {
+    for (std::size_t number = 1; !manifest.empty() && !has_given_up(); ++number) {
+      const std::string_view line = take_line(manifest);
+      if (is_blank(line)) continue;
+      const std::string place = fmt::format("line {}", number);
+      attempt(place, [&] { visit_all(place, Field::parse(line)); });
     }
     return errors;
   }

@@ -12,7 +12,7 @@
 namespace kiln::request {
 
 /// Visits one request, those of an array, or those of JSON Lines, and each of their alternatives.
-/// It goes on after a bad one, and returns the errors, each with its place.
+/// It goes on after a bad one, up to a limit, and returns the errors, each with its place.
 std::vector<Error> for_each_request(std::string_view manifest,
                                     const std::function<void(const Field&)>& visit);
 

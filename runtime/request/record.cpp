@@ -68,6 +68,12 @@ Json write_step(const Computation::Step& step, Json inputs) {
   return written;
 }
 
+/// For a key that is new. `object[key]` would first search all the others.
+void append(Json& object, std::string key, Json value) {
+  if (object.is_null()) object = Json::object();
+  object.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(value));
+}
+
 std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
 
 }  // namespace
@@ -98,9 +104,9 @@ std::string record_of(const Computation& computation, const graph::Program& prog
   } else {
     std::size_t next_value = 0;
     for (const OperandSpec& input : program.inputs)
-      record["inputs"][value_name(next_value++)] = write_input(input);
+      append(record["inputs"], value_name(next_value++), write_input(input));
     for (const Scalar& constant : computation.constants)
-      record["inputs"][value_name(next_value++)] = write_input(constant);
+      append(record["inputs"], value_name(next_value++), write_input(constant));
     for (const Computation::Step& step : computation.steps) {
       Json inputs = Json::array();
       for (const std::size_t input : step.inputs) inputs.push_back(value_name(input));
@@ -120,7 +126,7 @@ std::string record_of(const Source& source) {
   Json record = {{"version", format_version},
                  {"kernels", source.kernels},
                  {"source", write_text(source.source)}};
-  for (const auto& [name, text] : source.headers) record["headers"][name] = write_text(text);
+  for (const auto& [name, text] : source.headers) append(record["headers"], name, write_text(text));
   for (const std::string& option : source.options) record["options"].push_back(write_text(option));
   return record.dump();
 }

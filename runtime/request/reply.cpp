@@ -1,7 +1,7 @@
 #include "runtime/request/reply.h"
 
-#include <algorithm>
 #include <cstring>
+#include <set>
 #include <system_error>
 
 #include "runtime/core/layout.h"
@@ -37,6 +37,7 @@ std::string values_as_json(DType dtype, std::string_view elements) {
 }  // namespace
 
 OutputWriter::OutputWriter(const Request& request) : outputs_(request.outputs) {
+  std::set<fs::path> paths;
   for (std::size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
     Destination& destination = destinations_.emplace_back();
@@ -49,7 +50,7 @@ OutputWriter::OutputWriter(const Request& request) : outputs_(request.outputs) {
       const fs::path path = fs::weakly_canonical(fs::absolute(output.path));
       if (exists(path) && !is_regular_file(path))
         reject("outputs[{}]: {} is not a regular file", i, quote(output.file));
-      if (std::ranges::count(destinations_, path, &Destination::path) > 0)
+      if (!paths.insert(path).second)
         reject("outputs[{}]: another output is written to {}", i, quote(output.file));
       destination.path = path;
       destination.file.emplace(path.parent_path());

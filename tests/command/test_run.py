@@ -147,3 +147,15 @@ def test_an_option_outranks_the_environment(kiln):
         kiln.run(ADD, "--device", "host64", env={"KILN_DEVICE": "cuda:99"}).json["device"]
         == "host64"
     )
+
+
+def test_non_finite_values_as_python_writes_them(kiln):
+    nan, inf = float("nan"), float("inf")
+    request = {"op": "clip", "inputs": [[nan, inf, -inf]], "attrs": {"min": -inf, "max": 3}}
+    text = json.dumps(request | {"id": 'NaN \\" Infinity\\'})
+    outcome = kiln.run(f'/* " NaN */ // " Infinity\n{text}')
+    assert (outcome.data, outcome.json["id"]) == (["nan", 3, "-inf"], 'NaN \\" Infinity\\')
+    for manifest in (lines([request] * 2), json.dumps([request], indent=1)):
+        assert kiln("warm", "-", stdin=manifest).json["failed"] == 0
+    assert kiln("bench", "-", stdin=request).status == 0
+    assert kiln.run(text.replace("[NaN", "[NaN0")).status == 2

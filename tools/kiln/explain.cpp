@@ -49,9 +49,10 @@ void print_kernel(const Json& request, const Json& kernel) {
 
 int explain(const Invocation& given) {
   Input input(given.file);
-  const Json report =
-      Json::parse(kiln::explain(input.read_all(max_manifest_bytes),
-                                {.target = given.name, .folder = input.folder()}, given.options));
+  // Sorted, since parsing in order takes time that is quadratic in a request's named inputs.
+  const Json report = nlohmann::json::parse(
+      kiln::explain(input.read_all(max_manifest_bytes),
+                    {.target = given.name, .folder = input.folder()}, given.options));
   if (given.json) print_json(report);
   for (const Json& request : given.json ? Json::array() : report) {
     if (request["kernels"].empty()) print("The request needs no kernel.");

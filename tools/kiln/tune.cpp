@@ -32,7 +32,7 @@ class Tuner {
         timer_(runtime_) {}
 
   Json explain(std::string_view manifest) const {
-    return Json::parse(
+    return nlohmann::json::parse(
         kiln::explain(manifest, {.target = runtime_.device().target, .folder = folder_}, options_));
   }
 

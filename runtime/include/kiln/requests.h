@@ -44,4 +44,9 @@ KILN_API PreparedRequest prepare_request(const Runtime& runtime, std::string_vie
 KILN_API void store_tuning(const Runtime& runtime, std::string_view request,
                            const std::filesystem::path& folder = {});
 
+namespace detail {
+/// A request with NaN and Infinity in quotes, as a strict JSON parser needs them.
+KILN_API std::string quote_non_finite(std::string_view request);
+}  // namespace detail
+
 }  // namespace kiln

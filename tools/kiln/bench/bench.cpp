@@ -31,7 +31,8 @@ double bytes_moved(const Workload& workload, const PreparedRequest& request) {
     bytes += own;
   };
   // A gather reads only as much as it writes.
-  const bool gathers = Json::parse(workload.request, nullptr, true, true)["op"] == "gather";
+  const bool gathers =
+      nlohmann::json::parse(workload.request, nullptr, true, true)["op"] == "gather";
   for (const Operand& input : request.inputs) {
     if (const auto* tensor = std::get_if<Tensor>(&input))
       count(gathers && &input == request.inputs.data() ? request.outputs[0] : *tensor);
@@ -75,11 +76,12 @@ void check_against_host(const Workload& workload, const PreparedRequest& timed, 
 }
 
 std::vector<Workload> read_workloads(const std::string& name, Input& input) {
-  if (!input.is_json_lines()) return {{name, input.read_all(max_request_bytes)}};
+  if (!input.is_json_lines())
+    return {{name, detail::quote_non_finite(input.read_all(max_request_bytes))}};
   std::vector<Workload> workloads;
   for (int number = 1; const auto line = input.read_line(max_request_bytes); ++number) {
     if (line->find('{') != std::string::npos)
-      workloads.push_back({fmt::format("line {}", number), *line});
+      workloads.push_back({fmt::format("line {}", number), detail::quote_non_finite(*line)});
   }
   return workloads;
 }

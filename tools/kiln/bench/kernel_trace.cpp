@@ -54,7 +54,7 @@ void take_buffer(void* /*context*/, std::uint32_t /*stream*/, std::uint8_t* buff
 
 void* open_cupti() {
   const char* home = std::getenv("CUDA_HOME");
-  const std::string root = home != nullptr ? home : "/usr/local/cuda";
+  const std::string root = home != nullptr && *home != '\0' ? home : "/usr/local/cuda";
   for (const std::string& folder :
        {std::string(), root + "/lib64/", root + "/extras/CUPTI/lib64/"}) {
     for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {

@@ -155,7 +155,8 @@ class Checker {
 int check(const Invocation& given) {
   // These are the kernels that a new call gets, and they serve several cases each.
   Options options = given.options;
-  if (!options.specialize && std::getenv("KILN_SPECIALIZE") == nullptr)
+  const char* mode = std::getenv("KILN_SPECIALIZE");
+  if (!options.specialize && (mode == nullptr || *mode == '\0'))
     options.specialize = Specialize::dynamic;
   return conformance::Checker(given, options).run();
 }

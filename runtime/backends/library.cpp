@@ -8,6 +8,7 @@
 
 #include "cache/bytes.h"
 #include "cache/file.h"
+#include "runtime/backends/loader.h"
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
 
@@ -16,34 +17,59 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void add_root(std::vector<std::string>& folders, const std::string& root) {
-  for (const char* below : {"/lib64", "/lib"}) folders.push_back(root + below);
+using Paths = std::vector<fs::path>;
+
+void add_root(Paths& folders, const fs::path& root) {
+  for (const char* below : {"lib64", "lib"}) folders.push_back(root / below);
 }
 
-/// The folders in which ldconfig found one of these names. Its cache ends in a table of full paths.
-std::vector<std::string> loader_folders(const std::vector<std::string>& file_names) {
-  std::vector<std::string> folders;
-  std::string table;
-  try {
-    table = cache::read_file("/etc/ld.so.cache");
-  } catch (const std::system_error&) {
-    return folders;
-  }
-  for (const std::string& name : file_names) {
-    const std::size_t end = table.find("/" + name + '\0');
-    if (end == std::string::npos) continue;
-    const std::size_t begin = table.rfind('\0', end) + 1;
-    folders.push_back(table.substr(begin, end - begin));
-  }
-  return folders;
+std::string stem_of(const LibrarySearch& search) {
+  return search.file_names[0].substr(0, search.file_names[0].find(".so"));
 }
 
-std::vector<std::string> folders_to_search(const LibrarySearch& search) {
-  std::vector<std::string> folders = split(environment("LD_LIBRARY_PATH"), ":");
+Paths files_in(const Paths& folders, const std::vector<std::string>& names) {
+  Paths files;
+  for (const fs::path& folder : folders) {
+    for (const std::string& name : names) {
+      if (loader::would_take(folder / name)) files.push_back(fs::absolute(folder / name));
+    }
+  }
+  return files;
+}
+
+/// In folders that were picked for this library, where even a name with no version will do.
+Paths files_at_home(const LibrarySearch& search, const Paths& folders) {
+  std::vector<std::string> names = search.file_names;
+  names.push_back(stem_of(search) + ".so");
+  return files_in(folders, names);
+}
+
+bool is_overridden(const LibrarySearch& search) {
+  return !environment(search.override_variable).empty();
+}
+
+/// The files that the program or its environment points to.
+Paths chosen_files(const LibrarySearch& search) {
+  if (is_overridden(search)) {
+    const fs::path chosen = environment(search.override_variable);
+    std::error_code unreadable;
+    return is_regular_file(chosen, unreadable) ? Paths{fs::absolute(chosen)}
+                                               : files_at_home(search, {chosen});
+  }
+  Paths files = loader::loaded_by_program(stem_of(search));
+  for (const fs::path& companion : search.companions)
+    std::ranges::move(files_at_home(search, {companion.parent_path()}), std::back_inserter(files));
+  Paths folders;
+  std::ranges::move(split(environment("LD_LIBRARY_PATH"), ":"), std::back_inserter(folders));
   for (const char* variable : search.root_variables) {
     if (const std::string root = environment(variable); !root.empty()) add_root(folders, root);
   }
-  std::ranges::move(loader_folders(search.file_names), std::back_inserter(folders));
+  std::ranges::move(files_in(folders, search.file_names), std::back_inserter(files));
+  return files;
+}
+
+Paths usual_files(const LibrarySearch& search) {
+  Paths folders = loader::folders();
   for (const std::string& pattern : search.usual_roots) {
     glob_t matches{};
     if (::glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
@@ -52,7 +78,13 @@ std::vector<std::string> folders_to_search(const LibrarySearch& search) {
     }
     ::globfree(&matches);
   }
-  return folders;
+  return files_in(folders, search.file_names);
+}
+
+Paths cached_files(const LibrarySearch& search) {
+  Paths files = loader::cached(search.file_names);
+  std::erase_if(files, std::not_fn(loader::would_take));
+  return files;
 }
 
 }  // namespace
@@ -77,35 +109,43 @@ LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_
 }
 
 std::optional<fs::path> LibrarySearch::find() const {
-  std::error_code unreadable;
-  const std::string chosen = environment(override_variable);
-  if (fs::is_regular_file(chosen, unreadable)) return fs::absolute(chosen);
-  for (const std::string& folder :
-       chosen.empty() ? folders_to_search(*this) : std::vector{chosen}) {
-    for (const std::string& name : file_names) {
-      const fs::path path = fs::path(folder) / name;
-      if (fs::is_regular_file(path, unreadable)) return fs::absolute(path);
-    }
+  if (const Paths files = chosen_files(*this); !files.empty()) return files[0];
+  if (is_overridden(*this)) return std::nullopt;
+  for (const std::string& name : file_names) {
+    if (void* handle = loader::open(name)) return loader::path_of(handle);
   }
-  return std::nullopt;
+  const Paths files = usual_files(*this);
+  return files.empty() ? std::nullopt : std::optional(files[0]);
 }
 
 fs::path LibrarySearch::require() const {
   if (const std::optional<fs::path> path = find()) return *path;
+  report_missing();
+}
+
+std::optional<fs::path> LibrarySearch::find_without_loading(const Filter& suits) const {
+  // The loader's cache comes last, since listing it takes a process.
+  for (const auto list : {chosen_files, usual_files, cached_files}) {
+    const Paths files = list(*this);
+    if (const auto found = std::ranges::find_if(files, suits); found != files.end()) return *found;
+    if (is_overridden(*this)) break;
+  }
+  return std::nullopt;
+}
+
+void LibrarySearch::report_missing() const {
   if (const std::string chosen = environment(override_variable); !chosen.empty()) {
     fail(ErrorKind::unavailable, "{} is not at '{}', which {} names", title, chosen,
          override_variable);
   }
   fail(ErrorKind::unavailable,
-       "{} ({}) was not found. Looked in LD_LIBRARY_PATH, under {}, in the loader's cache, and "
-       "under "
-       "{}. {}, or set {} to its file or folder",
+       "{} ({}) was not found. Looked in LD_LIBRARY_PATH, under {}, where the loader looks, and "
+       "under {}. {}, or set {} to its file or folder",
        title, join(file_names, " or "), join(root_variables), join(usual_roots), how_to_get,
        override_variable);
 }
 
-Library::Library(fs::path path)
-    : path_(std::move(path)), handle_(::dlopen(path_.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+Library::Library(fs::path path) : path_(std::move(path)), handle_(loader::open(path_)) {
   if (handle_ == nullptr)
     fail(ErrorKind::unavailable, "cannot load {}: {}", path_.string(), ::dlerror());
 }

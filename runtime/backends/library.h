@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,7 +10,8 @@
 
 namespace kiln {
 
-/// A library to look for. The search reads the file system only, and loads nothing.
+/// A library to look for. One that the program has loaded comes first, and other architectures'
+/// files are passed over.
 struct LibrarySearch {
   std::string_view title;
   /// Names a file or a folder. If it is set, nothing else is tried.
@@ -20,10 +22,21 @@ struct LibrarySearch {
   std::vector<const char*> root_variables;
   std::vector<std::string> usual_roots;
   std::string_view how_to_get;
+  /// Libraries that it should match. Beside one of them, its name need have no version.
+  std::vector<std::filesystem::path> companions{};
 
+  /// For a library that is about to be used: the search may load it.
   std::optional<std::filesystem::path> find() const;
-  /// The same, but failure is an error that lists where it looked.
+  /// The same, but failure is an error.
   std::filesystem::path require() const;
+
+  /// For a compiler, which a process that only hits never loads: the first that `suits`.
+  using Filter = std::function<bool(const std::filesystem::path&)>;
+  std::optional<std::filesystem::path> find_without_loading(
+      const Filter& suits = [](const auto& /*any*/) { return true; }) const;
+
+  /// Throws an error that lists where it looked.
+  [[noreturn]] void report_missing() const;
 };
 
 /// A part of the CUDA toolkit, also as conda and pip install it.

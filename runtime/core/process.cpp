@@ -14,24 +14,55 @@ namespace kiln {
 
 namespace fs = std::filesystem;
 
-std::optional<fs::path> find_program(const std::string& name) {
-  const bool is_path = name.find('/') != std::string::npos;
-  const std::string path = environment("PATH");
-  for (const std::string& folder : split(is_path        ? "."
-                                         : path.empty() ? "/usr/bin:/bin"
-                                                        : path,
-                                         ":")) {
-    const fs::path candidate = fs::absolute(fs::path(folder) / name);
-    if (::access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate)) return candidate;
-  }
-  return std::nullopt;
+namespace {
+
+std::vector<char*> as_c_array(const std::vector<std::string>& texts) {
+  std::vector<char*> pointers;
+  pointers.reserve(texts.size() + 1);
+  for (const std::string& text : texts) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
-Process::Process(const std::vector<std::string>& command, Streams streams, const fs::path& folder) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
-  arguments.push_back(nullptr);
+std::vector<std::string> environment_with(const Variables& changes) {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!changes.contains(std::string(*entry, std::strcspn(*entry, "="))))
+      entries.emplace_back(*entry);
+  }
+  for (const auto& [name, value] : changes) {
+    if (!value.empty()) entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::string program_path() {
+  const std::string path = environment("PATH");
+  return path.empty() ? "/usr/bin:/bin" : path;
+}
+
+std::vector<fs::path> find_programs(const std::string& name) {
+  const bool is_path = name.find('/') != std::string::npos;
+  std::vector<fs::path> programs;
+  for (const std::string& folder : split(is_path ? "." : program_path(), ":")) {
+    const fs::path candidate = fs::path(folder) / name;
+    if (::access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate))
+      programs.push_back(fs::absolute(candidate));
+  }
+  return programs;
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  const std::vector<fs::path> programs = find_programs(name);
+  return programs.empty() ? std::nullopt : std::optional(programs.front());
+}
+
+Process::Process(const std::vector<std::string>& command, Streams streams, const fs::path& folder,
+                 const Variables& changes) {
+  const std::vector<char*> arguments = as_c_array(command);
+  const std::vector<std::string> variables = environment_with(changes);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -41,7 +72,8 @@ Process::Process(const std::vector<std::string>& command, Streams streams, const
     ++standard;
   }
   if (!folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  const int status = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int status = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(),
+                                 as_c_array(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (status != 0)
     fail(ErrorKind::unavailable, "cannot run {}: {}", command[0], std::strerror(status));

@@ -1,12 +1,11 @@
-#include <fcntl.h>
-
-#include <cstdlib>
+#include <algorithm>
 #include <system_error>
 
 #include "cache/file.h"
 #include "runtime/backends/backends.h"
 #include "runtime/backends/elf.h"
-#include "runtime/backends/library.h"
+#include "runtime/backends/host/identity.h"
+#include "runtime/backends/workshop.h"
 #include "runtime/core/error.h"
 #include "runtime/core/process.h"
 #include "runtime/core/text.h"
@@ -16,37 +15,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A private folder for one compilation.
-class Workshop {
- public:
-  Workshop() {
-    std::string pattern = (fs::temp_directory_path() / "kiln-XXXXXX").string();
-    if (::mkdtemp(pattern.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), pattern);
-    path_ = pattern;
-  }
-  Workshop(const Workshop&) = delete;
-  Workshop& operator=(const Workshop&) = delete;
-  ~Workshop() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
+constexpr const char* compiler_variable = "KILN_HOST_COMPILER";
 
-  const fs::path& path() const { return path_; }
-
-  cache::File create(const fs::path& name) const {
-    fs::create_directories((path_ / name).parent_path());
-    return {path_ / name, O_WRONLY | O_CREAT | O_TRUNC};
-  }
-
- private:
-  fs::path path_;
-};
+/// No folder is searched for headers, and no empty variable is taken for a path.
+Variables compilers_environment() {
+  Variables changes = {
+      {"CPATH", ""}, {"C_INCLUDE_PATH", ""}, {"CPLUS_INCLUDE_PATH", ""}, {"PATH", program_path()}};
+  for (const char* name : {"TMPDIR", "GCC_EXEC_PREFIX", "COMPILER_PATH"})
+    changes[name] = environment(name);
+  return changes;
+}
 
 std::string with_entry_points(const Source& source) {
   std::string text =
       fmt::format("#include <kiln/platform/host_entry.h>\n#line 1\n{}\n#line 1 \"kernel names\"\n",
-                  source.source);
+                  without_byte_order_mark(source.source));
   for (std::size_t i = 0; i < source.kernels.size(); ++i) {
     text += fmt::format("KILN_HOST_ENTRY({}, {})\n", i, source.kernels[i]);
   }
@@ -69,7 +52,7 @@ class SystemCompiler final : public Compiler {
   explicit SystemCompiler(fs::path path)
       : path_(std::move(path)),
         flags_(split(KILN_HOST_BUILD_FLAGS " " + environment("KILN_HOST_FLAGS"), " ")),
-        identity_(fmt::format("c++ {} {}", fingerprint(path_), join(flags_, " "))) {}
+        identity_(identity_of(path_, flags_)) {}
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
@@ -111,16 +94,24 @@ class SystemCompiler final : public Compiler {
                                         fmt::format("-DKILN_HOST_WAVE_SIZE={}", target.wave_size)};
     command.insert(command.end(), flags_.begin(), flags_.end());
     command.insert(command.end(), source.options.begin(), source.options.end());
+    std::ranges::move(workshop.listing_options(), std::back_inserter(command));
     command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so", "-Wl,--as-needed", "-lm"});
 
     const cache::File log = workshop.create("log");
     Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},
-                     workshop.path());
+                     workshop.path(), compilers_environment());
     if (const auto failure = compiler.wait()) {
       throw CompileError(fmt::format("{} {} compiling {} for the host", location(), *failure,
                                      source.kernels.front()),
                          cache::read_file(log.path()));
     }
+    const std::vector<fs::path> files = workshop.files_read();
+    if (files.empty()) {
+      fail(ErrorKind::unavailable,
+           "{} did not list the files that it read; a wrapper must pass on -MD and -MF",
+           location());
+    }
+    require_inside(workshop.path(), files);
     return cache::read_file(workshop.path() / "kernel.so");
   }
 
@@ -132,7 +123,7 @@ class SystemCompiler final : public Compiler {
 }  // namespace
 
 std::unique_ptr<Compiler> find_compiler() {
-  const std::string chosen = environment("KILN_HOST_COMPILER");
+  const std::string chosen = environment(compiler_variable);
   const std::vector<std::string> names =
       chosen.empty() ? split("c++ g++ clang++", " ") : std::vector{chosen};
   for (const std::string& name : names) {

@@ -75,19 +75,21 @@ std::string describe_system(const Options& options) {
       report["missing"].push_back(
           {{"backend", name_of(backend)}, {"what", what}, {"reason", error.what()}});
     };
+    std::string target;  // The first device's, which the compiler is to suit.
     // A vendor's devices are numbered without gaps, so the first failure ends them.
     for (int ordinal = 0; ordinal == 0 || backend != Backend::host; ++ordinal) {
       try {
         const std::string id =
             backend == Backend::host ? "host" : fmt::format("{}:{}", name_of(backend), ordinal);
         report["devices"].push_back(describe(open_driver(id, log)->info()));
+        if (ordinal == 0) target = report["devices"].back()["target"];
       } catch (const Error& error) {
         if (ordinal == 0) missing("device", error);
         break;
       }
     }
     try {
-      const std::unique_ptr<Compiler> compiler = find_compiler(backend);
+      const std::unique_ptr<Compiler> compiler = find_compiler(backend, {target, !target.empty()});
       report["compilers"].push_back({{"backend", name_of(backend)},
                                      {"location", compiler->location()},
                                      {"identity", compiler->identity()}});

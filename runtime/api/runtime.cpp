@@ -45,7 +45,7 @@ detail::RuntimeState::RuntimeState(const Options& given)
       log(options),
       driver(open_driver(*options.device, log)),
       default_stream(std::make_shared<StreamState>(driver, nullptr, false)),
-      store(options, log),
+      store(options, log, BinaryStore::For::this_machine),
       planner(options, log, driver, store) {
   driver->memory().configure(options);
 }

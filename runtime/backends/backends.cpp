@@ -38,12 +38,13 @@ void KernelSymbol::append_parameter(std::uint64_t size, std::uint64_t alignment)
 
 std::vector<Header> headers_for(const Source& source) {
   std::vector<Header> headers(kernel_templates().begin(), kernel_templates().end());
-  for (const auto& [name, text] : source.headers) headers.push_back({name, text});
+  for (const auto& [name, text] : source.headers)
+    headers.push_back({name, without_byte_order_mark(text)});
   return headers;
 }
 
-std::unique_ptr<Compiler> find_compiler(Backend backend) {
-  if (backend == Backend::cuda) return cuda::find_compiler();
+std::unique_ptr<Compiler> find_compiler(Backend backend, const CompilerNeeds& needs) {
+  if (backend == Backend::cuda) return cuda::find_compiler(needs);
   return backend == Backend::hip ? hip::find_compiler() : host::find_compiler();
 }
 

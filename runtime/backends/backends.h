@@ -9,7 +9,7 @@
 namespace kiln {
 
 namespace cuda {
-std::unique_ptr<Compiler> find_compiler();
+std::unique_ptr<Compiler> find_compiler(const CompilerNeeds& needs);
 bool driver_is_installed();
 std::unique_ptr<Driver> open_driver(int ordinal);
 }  // namespace cuda

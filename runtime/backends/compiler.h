@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/core/geometry.h"
+#include "runtime/core/process.h"
 #include "runtime/core/target.h"
 
 namespace kiln {
@@ -46,17 +47,28 @@ class Compiler {
   virtual std::string location() const = 0;
   /// Changes whenever the compiler does. It comes from the files, without loading them.
   virtual const std::string& identity() const = 0;
+  /// The environment under which another process finds this very compiler.
+  virtual Variables variables() const = 0;
   virtual Binary compile(const Source& source, const Target& target) = 0;
 };
 
-/// Finds the back end's compiler. If there is none, the error says where it looked.
-std::unique_ptr<Compiler> find_compiler(Backend backend);
+/// What decides among several installed compilers.
+struct CompilerNeeds {
+  /// Empty for any.
+  std::string_view target{};
+  /// Whether this machine's driver is to load the binaries.
+  bool runs_here = false;
+};
+
+/// Finds the back end's compiler. If none will do, the error says why, or where it looked.
+std::unique_ptr<Compiler> find_compiler(Backend backend, const CompilerNeeds& needs = {});
 
 /// The files of kernel_templates/, which the build embeds, and one digest of them all.
 std::span<const Header> kernel_templates();
 std::string_view kernel_templates_digest();
 
-/// Kiln's templates, then the source's own headers.
+/// Kiln's templates, then the source's own headers, without the byte-order marks that NVRTC
+/// refuses.
 std::vector<Header> headers_for(const Source& source);
 
 }  // namespace kiln

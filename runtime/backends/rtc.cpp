@@ -1,6 +1,7 @@
 #include "runtime/backends/rtc.h"
 
 #include "runtime/core/error.h"
+#include "runtime/core/text.h"
 
 namespace kiln {
 
@@ -11,7 +12,7 @@ RtcProgram::RtcProgram(const RtcApi& api, const Source& source) : api_(api), sou
     names.push_back(header.name.data());
     texts.push_back(header.text.data());
   }
-  check(api.create(&program_, source.source.c_str(), api.source_name,
+  check(api.create(&program_, without_byte_order_mark(source.source).data(), api.source_name,
                    static_cast<int>(names.size()), texts.data(), names.data()));
 }
 

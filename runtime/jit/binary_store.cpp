@@ -23,8 +23,8 @@ void check_arguments(const Binary& binary) {
 
 }  // namespace
 
-BinaryStore::BinaryStore(const Options& options, Log log)
-    : log_(std::move(log)), no_compile_(*options.no_compile) {
+BinaryStore::BinaryStore(const Options& options, Log log, For whom)
+    : log_(std::move(log)), whom_(whom), no_compile_(*options.no_compile) {
   const cache::Warn warn = [this](std::string_view message) { log_.warn(message); };
   open_bundle(options);
   if (options.cache_dir && !options.cache_dir->empty())
@@ -63,16 +63,16 @@ void BinaryStore::open_bundle(const Options& options) {
   if (!bundle_trouble_.empty()) log_.warn(bundle_trouble_);
 }
 
-Compiler* BinaryStore::compiler_for(const Target& target) {
-  Search& search = searches_.at(static_cast<std::size_t>(target.backend));
-  std::call_once(search.once, [&] {
-    try {
-      search.compiler = find_compiler(target.backend);
-    } catch (const Error& error) {
-      search.failure = error.what();
-    }
-  });
-  return search.compiler.get();
+const BinaryStore::Search& BinaryStore::search_for(const Target& target) {
+  const std::scoped_lock lock(searches_mutex_);
+  if (const auto done = searches_.find(target.name); done != searches_.end()) return done->second;
+  Search search;
+  try {
+    search.compiler = find_compiler(target.backend, {target.name, whom_ == For::this_machine});
+  } catch (const Error& error) {
+    search.failure = error.what();
+  }
+  return searches_[target.name] = std::move(search);
 }
 
 cache::Key BinaryStore::key_for(const Source& source, const Target& target) {
@@ -119,11 +119,10 @@ bool BinaryStore::put_value(const cache::Key& key, std::string_view value) {
   return disk_ && disk_->get(key) == value;
 }
 
-void BinaryStore::report_miss(const Source& source, const Target& target) const {
-  const std::string& no_compiler = searches_.at(static_cast<std::size_t>(target.backend)).failure;
+void BinaryStore::report_miss(const Source& source, const Target& target) {
   fail(ErrorKind::unavailable, "the kernel {} for {} is not stored{}{}, and {}",
        source.kernels.front(), target.name, bundle_trouble_.empty() ? "" : "; ", bundle_trouble_,
-       no_compile_ ? "compiling is forbidden (--no-compile)" : no_compiler);
+       no_compile_ ? "compiling is forbidden (--no-compile)" : search_for(target).failure);
 }
 
 BinaryStore::Obtained BinaryStore::obtain(const Source& source, const Target& target,

@@ -2,8 +2,8 @@
 
 #include <kiln/options.h>
 
-#include <array>
 #include <atomic>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -27,8 +27,11 @@ class BinaryStore {
     Origin origin;
   };
 
+  /// Whose driver is to load the binaries.
+  enum class For { any_machine, this_machine };
+
   /// `options` are resolved.
-  BinaryStore(const Options& options, Log log);
+  BinaryStore(const Options& options, Log log, For whom = For::any_machine);
 
   /// Only if it is stored, no further away than `furthest`.
   std::optional<Obtained> find(const Source& source, const Target& target, Origin furthest);
@@ -58,18 +61,19 @@ class BinaryStore {
 
  private:
   struct Search {
-    std::once_flag once;
     std::unique_ptr<Compiler> compiler;
     std::string failure;
   };
 
+  const Search& search_for(const Target& target);
   /// Null if there is none.
-  Compiler* compiler_for(const Target& target);
+  Compiler* compiler_for(const Target& target) { return search_for(target).compiler.get(); }
   void open_bundle(const Options& options);
   std::optional<Obtained> decode(const std::optional<std::string>& value, Origin origin) const;
-  [[noreturn]] void report_miss(const Source& source, const Target& target) const;
+  [[noreturn]] void report_miss(const Source& source, const Target& target);
 
   Log log_;
+  For whom_;
   bool no_compile_;
   cache::Bundle bundle_;
   /// Why the bundle may lack a kernel that was put into it.
@@ -77,7 +81,9 @@ class BinaryStore {
   std::optional<cache::DiskStore> disk_;
   std::unique_ptr<cache::Store> remote_;
   bool remote_host_kernels_ = false;
-  std::array<Search, 3> searches_;
+  std::mutex searches_mutex_;
+  /// By target.
+  std::map<std::string, Search> searches_;
   std::atomic<double> compile_seconds_ = 0;
 };
 

@@ -1,7 +1,7 @@
 // The two sides talk over a socket that is the worker's standard input, since a compiler may print.
 //
 //     message := size:number, job or answer
-//     job     := key:text, (header name:text, header text:text)*
+//     job     := key:text, variables:text, (header name:text, header text:text)*
 //     answer  := 0, binary:text | 1 + the error's kind, message:text
 
 #include "runtime/jit/compile_worker.h"
@@ -13,6 +13,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
@@ -52,9 +53,22 @@ std::optional<std::string> receive_message(int socket) {
   return receive(socket, message.data(), size) ? std::optional(std::move(message)) : std::nullopt;
 }
 
-Binary do_job(std::string_view job, std::map<Backend, std::unique_ptr<Compiler>>& compilers) {
+/// By the variables that name them.
+using Compilers = std::map<std::string, std::unique_ptr<Compiler>>;
+
+/// The caller's own: its search may have met a library that only it has loaded.
+Compiler& compiler_named_by(const cache::Key& variables, Backend backend, Compilers& compilers) {
+  std::unique_ptr<Compiler>& compiler = compilers[variables.bytes()];
+  if (compiler) return *compiler;
+  for (const auto& [name, value] : variables.fields())
+    ::setenv(std::string(name).c_str(), std::string(value).c_str(), 1);
+  return *(compiler = find_compiler(backend));
+}
+
+Binary do_job(std::string_view job, Compilers& compilers) {
   cache::Reader reader(job);
   const cache::Key key(reader.text());
+  const cache::Key variables(reader.text());
   const auto all = [&](std::string_view label) {
     const std::vector<std::string_view> values = key.values(label);
     return std::vector<std::string>(values.begin(), values.end());
@@ -67,20 +81,19 @@ Binary do_job(std::string_view job, std::map<Backend, std::unique_ptr<Compiler>>
     source.headers.emplace(name, reader.text());
   }
   const Target target = Target::of_device(key.value("target"));
-  std::unique_ptr<Compiler>& compiler = compilers[target.backend];
-  if (!compiler) compiler = find_compiler(target.backend);
-  if (full_key(portable_key(source, target), *compiler) != key) {
+  Compiler& compiler = compiler_named_by(variables, target.backend, compilers);
+  if (full_key(portable_key(source, target), compiler) != key) {
     fail(ErrorKind::unavailable,
          "the worker is another version of Kiln, or has found another compiler");
   }
-  return compiler->compile(source, target);
+  return compiler.compile(source, target);
 }
 
 }  // namespace
 
 void detail::serve_compiles() {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);  // Or a stuck compile would outlive the warm-up.
-  std::map<Backend, std::unique_ptr<Compiler>> compilers;
+  Compilers compilers;
   while (const std::optional<std::string> job = receive_message(STDIN_FILENO)) {
     cache::Writer answer;
     try {
@@ -121,8 +134,10 @@ std::optional<std::string> CompileWorker::stop() {
 Binary CompileWorker::compile(const Compiler& compiler, const Source& source,
                               const Target& target) {
   if (!process_) start();
+  cache::Key variables;
+  for (const auto& [name, value] : compiler.variables()) variables.add(name, value);
   cache::Writer job;
-  job.text(full_key(portable_key(source, target), compiler).bytes());
+  job.text(full_key(portable_key(source, target), compiler).bytes()).text(variables.bytes());
   for (const auto& [name, text] : source.headers) job.text(name).text(text);
   send_message(socket_, job.take());
 

@@ -4,7 +4,7 @@
 
 #include "runtime/backends/backends.h"
 #include "runtime/backends/cuda/api.h"
-#include "runtime/backends/library.h"
+#include "runtime/backends/cuda/libraries.h"
 #include "runtime/core/error.h"
 #include "runtime/core/fork.h"
 #include "runtime/core/text.h"
@@ -41,6 +41,7 @@ class Nvrtc final : public Compiler {
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
+  Variables variables() const override { return {{nvrtc_variable, path_}}; }
 
   Binary compile(const Source& source, const Target& target) override {
     const InsideCompiler inside;
@@ -100,11 +101,8 @@ class Nvrtc final : public Compiler {
 
 }  // namespace
 
-std::unique_ptr<Compiler> find_compiler() {
-  const LibrarySearch search = cuda_toolkit_library(
-      "NVRTC", "KILN_NVRTC_LIBRARY", {"libnvrtc.so.13", "libnvrtc.so.12"},
-      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc");
-  return std::make_unique<Nvrtc>(search.require());
+std::unique_ptr<Compiler> find_compiler(const CompilerNeeds& needs) {
+  return std::make_unique<Nvrtc>(find_nvrtc(needs));
 }
 
 }  // namespace kiln::cuda

@@ -1,20 +1,11 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/cuda/api.h"
-#include "runtime/backends/library.h"
+#include "runtime/backends/cuda/libraries.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
 
 namespace kiln::cuda {
 namespace {
-
-LibrarySearch driver_library() {
-  return {"The NVIDIA driver",
-          "KILN_CUDA_LIBRARY",
-          {"libcuda.so.1"},
-          {"CUDA_HOME"},
-          {"/usr/local/nvidia", "/usr/lib/wsl", "/run/opengl-driver", "/usr"},
-          "Install NVIDIA's GPU driver (in a container, run with --gpus)"};
-}
 
 class CudaDriver final : public GpuDriver {
  public:

@@ -5,7 +5,9 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/elf.h"
 #include "runtime/backends/hip/api.h"
+#include "runtime/backends/loader.h"
 #include "runtime/backends/rtc.h"
+#include "runtime/backends/workshop.h"
 #include "runtime/core/error.h"
 #include "runtime/core/fork.h"
 #include "runtime/core/text.h"
@@ -14,6 +16,14 @@ namespace kiln::hip {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* hiprtc_variable = "KILN_HIPRTC_LIBRARY";
+constexpr const char* comgr_variable = "KILN_COMGR_LIBRARY";
+
+/// Each adds options to every compile.
+constexpr const char* option_variables[] = {"HIPRTC_COMPILE_OPTIONS_APPEND",
+                                            "HIPRTC_LINK_OPTIONS_APPEND",
+                                            "AMD_COMGR_DRIVER_OPTIONS_APPEND"};
 
 /// The code object's note that describes its kernels, in MessagePack.
 nlohmann::json read_metadata(std::string_view code) {
@@ -41,14 +51,22 @@ void read_parameters(const nlohmann::json& metadata, KernelSymbol& kernel) {
   throw CompileError("hipRTC made no entry point", kernel.name + " is not a kernel");
 }
 
+/// A program that has loaded a HIP runtime, as PyTorch does its wheel's, has chosen its ROCm.
+fs::path find_hiprtc() {
+  LibrarySearch search =
+      rocm_library("hipRTC", hiprtc_variable, {"libhiprtc.so.7", "libhiprtc.so.6"});
+  search.companions = loader::loaded_by_program("libamdhip64");
+  if (const auto found = search.find_without_loading()) return *found;
+  search.report_missing();
+}
+
 /// hipRTC is a thin layer over comgr, which holds the compiler proper.
 fs::path find_comgr(const fs::path& hiprtc) {
-  const LibrarySearch search =
-      rocm_library("AMD's comgr", "KILN_COMGR_LIBRARY", {"libamd_comgr.so.3", "libamd_comgr.so.2"});
-  for (const std::string& name : search.file_names) {
-    if (fs::path beside = hiprtc.parent_path() / name; exists(beside)) return beside;
-  }
-  return search.require();
+  LibrarySearch search =
+      rocm_library("AMD's comgr", comgr_variable, {"libamd_comgr.so.3", "libamd_comgr.so.2"});
+  search.companions = {hiprtc};
+  if (const auto found = search.find_without_loading()) return *found;
+  search.report_missing();
 }
 
 class Hiprtc final : public Compiler {
@@ -57,10 +75,14 @@ class Hiprtc final : public Compiler {
   explicit Hiprtc(fs::path path)
       : path_(std::move(path)),
         comgr_(find_comgr(path_)),
-        identity_(fmt::format("hiprtc {} {}", fingerprint(path_), fingerprint(comgr_))) {}
+        identity_(fmt::format("hiprtc {} comgr {}{}", fingerprint(path_), fingerprint(comgr_),
+                              describe_variables(option_variables))) {}
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
+  Variables variables() const override {
+    return {{hiprtc_variable, path_}, {comgr_variable, comgr_}};
+  }
 
   Binary compile(const Source& source, const Target& target) override {
     const InsideCompiler inside;
@@ -70,17 +92,35 @@ class Hiprtc final : public Compiler {
       fail(ErrorKind::unavailable, "hipRTC ({}) cannot compile for {}; it knows {}",
            fs::canonical(path_).string(), target.name, join(targets_));
     }
-    // Without -fuse-cuid=none, equal source gives unequal binaries.
-    Binary binary = RtcProgram(rtc_, source)
-                        .compile({"--offload-arch=" + target.name, "-std=c++17", "-O3",
-                                  "-fuse-cuid=none", "-nostdinc", "-nostdinc++"},
-                                 target);
+    Binary binary;
+    try {
+      binary = build(source, target);
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::io, "hipRTC needs a writable TMPDIR: {}", error.what());
+    }
     const nlohmann::json metadata = read_metadata(binary.code);
     for (KernelSymbol& kernel : binary.kernels) read_parameters(metadata, kernel);
     return binary;
   }
 
  private:
+  Binary build(const Source& source, const Target& target) const {
+    settle_temporary_folder();
+    const Workshop workshop;
+    std::vector<std::string> options = workshop.listing_options();
+    // Without -fuse-cuid=none, equal source gives unequal binaries.
+    options.insert(options.end(), {"--offload-arch=" + target.name, "-std=c++17", "-O3",
+                                   "-fuse-cuid=none", "-nostdinc", "-nostdinc++"});
+    Binary binary = RtcProgram(rtc_, source).compile(std::move(options), target);
+
+    // It searches CPATH, which is the program's to set. Its own folder has input/ and include/.
+    std::vector<fs::path> files = workshop.files_read();
+    for (fs::path& file : files) file = fs::absolute(file);
+    const auto input = std::ranges::find(files, rtc_.source_name, &fs::path::filename);
+    if (input != files.end()) require_inside(input->parent_path().parent_path(), files);
+    return binary;
+  }
+
   void load() {
     const std::scoped_lock lock(loading_);
     if (!targets_.empty()) return;
@@ -115,10 +155,6 @@ class Hiprtc final : public Compiler {
 
 }  // namespace
 
-std::unique_ptr<Compiler> find_compiler() {
-  return std::make_unique<Hiprtc>(
-      rocm_library("hipRTC", "KILN_HIPRTC_LIBRARY", {"libhiprtc.so.7", "libhiprtc.so.6"})
-          .require());
-}
+std::unique_ptr<Compiler> find_compiler() { return std::make_unique<Hiprtc>(find_hiprtc()); }
 
 }  // namespace kiln::hip

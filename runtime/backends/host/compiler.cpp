@@ -56,6 +56,7 @@ class SystemCompiler final : public Compiler {
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
+  Variables variables() const override { return {{compiler_variable, path_}}; }
 
   Binary compile(const Source& source, const Target& target) override {
     Binary binary;

@@ -2,12 +2,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace kiln {
-
-/// With no byte-order mark, and with lines that end in a line feed. The rest take only this form.
-std::string as_plain_text(std::string_view source);
 
 /// Whether the name means something within the source that it does not mean after `enclosed`.
 bool is_private_to(const std::string& source, const std::string& name);

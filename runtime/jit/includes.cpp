@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "runtime/core/error.h"
+#include "runtime/core/source_text.h"
 #include "runtime/core/text.h"
 
 namespace kiln {
@@ -11,75 +12,18 @@ namespace {
 
 constexpr std::string_view blanks = " \t\f\v";
 
-/// Removes the first `count` characters, or all if there are fewer, and returns them.
-std::string_view take(std::string_view& text, std::size_t count) {
-  const std::string_view head = text.substr(0, count);
-  text.remove_prefix(head.size());
-  return head;
-}
-
-template <class Predicate>
-std::string_view take_while(std::string_view& text, Predicate holds) {
-  return take(text, std::ranges::find_if_not(text, holds) - text.begin());
-}
-
-/// With the character or text that ends it.
-std::string_view take_through(std::string_view& text, std::string_view end) {
-  return take(text, std::min(text.find(end), text.size()) + end.size());
-}
-
 void skip_blanks(std::string_view& text) { take(text, text.find_first_not_of(blanks)); }
-
-/// Every line ends in '\n', and none is continued.
-std::string with_lines_joined(std::string_view text) {
-  std::string joined;
-  while (!text.empty()) {
-    joined += take(text, text.find_first_of("\r\n"));
-    take(text, text.starts_with("\r\n") ? 2 : 1);
-    const std::size_t last = joined.find_last_not_of(blanks);
-    joined += '\n';
-    if (last != std::string::npos && joined[last] == '\\') joined.resize(last);
-  }
-  return joined;
-}
-
-/// A string or a character. One that is left open, as in "#error don't", ends with its line.
-std::string_view take_literal(std::string_view& text) {
-  std::size_t end = 1;
-  while (end < text.size() && text[end] != text[0] && text[end] != '\n')
-    end += text[end] == '\\' ? 2 : 1;
-  return take(text, end < text.size() && text[end] == text[0] ? end + 1 : end);
-}
-
-std::string_view take_raw_literal(std::string_view& text) {
-  constexpr std::size_t longest_delimiter = 16;
-  const std::size_t length = text.substr(1, longest_delimiter + 1).find('(');
-  if (length == std::string_view::npos) return take_literal(text);
-  return take_through(text, fmt::format("){}\"", text.substr(1, length)));
-}
 
 /// A comment becomes a space, and a raw string takes one line. What remains has its directives at
 /// the starts of lines.
 std::string without_comments(std::string_view text) {
-  constexpr std::string_view raw_prefixes[] = {"R", "LR", "uR", "UR", "u8R"};
   std::string code;
   while (!text.empty()) {
-    if (text.starts_with("//")) {
-      take(text, text.find('\n'));
-    } else if (text.starts_with("/*")) {
-      take(text, 2);
-      take_through(text, "*/");
+    const std::string_view token = take_token(text);
+    if (is_comment(token)) {
       code += ' ';
-    } else if (text[0] == '"' || text[0] == '\'') {
-      code += take_literal(text);
-    } else if (text[0] >= '0' && text[0] <= '9') {
-      code += take_while(text, [](char c) { return is_word_letter(c) || c == '\''; });
-    } else if (const std::string_view word = take_while(text, is_word_letter); word.empty()) {
-      code += take(text, 1);
-    } else if (text.starts_with('"') && std::ranges::count(raw_prefixes, word) > 0) {
-      std::ranges::replace_copy(take_raw_literal(text), std::back_inserter(code), '\n', ' ');
     } else {
-      code += word;
+      std::ranges::replace_copy(token, std::back_inserter(code), '\n', token == "\n" ? '\n' : ' ');
     }
   }
   return code;
@@ -121,7 +65,7 @@ bool leaves_tree(std::string_view path, std::size_t depth) { return climb_of(pat
 void IncludeCheck::add_text(const std::string& name, std::string_view text) {
   place_ = name.empty() ? "the source" : quote(name);
   depth_ = std::ranges::count(name, '/');
-  const std::string code = without_comments(with_lines_joined(without_byte_order_mark(text)));
+  const std::string code = without_comments(with_lines_joined(text));
   for (const std::string_view assembler : {".incbin \\\"", ".incbin \"", ".include \\\""}) {
     if (code.find(assembler) != std::string::npos)
       reject("{} has the assembler read a file, which the cache key would not cover", place_);

@@ -2,6 +2,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
+#include "runtime/core/source_text.h"
 #include "runtime/core/text.h"
 #include "runtime/families/user_source.h"
 #include "runtime/jit/source_check.h"

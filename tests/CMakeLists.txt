@@ -10,6 +10,9 @@ endforeach()
 add_library(fake_nvtx MODULE backends/fake_nvtx.cpp)
 set_target_properties(fake_nvtx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
+# The tests build it for each release of CUDA. This is for the linter.
+add_library(stand_in_vendor OBJECT EXCLUDE_FROM_ALL support/stand_in_vendor.cpp)
+
 # It is preloaded into programs that have no sanitizer, such as the compiler.
 add_library(faulty_disk MODULE support/faulty_disk.cpp)
 target_compile_features(faulty_disk PRIVATE cxx_std_20)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "cache/remote/redis_connection.h"
@@ -21,7 +22,9 @@ class RedisClient {
   struct Node {
     std::string host;
     int port = 0;
-    auto operator<=>(const Node&) const = default;
+    bool operator<(const Node& other) const {
+      return std::tie(host, port) < std::tie(other.host, other.port);
+    }
   };
 
   /// The node that a MOVED or an ASK from `sender` names. Nothing for any other error.

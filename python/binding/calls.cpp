@@ -63,13 +63,13 @@ nb::object call(Context* context, std::string_view op, const nb::args& inputs,
       context == nullptr ? Context::usual(leader.seen.device) : nullptr;
   if (usual) context = usual.get();
   Operands operands(*context, leader, inputs, keywords.out);
-  const auto make = [&](const TensorSpec& spec) {
-    const Locked locked;
-    return operands.arrays.make(spec);
-  };
   {
     // It may have to compile.
     const Unlocked unlocked;
+    const auto make = [&](const TensorSpec& spec) {
+      const Relocked relocked(unlocked);
+      return operands.arrays.make(spec);
+    };
     const Stream& stream = operands.arrays.stream();
     if (keywords.out) {
       context->runtime().call_into(op, operands.inputs, operands.outputs, keywords.attributes,

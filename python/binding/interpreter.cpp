@@ -42,6 +42,23 @@ void take_the_gil(const Take& take) noexcept {
   }
 }
 
+/// Holds the GIL, in any thread.
+class Locked {
+ public:
+  Locked() {
+    take_the_gil([this] { before_ = PyGILState_Ensure(); });
+  }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() {
+    halt_if_python_has_ended();
+    PyGILState_Release(before_);
+  }
+
+ private:
+  PyGILState_STATE before_{};
+};
+
 /// Counts for as long as it lives.
 class Counted {
  public:
@@ -69,17 +86,8 @@ Visit::~Visit() {
   --visits;
 }
 
-Unlocked::~Unlocked() {
+void Unlocked::lock() const {
   take_the_gil([this] { PyEval_RestoreThread(thread_); });
-}
-
-Locked::Locked() {
-  take_the_gil([this] { before_ = PyGILState_Ensure(); });
-}
-
-Locked::~Locked() {
-  halt_if_python_has_ended();
-  PyGILState_Release(before_);
 }
 
 nb::object text_of(std::string_view bytes) {

@@ -27,10 +27,22 @@ class Unlocked {
   Unlocked() : thread_(PyEval_SaveThread()) {}
   Unlocked(const Unlocked&) = delete;
   Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked();
+  ~Unlocked() { lock(); }
 
  private:
+  friend class Relocked;
+  void lock() const;
+
   PyThreadState* thread_;
+};
+
+/// Holds the GIL again, for part of an Unlocked's time.
+class Relocked {
+ public:
+  explicit Relocked(const Unlocked& unlocked) { unlocked.lock(); }
+  Relocked(const Relocked&) = delete;
+  Relocked& operator=(const Relocked&) = delete;
+  ~Relocked() { PyEval_SaveThread(); }
 };
 
 template <class Work>
@@ -38,18 +50,6 @@ auto without_gil(const Work& work) {
   const Unlocked unlocked;
   return work();
 }
-
-/// Holds the GIL.
-class Locked {
- public:
-  Locked();
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked();
-
- private:
-  PyGILState_STATE before_{};
-};
 
 /// Calls `on_log` from any thread, until the door is closed. The caller keeps it alive.
 decltype(Options::log) logger_for(nb::handle on_log);

@@ -29,6 +29,8 @@ PyTorch::PyTorch(nb::handle torch)
       tensor_type_(torch.attr("Tensor")),
       is_jit_tracing_(torch.attr("_C").attr("_is_tracing")),
       count_dispatch_modes_(torch.attr("_C").attr("_len_torch_dispatch_stack")),
+      has_function_mode_(torch.attr("_C").attr("_is_torch_function_mode_enabled")),
+      disable_function_modes_(torch.attr("_C").attr("DisableTorchFunction")),
       is_neg_(tensor_type_.attr("is_neg")),
       storage_offset_(tensor_type_.attr("storage_offset")),
       increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {
@@ -74,11 +76,22 @@ void PyTorch::refuse_tracing() const {
                   "constant; make the call inside a torch.library.custom_op");
 }
 
-bool PyTorch::is_negated(nb::handle tensor) const { return is_neg_(tensor).ptr() == Py_True; }
+bool PyTorch::is_negated(nb::handle tensor) const {
+  if (has_function_mode_().ptr() != Py_True) return is_neg_(tensor).ptr() == Py_True;
+  // A mode, such as torch.set_default_device's, would run its Python for this question.
+  const nb::object without_modes = disable_function_modes_();
+  without_modes.attr("__enter__")();
+  const bool negated = is_neg_(tensor).ptr() == Py_True;
+  without_modes.attr("__exit__")();
+  return negated;
+}
 
 void PyTorch::require_memory(nb::handle tensor, const DLTensor& seen) const {
   const std::uint64_t address = reinterpret_cast<std::uintptr_t>(seen.data) + seen.byte_offset;
-  if (address != nb::cast<std::uint64_t>(storage_offset_(tensor)) * (seen.dtype.bits / 8) ||
+  // No offset is this large, and most real addresses are, which saves asking.
+  constexpr std::uint64_t past_any_offset = std::uint64_t{1} << 45;
+  if (address >= past_any_offset ||
+      address != nb::cast<std::uint64_t>(storage_offset_(tensor)) * (seen.dtype.bits / 8) ||
       std::ranges::count(std::span(seen.shape, seen.ndim), 0) > 0)
     return;
   throw Error(ErrorKind::invalid_argument,

@@ -39,6 +39,8 @@ class PyTorch {
   nb::object tensor_type_;
   nb::object is_jit_tracing_;
   nb::object count_dispatch_modes_;
+  nb::object has_function_mode_;
+  nb::object disable_function_modes_;
   nb::object is_neg_;
   nb::object storage_offset_;
   nb::object increment_version_;

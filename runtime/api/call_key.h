@@ -3,6 +3,7 @@
 #include <kiln/operand.h>
 #include <spdlog/fmt/fmt.h>
 
+#include <cstring>
 #include <string_view>
 
 #include "runtime/core/scalar.h"
@@ -28,6 +29,12 @@ class CallKey {
   std::string_view bytes() const { return {buffer_.data(), buffer_.size()}; }
 
  private:
+  /// Unlike the buffer's own append, this is inlined.
+  char* grow(std::size_t bytes) {
+    buffer_.resize(buffer_.size() + bytes);
+    return buffer_.end() - bytes;
+  }
+
   template <class... Parts>
   void add_all(const Parts&... parts) {
     (add(parts), ...);
@@ -36,8 +43,7 @@ class CallKey {
   template <class T>
   void add(const T& part) {
     if constexpr (std::is_scalar_v<T>) {
-      const auto* bytes = reinterpret_cast<const char*>(&part);
-      buffer_.append(bytes, bytes + sizeof part);
+      std::memcpy(grow(sizeof part), &part, sizeof part);
     } else {
       add(part.size());
       for (const auto& item : part) add(item);
@@ -46,7 +52,7 @@ class CallKey {
 
   void add(std::string_view text) {
     add(text.size());
-    buffer_.append(text.data(), text.data() + text.size());
+    text.copy(grow(text.size()), text.size());
   }
   void add(const Dims& dims) {
     add(std::string_view(reinterpret_cast<const char*>(dims.data()), dims.size() * sizeof dims[0]));

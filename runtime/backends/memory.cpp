@@ -16,9 +16,9 @@ constexpr std::size_t most_spare_blocks = 64;
 /// Removes the blocks that are chosen, and returns them.
 template <class Chosen>
 std::vector<Memory::Block> extract(std::vector<Memory::Block>& blocks, Chosen chosen) {
-  const auto taken = std::ranges::stable_partition(blocks, std::not_fn(chosen));
-  std::vector<Memory::Block> result(taken.begin(), taken.end());
-  blocks.erase(taken.begin(), taken.end());
+  const auto first = std::stable_partition(blocks.begin(), blocks.end(), std::not_fn(chosen));
+  std::vector<Memory::Block> result(first, blocks.end());
+  blocks.erase(first, blocks.end());
   return result;
 }
 

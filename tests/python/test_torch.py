@@ -132,7 +132,9 @@ def test_a_write_in_inference_mode(torch, place):
 def test_a_pending_negation(torch, place):
     negated = torch.tensor([1 + 2j, 3 - 4j], device=place).conj().imag
     assert kiln.call("add", negated, 1).tolist() == [-1, 5]
-    assert plan_for("copy", negated)(negated).tolist() == [-2, 4]
+    with torch.device(place):  # It is a mode, and still holds after the call.
+        assert plan_for("copy", negated)(negated).tolist() == [-2, 4]
+        assert torch.overrides.has_torch_function([negated])
     with pytest.raises(kiln.Error, match="resolve_neg"):
         kiln.call("abs", torch.ones(2, device=place), out=negated)
     with pytest.raises(kiln.Error, match="resolve_neg"):
@@ -176,15 +178,15 @@ def test_a_tensor_with_no_memory_is_refused(torch, place, kind, offset):
         view.untyped_storage().resize_(0)
         return view
 
+    real = torch.ones(8 - offset, device=place)
     hollow = {
         "fake": lambda: FakeTensorMode().from_tensor(torch.ones(8, device=place)[offset:]),
         "wrapper": lambda: torch.Tensor._make_wrapper_subclass(
-            Wrapper, [8 - offset], [1], offset, device=place
+            Wrapper, [8 - offset], [1], offset, device=real.device
         ),
         "zero": lambda: torch._efficientzerotensor(8, device=place)[offset:],
         "freed": freed,
     }[kind]()
-    real = torch.ones(8 - offset, device=place)
     for call in [
         lambda: kiln.call("add", hollow, 1),
         lambda: kiln.call("add", real, hollow),

@@ -89,7 +89,8 @@ def materialised(y: Any) -> Any:
 
 def backward_call(forward: Callable[..., Any], g: Any, inputs: list[Any]) -> Call:
     """Autograd's backward pass alone, with whatever the forward pass saved for it."""
-    leaves = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+    # Copies, since batch_norm changes its statistics, and another peer's pass has saved them.
+    leaves = [x.clone().requires_grad_(x.is_floating_point()) for x in inputs]
     y = forward(*leaves)
     # Autograd has none for batch_norm's running statistics.
     wanted = [x for x in leaves[:3] if x.requires_grad]

@@ -18,7 +18,9 @@ constexpr int unknown = -1;
 struct Release {
   int major = unknown;
   int minor = unknown;
-  auto operator<=>(const Release&) const = default;
+  bool operator<(const Release& other) const {
+    return std::pair(major, minor) < std::pair(other.major, other.minor);
+  }
 };
 
 /// The first release that compiles for each of the newer targets.

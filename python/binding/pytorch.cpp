@@ -27,7 +27,7 @@ nb::object tuple_of(const Dims& dims) {
 PyTorch::PyTorch(nb::handle torch)
     : torch_(nb::borrow(torch)),
       tensor_type_(torch.attr("Tensor")),
-      is_jit_tracing_(torch.attr("_C").attr("_is_tracing")),
+      is_jit_tracing_(nb::getattr(torch.attr("_C"), "_is_tracing", nb::none())),
       count_dispatch_modes_(torch.attr("_C").attr("_len_torch_dispatch_stack")),
       has_function_mode_(torch.attr("_C").attr("_is_torch_function_mode_enabled")),
       disable_function_modes_(torch.attr("_C").attr("DisableTorchFunction")),
@@ -55,7 +55,7 @@ PyTorch* PyTorch::of(nb::handle array) {
 }
 
 const char* PyTorch::tracer() const {
-  if (is_jit_tracing_().ptr() == Py_True) {
+  if (!is_jit_tracing_.is_none() && is_jit_tracing_().ptr() == Py_True) {
     // An autograd.Function is traced as a call of its Python. It shows by turning this mode off.
     const nb::object core = torch_.attr("_C");
     const bool is_in_function = !nb::cast<bool>(core.attr("_is_fwd_grad_enabled")()) &&

@@ -37,6 +37,7 @@ class PyTorch {
 
   nb::object torch_;
   nb::object tensor_type_;
+  /// None where that tracer has been removed.
   nb::object is_jit_tracing_;
   nb::object count_dispatch_modes_;
   nb::object has_function_mode_;

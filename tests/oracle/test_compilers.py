@@ -77,12 +77,10 @@ def test_an_unknown_target_is_refused(kiln, target, nearest):
 
 
 @pytest.mark.parametrize(
-    ("target", "library", "known"),
-    [("sm_70", "libnvrtc", "sm_90"), ("gfx950", "libhiprtc", "gfx942")],
+    ("target", "library", "hint"),
+    [("sm_70", "libnvrtc", "no longer has sm_70"), ("gfx950", "libhiprtc", "gfx942")],
 )
-def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(
-    cold_kiln, target, library, known
-):
+def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(cold_kiln, target, library, hint):
     require_compiler(target)
     outcome = cold_kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
     if outcome.status == 0:
@@ -90,7 +88,7 @@ def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(
         pytest.skip(f"this compiler knows {target}")
     assert outcome.status == 1
     assert library in outcome.stderr
-    assert known in outcome.stderr
+    assert hint in outcome.stderr
 
 
 @pytest.mark.parametrize(("spelled", "plain"), [("sm_90a", "sm_90"), ("gfx1100:xnack-", "gfx1100")])

@@ -32,16 +32,11 @@ def check(results):
 @pytest.mark.parametrize("method", ["spawn", "fork"])
 def test_a_plan_runs_in_a_process_pool(method):
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
-        # NumPy would not keep the strides of a transposed array.
-        check(pool.submit(run_on_x, a_plan(kiln.runtime_for(X))).result())
-
-
-def run_on_x(plan):
-    return plan(X, 2.0)
+        check(pool.submit(a_plan(kiln.runtime_for(X)), X, 2.0).result())
 
 
 def test_a_plan_from_a_release_still_opens():
-    check(run_on_x(pickle.loads((ROOT / "tests/formats/v1/plan.pickle").read_bytes())))
+    check(pickle.loads((ROOT / "tests/formats/v1/plan.pickle").read_bytes())(X, 2.0))
 
 
 def test_a_runtime_keeps_its_settings(tmp_path):

@@ -146,6 +146,9 @@ def test_a_pending_negation(torch, place):
 def test_a_tracer_is_refused_unless_it_can_see_the_call(torch, place, tracer):
     from torch.fx.experimental.proxy_tensor import make_fx
 
+    if tracer == "torch.jit.trace" and not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no torch.jit.trace")
+
     @torch.library.custom_op("tests::double", mutates_args=())
     def double(x: torch.Tensor) -> torch.Tensor:
         return kiln.call("add", x, x)

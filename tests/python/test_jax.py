@@ -1,5 +1,7 @@
 """The Python package, on JAX's arrays."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -42,13 +44,27 @@ def test_a_wide_result_is_narrowed_only_if_it_keeps_its_values(jax):
         assert (kiln.call("sum", x) + 1).tolist() == 3 * 2**30 + 1
 
 
-def test_a_result_is_not_reused_while_jax_still_reads_it(jax):
-    @jax.jit
-    def read_late(y, slow):
-        slow = jax.lax.fori_loop(0, 30, lambda _, each: jax.numpy.tanh(each @ each), slow)
-        return y + (slow[0, 0] > 2)
+def test_a_result_is_in_memory_that_jax_orders(jax):
+    x = jax.numpy.zeros(1 << 20).block_until_ready()
+    if x.device.platform == "cpu":
+        pytest.skip("JAX counts only a GPU's memory")
+    kiln.call("add", x, 1)
+    before = x.device.memory_stats()["bytes_in_use"]
+    results = [kiln.call("add", x, 1) for _ in range(4)]
+    assert x.device.memory_stats()["bytes_in_use"] - before >= 3 * results[0].nbytes
 
-    side = 256 if jax.numpy.zeros(1).device.platform == "cpu" else 4096
+
+@pytest.mark.parametrize("donated", [(), (0,)])
+def test_a_result_is_not_reused_while_jax_still_reads_it(jax, donated):
+    def read_late(y, slow):
+        for _ in range(4):
+            slow = jax.numpy.tanh(jax.numpy.matmul(slow, slow, precision="highest"))
+        return y + (slow.sum() < 0)
+
+    side = 256 if jax.numpy.zeros(1).device.platform == "cpu" else 8192
     x, slow = jax.numpy.zeros(1024), jax.numpy.ones((side, side))
-    read = [read_late(kiln.call("add", x, step), slow) for step in range(8)]
-    assert [np.unique(each).tolist() for each in read] == [[step] for step in range(8)]
+    compiled, read = jax.jit(read_late, donate_argnums=donated), []
+    for step in range(6):
+        read.append(compiled(kiln.call("add", x, step), slow))
+        time.sleep(0.01)  # For JAX to queue it and let go.
+    assert [np.unique(each).tolist() for each in read] == [[step] for step in range(6)]

@@ -28,6 +28,8 @@ def comparison(library, torch):
         call("softmax", X, axis=1),
         call("argmax", X, axis=0),
         call("tanh_backward", X, X),
+        call("maximum_n_backward", X, *[tensor("bfloat16", [40, 33], low=1, high=1.1)] * 3),
+        call("diagonal_fill", shape=[40, 3], dtype="float32", value=1),
         call("random_normal", shape=[300, 300], dtype="float32"),
         call("unique_consecutive", tensor("int32", [99], low=0, high=2), size=99),
     ],

@@ -37,6 +37,26 @@ def filled(fill: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
+def arange(stop: int, dtype: str) -> Any:
+    # Under torch.compile, it does not take the default device by itself.
+    return torch.arange(stop, dtype=getattr(torch, dtype), device=torch.empty(0).device)
+
+
+class Extreme(torch.autograd.Function):  # type: ignore[misc]
+    """Of several inputs. Each one that ties gets the whole gradient, as in Kiln."""
+
+    @staticmethod
+    def forward(context: Any, choose: Callable[..., Any], *xs: Any) -> Any:
+        y = functools.reduce(choose, xs)
+        context.save_for_backward(y, *xs)
+        return y
+
+    @staticmethod
+    def backward(context: Any, g: Any) -> Any:
+        y, *xs = context.saved_tensors
+        return None, *(g * (x == y) for x in xs)
+
+
 def xavier(x: Any) -> Any:
     bound = (3 * len(x) / x.numel()) ** 0.5
     return x.uniform_(-bound, bound)
@@ -79,8 +99,8 @@ TORCH: Operators = {
     "replace_nan": lambda x: x.nan_to_num(0, torch.inf, -torch.inf),
     "add_n": lambda *xs: functools.reduce(torch.add, xs),
     "mean_n": lambda *xs: functools.reduce(torch.add, xs) / len(xs),
-    "maximum_n": lambda *xs: functools.reduce(torch.maximum, xs),
-    "minimum_n": lambda *xs: functools.reduce(torch.minimum, xs),
+    "maximum_n": lambda *xs: Extreme.apply(torch.maximum, *xs),
+    "minimum_n": lambda *xs: Extreme.apply(torch.minimum, *xs),
     "copy": torch.clone,
     "broadcast_to": lambda x, shape: x.expand(shape),
     "transpose": over_axes(torch.permute),
@@ -95,8 +115,8 @@ TORCH: Operators = {
         rows, *values.shape[1:]
     ).index_add_(0, indices, values),
     "full": filled(lambda x, value: x.fill_(value)),
-    "diagonal_fill": filled(lambda x, value: x.zero_().fill_diagonal_(value)),
-    "arange": lambda stop, dtype: torch.arange(stop, dtype=getattr(torch, dtype)),
+    "diagonal_fill": filled(lambda x, value: x.zero_().fill_diagonal_(value, wrap=True)),
+    "arange": arange,
     "random_uniform": filled(torch.Tensor.uniform_),
     "random_normal": filled(torch.Tensor.normal_),
     "random_int": filled(lambda x, max: x.random_(max + 1)),

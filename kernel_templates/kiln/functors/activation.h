@@ -24,7 +24,7 @@ KILN_DEVICE T selu(T x, T alpha, T scale) {
 template <class T>
 KILN_DEVICE T sigmoid(T x) {
   const T small = math::exp(-math::fabs(x));
-  return (x < 0 ? small : T{1}) / (1 + small);
+  return share_of(x < 0 ? small : T{1}, 1 + small);
 }
 
 template <class T>
@@ -60,7 +60,7 @@ KILN_DEVICE T mish(T x) {
   // tanh(log(1 + e)) is n / (n + 2) for n = e (e + 2). Past 20 that is 1, even in double.
   const T e = math::exp(minimum(x, T{20}));
   const T n = e * (e + 2);
-  return x * (n / (n + 2));
+  return x * share_of(n, n + 2);
 }
 
 template <class T>

@@ -75,6 +75,15 @@ KILN_DEVICE T reciprocal(T x) {
 KILN_DEVICE f32 inverse(f32 x) { return native::approximate_reciprocal(x); }
 KILN_DEVICE f64 inverse(f64 x) { return 1 / x; }
 
+/// a / b, where b is at least 1 and has an inverse(). A division would branch for each element, to
+/// a slow routine that a tiny `a` does take.
+KILN_DEVICE f32 share_of(f32 a, f32 b) {
+  const f32 unit = inverse(b);
+  const f32 rough = a * unit;
+  return math::fma(math::fma(-b, rough, a), unit, rough);
+}
+KILN_DEVICE f64 share_of(f64 a, f64 b) { return a / b; }
+
 template <class T>
 KILN_DEVICE T pow(T base, T exponent) {
   if constexpr (is_float<T>) {

@@ -128,7 +128,8 @@ Tensor Arrays::borrow(nb::handle array, Use use) {
 }
 
 nb::handle Arrays::admit(const PyTorch& torch, nb::handle tensor, Use use) {
-  if (use != Use::describe && !std::exchange(checked_for_tracers_, true)) torch.refuse_tracing();
+  if (use != Use::describe && !std::exchange(checked_for_tracers_, true))
+    torch.refuse_tracing(tensor);
   if (use == Use::write) written_.push_back(tensor);
   if (!torch.is_negated(tensor)) return tensor;
   if (use == Use::write || use == Use::address)

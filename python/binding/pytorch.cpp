@@ -31,6 +31,7 @@ PyTorch::PyTorch(nb::handle torch)
       count_dispatch_modes_(torch.attr("_C").attr("_len_torch_dispatch_stack")),
       has_function_mode_(torch.attr("_C").attr("_is_torch_function_mode_enabled")),
       disable_function_modes_(torch.attr("_C").attr("DisableTorchFunction")),
+      numel_(tensor_type_.attr("numel")),
       is_neg_(tensor_type_.attr("is_neg")),
       storage_offset_(tensor_type_.attr("storage_offset")),
       increment_version_(torch.attr("autograd").attr("graph").attr("increment_version")) {
@@ -67,7 +68,10 @@ const char* PyTorch::tracer() const {
   return fx.is_none() || fx.attr("get_innermost_proxy_mode")().is_none() ? nullptr : "make_fx";
 }
 
-void PyTorch::refuse_tracing() const {
+void PyTorch::refuse_tracing(nb::handle tensor) const {
+  // Two quicker questions first: make_fx has a function mode, and torch.jit.trace's sizes are
+  // tensors.
+  if (has_function_mode_().ptr() != Py_True && PyLong_Check(numel_(tensor).ptr())) return;
   const char* name = tracer();
   if (name == nullptr) return;
   throw Error(ErrorKind::invalid_argument,

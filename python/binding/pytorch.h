@@ -18,7 +18,7 @@ class PyTorch {
   static PyTorch* of(nb::handle array);
 
   /// A tracer does not see Kiln's call, and would keep the example's result as a constant.
-  void refuse_tracing() const;
+  void refuse_tracing(nb::handle tensor) const;
   /// Whether the tensor's values are the negatives of those in its memory.
   bool is_negated(nb::handle tensor) const;
   /// Refuses one that has no memory. Its address is its offset, and so need not be null.
@@ -42,6 +42,7 @@ class PyTorch {
   nb::object count_dispatch_modes_;
   nb::object has_function_mode_;
   nb::object disable_function_modes_;
+  nb::object numel_;
   nb::object is_neg_;
   nb::object storage_offset_;
   nb::object increment_version_;

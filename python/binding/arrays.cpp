@@ -243,8 +243,9 @@ nb::object Arrays::array_of(const Tensor& tensor) const {
                     : each.first.data() == tensor.data());
       });
   const bool is_whole = whole.shape() == tensor.shape();
-  if (!library_) return is_whole ? array : array[nb::slice(tensor.shape()[0])];
-  return library_.attr("deliver")(array, is_whole ? nb::none() : nb::cast(tensor.shape()[0]));
+  const nb::object deliver = library_ ? nb::object(library_.attr("deliver")) : nb::none();
+  if (deliver.is_none()) return is_whole ? array : array[nb::slice(tensor.shape()[0])];
+  return deliver(array, is_whole ? nb::none() : nb::cast(tensor.shape()[0]));
 }
 
 }  // namespace kiln::python

@@ -32,7 +32,7 @@ struct Operands {
     for (const nb::handle output : out) outputs.push_back(arrays.borrow(output, Use::write));
   }
 
-  nb::object results() {
+  nb::object results() const {
     arrays.finish();
     return out ? nb::borrow(out) : one_or_tuple(outputs, [&](const Tensor& tensor) {
       return arrays.array_of(tensor);

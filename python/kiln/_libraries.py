@@ -14,10 +14,6 @@ def by_namespace(like: Any, exported: Any) -> Any:
     return like.__array_namespace__().from_dlpack(exported)
 
 
-def first_rows(array: Any, rows: int | None) -> Any:
-    return array if rows is None else array[:rows]
-
-
 @dataclass(frozen=True)
 class Library:
     #: The address of the stream that it is using on an array's GPU. Without it, a call waits.
@@ -26,8 +22,9 @@ class Library:
     empty: Callable[[Any, list[int], str], Any] | None = None
     #: One of its arrays over memory that Kiln allocated.
     adopt: Callable[[Any, Any], Any] = by_namespace
-    #: The result that the caller gets, from an array of `empty` and how many of its rows count.
-    deliver: Callable[[Any, int | None], Any] = first_rows
+    #: The caller's result, from an array of `empty` and how many of its rows count, if not all.
+    #: Without it, those rows are the result.
+    deliver: Callable[[Any, int | None], Any] | None = None
     #: Whether its arrays may be written once they have been made.
     mutable: bool = False
     #: Whether it computes on the host, even in managed memory.
@@ -71,7 +68,7 @@ def jax_deliver(array: Any, rows: int | None) -> Any:
     jax = sys.modules["jax"]
     narrow = jax.dtypes.canonicalize_dtype(array.dtype)
     with jax_in_64_bits(), jax.ensure_compile_time_eval():
-        whole = first_rows(array, rows)
+        whole = array if rows is None else array[:rows]
         result = whole.astype(narrow)
         if narrow == whole.dtype or jax.numpy.array_equal(result, whole, equal_nan=True):
             return result

@@ -9,19 +9,9 @@ namespace kiln::test {
 
 namespace fs = std::filesystem;
 
-Folder::Folder() {
-  std::string pattern = fs::temp_directory_path() / "kiln-test-XXXXXX";
-  path_ = ::mkdtemp(pattern.data());
-}
-
-Folder::~Folder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
-
 std::vector<fs::path> Folder::files(std::string_view ending) const {
   std::vector<fs::path> found;
-  for (const auto& entry : fs::recursive_directory_iterator(path_)) {
+  for (const auto& entry : fs::recursive_directory_iterator(path())) {
     if (entry.is_regular_file() && entry.path().string().ends_with(ending)) found.push_back(entry);
   }
   return found;

@@ -11,25 +11,18 @@
 #include <string>
 #include <vector>
 
+#include "runtime/backends/workshop.h"
+
 namespace kiln::test {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
 
 /// An empty folder, gone at the end.
-class Folder {
+class Folder : public Workshop {
  public:
-  Folder();
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder();
-
-  const std::filesystem::path& path() const { return path_; }
   /// The files at any depth whose names end so.
   std::vector<std::filesystem::path> files(std::string_view ending = "") const;
-
- private:
-  std::filesystem::path path_;
 };
 
 /// An environment variable with another value for a while. Null unsets it.

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "runtime/backends/dialect.h"
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
 
@@ -40,6 +41,9 @@ std::vector<Header> headers_for(const Source& source) {
   std::vector<Header> headers(kernel_templates().begin(), kernel_templates().end());
   for (const auto& [name, text] : source.headers)
     headers.push_back({name, without_byte_order_mark(text)});
+  for (const DialectHeader& header : dialect_headers()) {
+    if (!source.headers.contains(header.name)) headers.push_back({header.name, header.text});
+  }
   return headers;
 }
 

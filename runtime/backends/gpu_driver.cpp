@@ -179,7 +179,7 @@ NativeFunction GpuDriver::function(NativeModule module, const std::string& symbo
 void GpuDriver::launch_with(NativeFunction function, const Geometry& geometry, NativeStream stream,
                             void** pointers, void** list) {
   const Scope scope(*this);
-  const auto& [grid, block, shared_bytes] = geometry;
+  const auto& [grid, block, shared_bytes, cooperative] = geometry;
   check(api_.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
                     stream, pointers, list),
         "a launch");

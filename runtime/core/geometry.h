@@ -10,6 +10,8 @@ struct Geometry {
   std::array<std::uint32_t, 3> grid{1, 1, 1};
   std::array<std::uint32_t, 3> block{1, 1, 1};
   std::uint32_t shared_bytes = 0;
+  /// Whether all the blocks run at once, so that they can wait for each other.
+  bool cooperative = false;
 };
 
 /// Where one of a kernel's arguments goes, in the buffer that a launch passes.

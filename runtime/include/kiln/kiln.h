@@ -2,6 +2,7 @@
 #pragma once
 
 #include <kiln/cache.h>
+#include <kiln/define.h>
 #include <kiln/dtype.h>
 #include <kiln/error.h>
 #include <kiln/graph.h>

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -27,10 +28,14 @@ struct Source {
   std::string source{};
   /// The kernels to make callable, as C++ spells them: `"saxpy<float, 4>"`.
   std::vector<std::string> kernels{};
-  /// What `#include` can find, from name to text. No folder is searched.
+  /// What `#include` finds first, from name to text.
   std::map<std::string, std::string> headers{};
-  /// Passed to the compiler as they are, one argument each: `"-DTILE=32"`.
+  /// One argument each, as in `"-DTILE=32"`. The usual ones are put into each compiler's words.
   std::vector<std::string> options{};
+  /// A file to read in place of `source`. A quoted include is found beside the file that names it.
+  std::filesystem::path file{};
+  /// Where to look for other headers, in order.
+  std::vector<std::filesystem::path> include_dirs{};
 };
 
 struct Dim3 {

@@ -14,6 +14,7 @@
 #include "runtime/backends/faults.h"
 #include "runtime/backends/memory.h"
 #include "runtime/backends/native.h"
+#include "runtime/backends/variables.h"
 #include "runtime/core/geometry.h"
 #include "runtime/core/log.h"
 #include "runtime/core/tensor_map.h"
@@ -73,6 +74,10 @@ class Driver {
   /// Any of the module's kernels that are in flight still finish.
   virtual void unload(NativeModule module) noexcept = 0;
   virtual NativeFunction function(NativeModule module, const std::string& symbol) = 0;
+  virtual void* variable(NativeModule module, const VariableSymbol& variable) = 0;
+  virtual Resources resources(NativeFunction function) = 0;
+  /// For the geometry's block and shared memory.
+  virtual Occupancy occupancy(NativeFunction function, const Geometry& geometry) = 0;
   /// Lets the function have all of the target's shared memory, where that needs asking for.
   virtual void allow_shared_memory(NativeFunction /*function*/) {}
   virtual void launch(NativeFunction function, const Geometry& geometry,

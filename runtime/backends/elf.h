@@ -1,10 +1,12 @@
-// The little of ELF that it takes to read what a compiler has just produced.
+// The little of ELF that it takes to read what a compiler has produced.
 #pragma once
 
 #include <elf.h>
 
+#include <cstdint>
 #include <cstring>
 #include <string_view>
+#include <vector>
 
 #include "runtime/core/error.h"
 
@@ -20,19 +22,20 @@ T read(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
-inline std::string_view section(std::string_view file, std::string_view name) {
-  const auto header = read<Elf64_Ehdr>(file, 0);
-  const auto entry = [&](std::size_t index) {
-    return read<Elf64_Shdr>(file, header.e_shoff + index * header.e_shentsize);
-  };
-  const std::string_view names = file.substr(entry(header.e_shstrndx).sh_offset);
-  for (std::size_t index = 0; index < header.e_shnum; ++index) {
-    const Elf64_Shdr candidate = entry(index);
-    const std::string_view rest = names.substr(candidate.sh_name);
-    if (rest.substr(0, rest.find('\0')) == name)
-      return file.substr(candidate.sh_offset, candidate.sh_size);
-  }
-  fail(ErrorKind::internal, "the compiler's output has no section {}", name);
-}
+std::string_view section(std::string_view file, std::string_view name);
+
+/// Its views are of the file.
+struct Symbol {
+  std::string_view name;
+  std::string_view section;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  bool is_local = false;
+  /// Empty for one that starts as zeros.
+  std::string_view contents;
+};
+
+/// The variables and constants that the file defines.
+std::vector<Symbol> data_symbols(std::string_view file);
 
 }  // namespace kiln::elf

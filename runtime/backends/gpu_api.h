@@ -31,6 +31,10 @@ constexpr int capture_mode_relaxed = 2;
 constexpr int capture_active = 1;
 constexpr unsigned user_object_unsynchronized = 1;
 constexpr unsigned user_object_moved = 1;
+constexpr int function_max_threads = 0;
+constexpr int function_static_shared = 1;
+constexpr int function_local_bytes = 3;
+constexpr int function_registers = 4;
 
 /// X(our name, CUDA's, HIP's, parameter types...). Each returns a status, 0 for success.
 #define KILN_GPU_FUNCTIONS(X)                                                                    \
@@ -72,13 +76,22 @@ constexpr unsigned user_object_moved = 1;
   X(module_unload, cuModuleUnload, hipModuleUnload, NativeModule)                                \
   X(module_function, cuModuleGetFunction, hipModuleGetFunction, NativeFunction*, NativeModule,   \
     const char*)                                                                                 \
+  X(function_attribute, cuFuncGetAttribute, hipFuncGetAttribute, int*, int, NativeFunction)      \
   X(launch, cuLaunchKernel, hipModuleLaunchKernel, NativeFunction, unsigned, unsigned, unsigned, \
     unsigned, unsigned, unsigned, unsigned, NativeStream, void**, void**)
+
+/// The same, for what only users' kernels need. A driver that lacks one still runs all the rest.
+#define KILN_OPTIONAL_GPU_FUNCTIONS(X)                                                             \
+  X(module_variable, cuModuleGetGlobal_v2, hipModuleGetGlobal, void**, std::size_t*, NativeModule, \
+    const char*)                                                                                   \
+  X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor,                                        \
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, int*, NativeFunction, int, std::size_t)
 
 struct GpuApi {
 #define KILN_DECLARE(name, cuda, hip, ...) \
   int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   KILN_GPU_FUNCTIONS(KILN_DECLARE)
+  KILN_OPTIONAL_GPU_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
 };
 

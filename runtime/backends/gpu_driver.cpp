@@ -15,6 +15,10 @@ void GpuDriver::report(int status, std::string_view doing) const {
   fail(ErrorKind::device, "{} failed on {}: {}", doing, info().id, cause);
 }
 
+void GpuDriver::report_lack(std::string_view purpose) const {
+  fail(ErrorKind::unavailable, "the driver of {} is too old for {}", info().id, purpose);
+}
+
 void GpuDriver::initialise(std::string_view vendor, int ordinal) {
   check(api_.init(0), fmt::format("starting the {} driver", vendor));
   int count = 0;
@@ -176,10 +180,46 @@ NativeFunction GpuDriver::function(NativeModule module, const std::string& symbo
   return function;
 }
 
+void* GpuDriver::variable(NativeModule module, const VariableSymbol& variable) {
+  const RelaxedScope scope(*this);  // A module that is loaded lazily gets its memory now.
+  void* address = nullptr;
+  std::size_t bytes = 0;
+  check(require(api_.module_variable, "a module's variables")(&address, &bytes, module,
+                                                              variable.symbol.c_str()),
+        fmt::format("finding the variable {} in its module", variable.name));
+  return address;
+}
+
+int GpuDriver::attribute_of(NativeFunction function, int attribute) const {
+  int value = 0;
+  check(api_.function_attribute(&value, attribute, function), "querying a kernel");
+  return value;
+}
+
+Resources GpuDriver::resources(NativeFunction function) {
+  const Scope scope(*this);
+  const auto bytes = [&](int attribute) {
+    return static_cast<std::size_t>(attribute_of(function, attribute));
+  };
+  return {.registers = attribute_of(function, function_registers),
+          .static_shared_bytes = bytes(function_static_shared),
+          .local_bytes = bytes(function_local_bytes),
+          .max_threads = attribute_of(function, function_max_threads)};
+}
+
+Occupancy GpuDriver::occupancy(NativeFunction function, const Geometry& geometry) {
+  const Scope scope(*this);
+  int blocks = 0;
+  check(require(api_.occupancy, "a kernel's occupancy")(
+            &blocks, function, static_cast<int>(volume(geometry.block)), geometry.shared_bytes),
+        "finding a kernel's occupancy");
+  return {blocks, std::int64_t{blocks} * multiprocessors_};
+}
+
 void GpuDriver::launch_with(NativeFunction function, const Geometry& geometry, NativeStream stream,
                             void** pointers, void** list) {
   const Scope scope(*this);
-  const auto& [grid, block, shared_bytes, cooperative] = geometry;
+  const auto& [grid, block, shared_bytes, cooperative, cluster] = geometry;
   check(api_.launch(function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
                     stream, pointers, list),
         "a launch");

@@ -1,6 +1,7 @@
 // What the CUDA and HIP drivers share.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,11 +10,25 @@
 #include "runtime/backends/driver.h"
 #include "runtime/backends/gpu_api.h"
 #include "runtime/backends/gpu_pool.h"
+#include "runtime/core/limits.h"
 
 namespace kiln {
 
-/// A vendor's driver fills `api_`, then calls initialise() and start(). Its destructor calls
-/// stop().
+/// The address of each argument, which is one of the two forms that the vendors' launches take.
+class ArgumentPointers {
+ public:
+  ArgumentPointers(std::span<const std::byte> arguments, std::span<const Parameter> parameters) {
+    for (std::size_t i = 0; i < parameters.size(); ++i)
+      pointers_[i] = const_cast<std::byte*>(arguments.data() + parameters[i].offset);
+  }
+  void** data() { return pointers_.data(); }
+
+ private:
+  std::array<void*, limits::argument_bytes> pointers_;
+};
+
+/// A vendor's driver fills `api_`, calls initialise(), counts its multiprocessors and calls
+/// start(). Its destructor calls stop().
 class GpuDriver : public Driver {
  public:
   void copy(void* to, const void* from, std::size_t bytes, NativeStream stream) final;
@@ -31,6 +46,9 @@ class GpuDriver : public Driver {
   NativeModule load(std::string_view code) final;
   void unload(NativeModule module) noexcept final;
   NativeFunction function(NativeModule module, const std::string& symbol) final;
+  void* variable(NativeModule module, const VariableSymbol& variable) final;
+  Resources resources(NativeFunction function) final;
+  Occupancy occupancy(NativeFunction function, const Geometry& geometry) final;
 
  protected:
   /// Makes the device current on this thread, and then puts back any other that the program chose.
@@ -76,6 +94,13 @@ class GpuDriver : public Driver {
   void check(int status, std::string_view doing) const {
     if (status != 0) report(status, doing);
   }
+  /// One of the calls that a driver may lack.
+  template <class Call>
+  Call* require(Call* call, std::string_view purpose) const {
+    if (call == nullptr) report_lack(purpose);
+    return call;
+  }
+  int attribute_of(NativeFunction function, int attribute) const;
 
   /// Returns what leave() needs, if there is anything to put back.
   virtual std::optional<std::uintptr_t> enter() noexcept = 0;
@@ -84,8 +109,11 @@ class GpuDriver : public Driver {
   virtual const char* status_name(int status) const = 0;
 
   GpuApi api_;
+  /// The card's own count, where the target has a typical one.
+  int multiprocessors_ = 0;
 
  private:
+  [[noreturn]] void report_lack(std::string_view purpose) const;
   [[noreturn]] void report(int status, std::string_view doing) const;
 
   std::unique_ptr<GpuPool> pool_;

@@ -150,8 +150,10 @@ Library::Library(fs::path path) : path_(std::move(path)), handle_(loader::open(p
     fail(ErrorKind::unavailable, "cannot load {}: {}", path_.string(), ::dlerror());
 }
 
+void* Library::find_symbol(const char* name) const { return ::dlsym(handle_, name); }
+
 void* Library::symbol(const char* name) const {
-  void* address = ::dlsym(handle_, name);
+  void* address = find_symbol(name);
   if (address == nullptr) {
     fail(ErrorKind::unavailable, "{} has no {}; it is too old, or the wrong library",
          path_.string(), name);

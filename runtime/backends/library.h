@@ -54,7 +54,14 @@ class Library {
     pointer = reinterpret_cast<Function*>(symbol(name));
   }
 
+  /// Leaves the pointer null if the library is too old to have the function.
+  template <class Function>
+  void bind_if_present(Function*& pointer, const char* name) const {
+    pointer = reinterpret_cast<Function*>(find_symbol(name));
+  }
+
  private:
+  void* find_symbol(const char* name) const;
   void* symbol(const char* name) const;
 
   std::filesystem::path path_;

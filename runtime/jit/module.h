@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "runtime/backends/compiler.h"
 #include "runtime/backends/driver.h"
@@ -12,7 +13,8 @@
 namespace kiln::detail {
 
 struct FunctionState {
-  FunctionState(Driver& driver, NativeModule module, KernelSymbol kernel);
+  FunctionState(Driver& driver, NativeModule module, KernelSymbol kernel,
+                std::vector<ParameterType> types);
 
   /// The driver's handle, once it may have the shared memory that a launch needs.
   NativeFunction ready_for(const Geometry& geometry) const {
@@ -30,6 +32,8 @@ struct FunctionState {
 
   Driver& driver;
   KernelSymbol kernel;
+  /// One for each of the kernel's parameters.
+  std::vector<ParameterType> types;
   NativeFunction native;
   mutable std::atomic<bool> shared_memory_allowed = false;
 };
@@ -37,9 +41,11 @@ struct FunctionState {
 struct ModuleState {
   ModuleState(const std::shared_ptr<Driver>& driver, Binary binary);
 
+  std::shared_ptr<Driver> driver;
   /// Its deleter unloads it, and keeps the driver alive until then.
   std::shared_ptr<OpaqueModule> native;
   std::deque<FunctionState> functions;
+  std::vector<VariableSymbol> variables;
 };
 
 }  // namespace kiln::detail

@@ -78,6 +78,11 @@ const Architecture* find_architecture(std::string_view name) {
   return found != std::end(architectures) ? found : nullptr;
 }
 
+/// From sm_90 on.
+bool has_clusters(std::string_view name) {
+  return name.starts_with("sm_9") || name.starts_with("sm_1");
+}
+
 /// Limits that any card meets, and a count from the middle of the table.
 Architecture unlisted_architecture(std::string_view name, Backend backend) {
   const bool from_sm_80 = backend == Backend::cuda && !name.starts_with("sm_7");
@@ -117,6 +122,7 @@ Target Target::of_device(std::string_view architecture) {
           .threads_per_multiprocessor = row.threads,
           .registers_per_multiprocessor = row.register_kibibytes * 1024 / 4,
           .l2_bytes = row.l2_mebibytes << 20,
+          .cluster_blocks = has_clusters(name) ? 8 : 1,
           .matrix = row.matrix,
           .rates = row.rates};
 }

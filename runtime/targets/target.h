@@ -56,6 +56,8 @@ struct Target {
   std::int64_t registers_per_multiprocessor = 0;
   /// Of the same typical card.
   std::int64_t l2_bytes = 0;
+  /// The most blocks of a cluster, on every card of the architecture. 1 where it has no clusters.
+  std::int64_t cluster_blocks = 1;
   MatrixInstructions matrix;
   Rates rates;
 

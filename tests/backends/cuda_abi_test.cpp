@@ -33,7 +33,7 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_GE(alignof(cuda::EncodedMap), alignof(CUtensorMap));
   EXPECT_EQ(cuda::device_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(cuda::device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  EXPECT_EQ(cuda::function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  EXPECT_EQ(function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   EXPECT_EQ(cuda::function_max_dynamic_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_EQ(host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP);

@@ -54,6 +54,9 @@ int hipDeviceGetName(char* name, int size, int) { return std::strncpy(name, "Fak
 int hipGetDevicePropertiesR0600(char* properties, int) {
   return std::strncpy(properties + 1160, "gfx942:sramecc+:xnack-", 256), 0;
 }
+int hipDeviceGetAttribute(int* value, int attribute, int) {
+  return *value = 304, attribute == 63 ? 0 : 1;
+}
 const char* hipGetErrorName(int) { return "hipErrorInvalidValue"; }
 
 int hipMemPoolCreate(void** pool, const void*) { return make(pool); }
@@ -108,6 +111,10 @@ int hipModuleUnload(Module* module) { return delete module, --fake_hip_record()-
 int hipModuleGetFunction(Function** function, Module* module, const char* symbol) {
   *function = &module->functions.emplace_back(Function{module, symbol});
   return 0;
+}
+
+int hipFuncGetAttribute(int* value, int attribute, const Function*) {
+  return *value = 100 + attribute, 0;
 }
 
 int hipModuleLaunchKernel(const Function* function, unsigned grid_x, unsigned grid_y,

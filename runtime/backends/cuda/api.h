@@ -11,8 +11,9 @@ using Context = struct OpaqueContext*;
 constexpr int device_multiprocessors = 16;
 constexpr int device_major = 75;
 constexpr int device_minor = 76;
-constexpr int function_static_shared = 1;
 constexpr int function_max_dynamic_shared = 8;
+constexpr int launch_cooperative = 2;
+constexpr int launch_cluster = 4;
 constexpr int map_of_16_bits = 1;
 constexpr int map_swizzle_128 = 3;
 constexpr int map_promotion_256 = 3;
@@ -20,6 +21,22 @@ constexpr int map_promotion_256 = 3;
 /// CUtensorMap.
 struct alignas(128) EncodedMap {
   std::array<std::uint64_t, 16> opaque;
+};
+
+/// CUlaunchAttribute.
+struct LaunchAttribute {
+  int id = 0;
+  alignas(8) std::array<std::uint32_t, 16> value{};
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<std::uint32_t, 3> grid;
+  std::array<std::uint32_t, 3> block;
+  std::uint32_t shared_bytes;
+  NativeStream stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 /// X(our name, NVIDIA's, parameter types...). Each returns a status, 0 for success.
@@ -34,8 +51,11 @@ struct alignas(128) EncodedMap {
   X(encode_map, cuTensorMapEncodeTiled, EncodedMap*, int, std::uint32_t, void*,                  \
     const std::uint64_t*, const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, \
     int, int, int)                                                                               \
-  X(function_attribute, cuFuncGetAttribute, int*, int, NativeFunction)                           \
   X(set_function_attribute, cuFuncSetAttribute, NativeFunction, int, int)
+
+/// Those that a driver may lack.
+#define KILN_OPTIONAL_CUDA_FUNCTIONS(X) \
+  X(launch_configured, cuLaunchKernelEx, const LaunchConfig*, NativeFunction, void**, void**)
 
 #define KILN_NVRTC_FUNCTIONS(X)                             \
   X(version, nvrtcVersion, int*, int*)                      \
@@ -48,6 +68,7 @@ struct alignas(128) EncodedMap {
   int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
 struct DriverApi {
   KILN_CUDA_FUNCTIONS(KILN_DECLARE)
+  KILN_OPTIONAL_CUDA_FUNCTIONS(KILN_DECLARE)
 };
 struct CompilerApi {
   KILN_NVRTC_FUNCTIONS(KILN_DECLARE)

@@ -2,7 +2,6 @@
 #include "runtime/backends/cuda/api.h"
 #include "runtime/backends/cuda/libraries.h"
 #include "runtime/core/error.h"
-#include "runtime/core/limits.h"
 
 namespace kiln::cuda {
 namespace {
@@ -16,6 +15,12 @@ class CudaDriver final : public GpuDriver {
 #undef KILN_BIND
 #define KILN_BIND(name, symbol, ...) library.bind(cuda_.name, #symbol);
     KILN_CUDA_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind_if_present(api_.name, #symbol);
+    KILN_OPTIONAL_GPU_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind_if_present(cuda_.name, #symbol);
+    KILN_OPTIONAL_CUDA_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
 
     initialise("cuda", ordinal);
@@ -37,8 +42,7 @@ class CudaDriver final : public GpuDriver {
 
   void allow_shared_memory(NativeFunction function) override {
     const Scope scope(*this);
-    int used = 0;
-    check(cuda_.function_attribute(&used, function_static_shared, function), "querying a kernel");
+    const int used = attribute_of(function, function_static_shared);
     const int left = static_cast<int>(target().shared_bytes) - used;
     check(cuda_.set_function_attribute(function, function_max_dynamic_shared, left),
           "allowing shared memory");
@@ -49,10 +53,12 @@ class CudaDriver final : public GpuDriver {
   void launch(NativeFunction function, const Geometry& geometry,
               std::span<const std::byte> arguments, std::span<const Parameter> parameters,
               NativeStream stream) override {
-    std::array<void*, limits::argument_bytes> pointers;
-    for (std::size_t i = 0; i < parameters.size(); ++i)
-      pointers[i] = const_cast<std::byte*>(arguments.data() + parameters[i].offset);
-    launch_with(function, geometry, stream, pointers.data(), nullptr);
+    ArgumentPointers pointers(arguments, parameters);
+    if (geometry.cooperative || volume(geometry.cluster) > 1) {
+      launch_with_attributes(function, geometry, stream, pointers.data());
+    } else {
+      launch_with(function, geometry, stream, pointers.data(), nullptr);
+    }
   }
 
   void launch_persistent(NativeFunction function, Geometry geometry,
@@ -75,6 +81,21 @@ class CudaDriver final : public GpuDriver {
   }
 
  private:
+  void launch_with_attributes(NativeFunction function, const Geometry& geometry,
+                              NativeStream stream, void** pointers) {
+    const Scope scope(*this);
+    const auto& [grid, block, shared_bytes, cooperative, cluster] = geometry;
+    std::array<LaunchAttribute, 2> attributes;
+    unsigned count = 0;
+    if (cooperative) attributes[count++] = {launch_cooperative, {1}};
+    if (volume(cluster) > 1)
+      attributes[count++] = {launch_cluster, {cluster[0], cluster[1], cluster[2]}};
+    const LaunchConfig config{grid, block, shared_bytes, stream, attributes.data(), count};
+    check(require(cuda_.launch_configured, "cooperative and cluster launches")(&config, function,
+                                                                               pointers, nullptr),
+          "a launch");
+  }
+
   std::optional<std::uintptr_t> enter() noexcept override {
     Context current = nullptr;
     cuda_.current_context(&current);
@@ -102,7 +123,6 @@ class CudaDriver final : public GpuDriver {
   DriverApi cuda_;
   int device_;
   Context context_ = nullptr;
-  int multiprocessors_ = 0;
 };
 
 }  // namespace

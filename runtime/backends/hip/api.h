@@ -7,6 +7,7 @@
 namespace kiln::hip {
 
 constexpr int copy_by_address = 4;  // hipMemcpyDefault
+constexpr int device_multiprocessors = 63;
 constexpr std::uintptr_t launch_buffer_pointer = 1;
 constexpr std::uintptr_t launch_buffer_size = 2;
 constexpr std::uintptr_t launch_list_end = 3;
@@ -19,15 +20,22 @@ struct alignas(8) DeviceProperties {
 };
 
 /// X(our name, HIP's, parameter types...). Each returns a status, 0 for success.
-#define KILN_HIP_FUNCTIONS(X)           \
-  X(current_device, hipGetDevice, int*) \
-  X(set_device, hipSetDevice, int)      \
+#define KILN_HIP_FUNCTIONS(X)                                \
+  X(current_device, hipGetDevice, int*)                      \
+  X(set_device, hipSetDevice, int)                           \
+  X(device_attribute, hipDeviceGetAttribute, int*, int, int) \
   X(copy, hipMemcpyAsync, void*, const void*, std::size_t, int, NativeStream)
+
+/// Those that a driver may lack.
+#define KILN_OPTIONAL_HIP_FUNCTIONS(X)                                                        \
+  X(launch_cooperative, hipModuleLaunchCooperativeKernel, NativeFunction, unsigned, unsigned, \
+    unsigned, unsigned, unsigned, unsigned, unsigned, NativeStream, void**)
 
 struct DriverApi {
 #define KILN_DECLARE(name, symbol, ...) \
   int (*name)(__VA_ARGS__) = nullptr;  // NOLINT(bugprone-macro-parentheses)
   KILN_HIP_FUNCTIONS(KILN_DECLARE)
+  KILN_OPTIONAL_HIP_FUNCTIONS(KILN_DECLARE)
 #undef KILN_DECLARE
   int (*properties)(DeviceProperties*, int) = nullptr;
   const char* (*error_name)(int) = nullptr;

@@ -21,20 +21,33 @@ class HipDriver final : public GpuDriver {
 #define KILN_BIND(name, symbol, ...) library.bind(hip_.name, #symbol);
     KILN_HIP_FUNCTIONS(KILN_BIND)
 #undef KILN_BIND
+#define KILN_BIND(name, cuda, symbol, ...) library.bind_if_present(api_.name, #symbol);
+    KILN_OPTIONAL_GPU_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
+#define KILN_BIND(name, symbol, ...) library.bind_if_present(hip_.name, #symbol);
+    KILN_OPTIONAL_HIP_FUNCTIONS(KILN_BIND)
+#undef KILN_BIND
     library.bind(hip_.properties, "hipGetDevicePropertiesR0600");
     library.bind(hip_.error_name, "hipGetErrorName");
 
     initialise("hip", ordinal);
     DeviceProperties properties{};
     check(hip_.properties(&properties, ordinal), "reading the architecture");
+    check(hip_.device_attribute(&multiprocessors_, device_multiprocessors, ordinal),
+          "counting the multiprocessors");
     start("hip", ordinal, properties.architecture.data());
   }
 
   ~HipDriver() override { stop(); }
 
   void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, std::span<const Parameter> /*parameters*/,
+              std::span<const std::byte> arguments, std::span<const Parameter> parameters,
               NativeStream stream) override {
+    if (geometry.cooperative) {
+      launch_cooperative(function, geometry, stream,
+                         ArgumentPointers(arguments, parameters).data());
+      return;
+    }
     std::size_t size = arguments.size();
     // The list mixes pointers with small tags.
     std::array<void*, 5> list = {reinterpret_cast<void*>(launch_buffer_pointer),
@@ -45,6 +58,16 @@ class HipDriver final : public GpuDriver {
   }
 
  private:
+  void launch_cooperative(NativeFunction function, const Geometry& geometry, NativeStream stream,
+                          void** pointers) {
+    const Scope scope(*this);
+    const auto& [grid, block, shared_bytes, cooperative, cluster] = geometry;
+    check(require(hip_.launch_cooperative, "cooperative launches")(
+              function, grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes,
+              stream, pointers),
+          "a launch");
+  }
+
   std::optional<std::uintptr_t> enter() noexcept override {
     int current = 0;
     hip_.current_device(&current);

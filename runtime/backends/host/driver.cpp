@@ -1,6 +1,7 @@
 // The CPU as a device. Work runs when it is queued, so streams have nothing to order.
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/host/block_runner.h"
 #include "runtime/core/error.h"
+#include "runtime/targets/launch_limits.h"
 
 namespace kiln::host {
 namespace {
@@ -25,6 +27,8 @@ using Clock = std::chrono::steady_clock;
 constexpr std::uint64_t lanes_per_thread = 8192;
 /// Each may map 1,024 stacks, and Linux allows a process 65,530 mappings.
 constexpr std::uint64_t most_threads = 16;
+/// Each block of a cooperative launch has a thread of its own.
+constexpr std::uint64_t most_resident_blocks = 32;
 
 /// A path to an open file that no loaded library has had. The loader takes a path that it has seen
 /// for the library that it loaded from there, and descriptors are reused; so the file's inode
@@ -93,6 +97,25 @@ class HostDriver final : public Driver {
     void* entry = ::dlsym(module, symbol.c_str());
     if (entry == nullptr) fail(ErrorKind::device, "a host module has no {}", symbol);
     return static_cast<NativeFunction>(entry);
+  }
+
+  // Variables are hidden from dlsym, so that each module has its own.
+  void* variable(NativeModule module, const VariableSymbol& variable) override {
+    link_map* loaded = nullptr;
+    if (::dlinfo(module, RTLD_DI_LINKMAP, &loaded) != 0)
+      fail(ErrorKind::device, "finding a host module's variables failed: {}", ::dlerror());
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<void*>(loaded->l_addr + variable.offset);
+  }
+
+  Resources resources(NativeFunction /*function*/) override {
+    return {.max_threads = most_block_threads};
+  }
+
+  Occupancy occupancy(NativeFunction /*function*/, const Geometry& geometry) override {
+    const std::uint64_t stacks = most_threads * most_block_threads;
+    return {1, static_cast<std::int64_t>(
+                   std::min(most_resident_blocks, stacks / volume(geometry.block)))};
   }
 
   void launch(NativeFunction function, const Geometry& geometry,

@@ -1,0 +1,111 @@
+// What each compiler leaves in a binary about a user's kernels and variables. No device is needed.
+
+#include "runtime/backends/signature.h"
+
+#include <bit>
+#include <cmath>
+
+#include "runtime/backends/variables.h"
+#include "runtime/core/options.h"
+#include "runtime/core/text.h"
+#include "runtime/jit/binary_store.h"
+#include "tests/support/support.h"
+
+namespace kiln::test {
+namespace {
+
+class Reflection : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    const bool is_required =
+        environment("KILN_TEST_COMPILERS").find(name_of(target().backend)) != std::string::npos;
+    if (!is_required && error_of([] { find_compiler(target().backend); }) != "no error")
+      GTEST_SKIP() << "its compiler is not installed";
+  }
+
+  static Target target() { return Target::parse(GetParam()); }
+
+  static Binary compile(const Source& source) {
+    const Options options = resolve(options_for("host"));
+    const Log log(options);
+    return BinaryStore(options, log).obtain(source, target()).binary;
+  }
+
+  static std::string types_of(const Binary& binary, std::size_t kernel) {
+    std::vector<std::string> names;
+    for (const ParameterType& type : parameter_types(binary, kernel)) {
+      names.push_back(type.is_pointer ? "pointer"
+                      : type.dtype    ? std::string(name_of(*type.dtype))
+                                      : fmt::format("{}B", type.size));
+    }
+    return join(names, " ");
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Reflection, testing::Values("host", "sm_90", "gfx942"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(Reflection, TellsEveryKindOfParameter) {
+  const Binary binary = compile({.source = R"(
+#include <kiln/platform.h>
+enum class Small : unsigned char { one };
+struct Pair { int a, b; };
+extern "C" __global__ void integers(bool, signed char, short, const int, long long, Small,
+                                    unsigned short, unsigned, unsigned long) {}
+template <class T>
+__global__ void others(T, double, kiln::f16, kiln::bf16, const T* __restrict__, Pair) {}
+__global__ void none() {})",
+                                 .kernels = {"integers", "others<float>", "none"}});
+  EXPECT_EQ(types_of(binary, 0), "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64");
+  EXPECT_EQ(types_of(binary, 1), "float32 float64 float16 bfloat16 pointer 8B");
+  EXPECT_EQ(types_of(binary, 2), "");
+}
+
+TEST_P(Reflection, SurvivesTheSourcesMacros) {
+  const Binary binary =
+      compile({.source = "#define f16 short\n#define value 1\n#define double float\n"
+                         "__global__ void k(double, f16) {} // No newline.",
+               .kernels = {"k"}});
+  EXPECT_EQ(types_of(binary, 0), "float32 int16");
+}
+
+TEST_P(Reflection, ListsOnlyTheSourcesOwnVariables) {
+  const Binary binary = compile({.source = R"(
+__constant__ float f[5];
+namespace stats { __device__ int calls = 3; }
+__global__ void k(float* out) {
+  __shared__ float staged[32];
+  staged[threadIdx.x] = sinf(f[stats::calls++]);
+  __syncthreads();
+  *out = staged[1];
+})",
+                                 .kernels = {"k"}});
+  std::vector<std::string> found;
+  for (const VariableSymbol& variable : variables_of(binary.code, target().backend))
+    found.push_back(fmt::format("{} {}", variable.name, variable.bytes));
+  EXPECT_THAT(found, testing::UnorderedElementsAre("f 20", "stats::calls 4"));
+}
+
+ParameterType number_of(DType dtype) { return {.size = size_of(dtype), .dtype = dtype}; }
+
+TEST(NumberAsArgument, IsConvertedIfItFits) {
+  EXPECT_EQ(encode_argument(-2, number_of(DType::int16)), 0xfffeU);
+  EXPECT_EQ(encode_argument(3.0, number_of(DType::uint8)), 3U);
+  EXPECT_EQ(encode_argument(1, number_of(DType::boolean)), 1U);
+  EXPECT_EQ(encode_argument(2, number_of(DType::float32)), std::bit_cast<std::uint32_t>(2.0F));
+  EXPECT_EQ(encode_argument(-HUGE_VAL, number_of(DType::float16)), 0xfc00U);
+}
+
+TEST(NumberAsArgument, IsOtherwiseRefused) {
+  const auto refusal = [](Scalar number, const ParameterType& type) {
+    return error_of([&] { encode_argument(number, type); });
+  };
+  EXPECT_THAT(refusal(-1, number_of(DType::uint32)), HasSubstr("from 0 to 4294967295"));
+  EXPECT_THAT(refusal(2.5, number_of(DType::int32)), HasSubstr("whole numbers"));
+  EXPECT_THAT(refusal(2, number_of(DType::boolean)), HasSubstr("does not fit bool"));
+  EXPECT_THAT(refusal(1e5, number_of(DType::float16)), HasSubstr("would become infinite"));
+  EXPECT_THAT(refusal(0, {.size = 8, .is_pointer = true}), HasSubstr("takes a pointer"));
+  EXPECT_THAT(refusal(0, {.size = 4}), HasSubstr("4 bytes of a struct"));
+}
+
+}  // namespace
+}  // namespace kiln::test

@@ -7,6 +7,7 @@
 #include "runtime/engine/data_lengths.h"
 #include "runtime/engine/tensor.h"
 #include "runtime/user/source_check.h"
+#include "runtime/user/source_files.h"
 
 namespace kiln {
 namespace {
@@ -124,8 +125,9 @@ std::future<Plan> Runtime::prepare_async(std::string_view op, List<OperandSpec> 
 }
 
 Module Runtime::compile(const Source& source) const {
-  check_source(source);
-  return make_handle<Module>(state_of(*this).planner.compile(source));
+  const Source read = with_files_read(source);
+  check_source(read);
+  return make_handle<Module>(state_of(*this).planner.compile(read));
 }
 
 Tensor Runtime::empty(const TensorSpec& spec, const Stream& stream) const {

@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "runtime/backends/dialect.h"
+#include "runtime/backends/cuda/headers.h"
 #include "runtime/core/error.h"
 #include "runtime/core/text.h"
 
@@ -37,14 +37,9 @@ void KernelSymbol::append_parameter(std::uint64_t size, std::uint64_t alignment)
   parameters.push_back({(argument_bytes() + alignment - 1) / alignment * alignment, size});
 }
 
-std::vector<Header> headers_for(const Source& source) {
-  std::vector<Header> headers(kernel_templates().begin(), kernel_templates().end());
-  for (const auto& [name, text] : source.headers)
-    headers.push_back({name, without_byte_order_mark(text)});
-  for (const DialectHeader& header : dialect_headers()) {
-    if (!source.headers.contains(header.name)) headers.push_back({header.name, header.text});
-  }
-  return headers;
+void report_compile_error(std::string summary, std::string log, Backend backend) {
+  if (const auto advice = cuda::advice_on_headers(log, backend)) summary += ". " + *advice;
+  throw CompileError(summary, std::move(log));
 }
 
 std::unique_ptr<Compiler> find_compiler(Backend backend, const CompilerNeeds& needs) {

@@ -47,6 +47,9 @@ class Compiler {
   virtual std::string location() const = 0;
   /// Changes whenever the compiler does. It comes from the files, without loading them.
   virtual const std::string& identity() const = 0;
+  /// Changes with any of the compiler's own headers that the source may read. Empty if it reads
+  /// none.
+  virtual std::string headers_digest(const Source& /*source*/) const { return {}; }
   /// The environment under which another process finds this very compiler.
   virtual Variables variables() const = 0;
   virtual Binary compile(const Source& source, const Target& target) = 0;
@@ -67,8 +70,7 @@ std::unique_ptr<Compiler> find_compiler(Backend backend, const CompilerNeeds& ne
 std::span<const Header> kernel_templates();
 std::string_view kernel_templates_digest();
 
-/// Kiln's templates, then the source's own headers, without the byte-order marks that NVRTC
-/// refuses.
-std::vector<Header> headers_for(const Source& source);
+/// Throws a CompileError. If one of NVIDIA's headers is missing, it says why and what to do.
+[[noreturn]] void report_compile_error(std::string summary, std::string log, Backend backend);
 
 }  // namespace kiln

@@ -71,12 +71,7 @@ Paths chosen_files(const LibrarySearch& search) {
 Paths usual_files(const LibrarySearch& search) {
   Paths folders = loader::folders();
   for (const std::string& pattern : search.usual_roots) {
-    glob_t matches{};
-    if (::glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
-      // Backwards, so that the newest of several versions comes first.
-      for (std::size_t i = matches.gl_pathc; i-- > 0;) add_root(folders, matches.gl_pathv[i]);
-    }
-    ::globfree(&matches);
+    for (const fs::path& root : paths_matching(pattern)) add_root(folders, root);
   }
   return files_in(folders, search.file_names);
 }
@@ -89,17 +84,30 @@ Paths cached_files(const LibrarySearch& search) {
 
 }  // namespace
 
+Paths paths_matching(const std::string& pattern) {
+  Paths paths;
+  glob_t matches{};
+  if (::glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
+    for (std::size_t i = matches.gl_pathc; i-- > 0;) paths.emplace_back(matches.gl_pathv[i]);
+  }
+  ::globfree(&matches);
+  return paths;
+}
+
+Paths python_package_folders() {
+  Dl_info own{};
+  ::dladdr(reinterpret_cast<const void*>(&add_root), &own);
+  std::error_code unreadable;
+  return {fs::path(own.dli_fname).parent_path().parent_path(),
+          fs::read_symlink("/proc/self/exe", unreadable).parent_path().parent_path() /
+              "lib/python3*/site-packages"};
+}
+
 LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_variable,
                                    std::vector<std::string> file_names,
                                    std::string_view how_to_get) {
   std::vector<std::string> roots = {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda", "/usr"};
-  // Where Kiln itself is in a Python environment: as a package, or as the command.
-  Dl_info own{};
-  ::dladdr(reinterpret_cast<const void*>(&add_root), &own);
-  std::error_code unreadable;
-  roots.push_back(fs::path(own.dli_fname).parent_path().parent_path() / "nvidia/*");
-  roots.push_back(fs::read_symlink("/proc/self/exe", unreadable).parent_path().parent_path() /
-                  "lib/python3*/site-packages/nvidia/*");
+  for (const fs::path& packages : python_package_folders()) roots.push_back(packages / "nvidia/*");
   return {title,
           override_variable,
           std::move(file_names),
@@ -131,6 +139,16 @@ std::optional<fs::path> LibrarySearch::find_without_loading(const Filter& suits)
     if (is_overridden(*this)) break;
   }
   return std::nullopt;
+}
+
+Paths LibrarySearch::roots() const {
+  Paths roots;
+  for (const char* variable : root_variables) {
+    if (const std::string root = environment(variable); !root.empty()) roots.emplace_back(root);
+  }
+  for (const std::string& pattern : usual_roots)
+    std::ranges::move(paths_matching(pattern), std::back_inserter(roots));
+  return roots;
 }
 
 void LibrarySearch::report_missing() const {

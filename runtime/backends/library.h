@@ -35,9 +35,18 @@ struct LibrarySearch {
   std::optional<std::filesystem::path> find_without_loading(
       const Filter& suits = [](const auto& /*any*/) { return true; }) const;
 
+  /// The installations that its variables name, and then those in the usual places.
+  std::vector<std::filesystem::path> roots() const;
+
   /// Throws an error that lists where it looked.
   [[noreturn]] void report_missing() const;
 };
+
+/// For a shell pattern. They come last first, which puts the newest of several versions in front.
+std::vector<std::filesystem::path> paths_matching(const std::string& pattern);
+
+/// Patterns for site-packages, if Kiln is in a Python environment: as a package, or as the command.
+std::vector<std::filesystem::path> python_package_folders();
 
 /// A part of the CUDA toolkit, also as conda and pip install it.
 LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_variable,

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/backends/compiler.h"
+#include "runtime/backends/translation_unit.h"
 
 namespace kiln {
 
@@ -39,12 +39,12 @@ struct RtcApi {
 /// One compilation.
 class RtcProgram {
  public:
-  RtcProgram(const RtcApi& api, const Source& source);
+  RtcProgram(const RtcApi& api, const TranslationUnit& unit);
   RtcProgram(const RtcProgram&) = delete;
   RtcProgram& operator=(const RtcProgram&) = delete;
   ~RtcProgram() { api_.destroy(&program_); }
 
-  /// Compiles with these options, then the source's own. The kernels' parameters are left empty.
+  /// Compiles with these options, then the unit's own. The kernels' parameters are left empty.
   Binary compile(std::vector<std::string> options, const Target& target);
 
   /// One of the program's products, which the compilers give as a size and then as bytes.
@@ -55,7 +55,7 @@ class RtcProgram {
   void check(int status) const;
 
   const RtcApi& api_;
-  const Source& source_;
+  const TranslationUnit& unit_;
   NativeProgram program_ = nullptr;
 };
 

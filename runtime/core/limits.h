@@ -26,6 +26,8 @@ constexpr std::size_t lengths = 64;
 /// Of ranges of lengths. Each combination of their values is planned.
 constexpr std::int64_t length_combinations = std::int64_t{1} << 20;
 constexpr std::int64_t operators_over_lengths = std::int64_t{1} << 26;
+/// Of a user's source with all the files that it may include.
+constexpr std::size_t source_bytes = std::size_t{32} << 20;
 constexpr unsigned jobs = 1024;
 constexpr std::size_t operands = 1024;
 /// What every supported GPU takes as one kernel's parameters.

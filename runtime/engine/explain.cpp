@@ -19,14 +19,16 @@ using Json = nlohmann::ordered_json;
 /// Each costs a pass over both keys, and a source may differ in thousands of headers.
 constexpr std::size_t most_differences = 16;
 
-/// The labels of the fields that differ. A bundle's keys have no compiler, and match any.
+/// The labels of the fields that differ. A bundle's keys say nothing of the compiler, and match
+/// any.
 std::vector<std::string> differences(const cache::Key& ours, const cache::Key& theirs) {
   std::map<std::string_view, std::array<std::vector<std::string_view>, 2>> values;
   for (const auto& [label, value] : ours.fields()) values[label][0].push_back(value);
   for (const auto& [label, value] : theirs.fields()) values[label][1].push_back(value);
   std::vector<std::string> labels;
   for (const auto& [label, both] : values) {
-    if (both[0] != both[1] && (label != "compiler" || !both[1].empty())) labels.emplace_back(label);
+    const bool of_compiler = label == "compiler" || label == "installed headers";
+    if (both[0] != both[1] && (!of_compiler || !both[1].empty())) labels.emplace_back(label);
   }
   return labels;
 }

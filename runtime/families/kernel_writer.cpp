@@ -20,7 +20,7 @@ constexpr std::size_t words_in_name = 5;
 /// The compiler may not fuse a multiplication with an addition. It would choose differently once an
 /// extent is a constant, and the exact and dynamic kernels must give the same bits.
 std::vector<std::string> options_for(const Target& target) {
-  if (target.backend == Backend::cuda) return {"--fmad=false", "--minimal", "-default-device"};
+  if (target.backend == Backend::cuda) return {"--fmad=false", "--minimal"};
   return {"-ffp-contract=off", "-fno-strict-aliasing"};
 }
 

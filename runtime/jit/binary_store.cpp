@@ -78,8 +78,7 @@ const BinaryStore::Search& BinaryStore::search_for(const Target& target) {
 
 cache::Key BinaryStore::key_for(const Source& source, const Target& target) {
   const Compiler* compiler = compiler_for(target);
-  return compiler != nullptr ? full_key(portable_key(source, target), *compiler)
-                             : portable_key(source, target);
+  return compiler != nullptr ? full_key(source, target, *compiler) : portable_key(source, target);
 }
 
 std::optional<BinaryStore::Obtained> BinaryStore::decode(const std::optional<std::string>& value,
@@ -94,13 +93,15 @@ std::optional<BinaryStore::Obtained> BinaryStore::decode(const std::optional<std
 
 std::optional<BinaryStore::Obtained> BinaryStore::find(const Source& source, const Target& target,
                                                        Origin furthest) {
-  cache::Key portable = portable_key(source, target);
-  if (const auto entry = bundle_.entries.find(portable.bytes()); entry != bundle_.entries.end()) {
-    if (auto found = decode(entry->second, Origin::bundle)) return found;
+  if (!bundle_.entries.empty()) {
+    const auto entry = bundle_.entries.find(portable_key(source, target).bytes());
+    if (entry != bundle_.entries.end()) {
+      if (auto found = decode(entry->second, Origin::bundle)) return found;
+    }
   }
   const Compiler* compiler = compiler_for(target);
   if (compiler == nullptr) return std::nullopt;
-  const cache::Key key = full_key(std::move(portable), *compiler);
+  const cache::Key key = full_key(source, target, *compiler);
   if (auto found = decode(disk_ ? disk_->get(key) : std::nullopt, Origin::disk)) return found;
   if (furthest < Origin::remote || !has_remote(target)) return std::nullopt;
   const std::optional<std::string> value = remote_->get(key);

@@ -82,7 +82,7 @@ Binary do_job(std::string_view job, Compilers& compilers) {
   }
   const Target target = Target::of_device(key.value("target"));
   Compiler& compiler = compiler_named_by(variables, target.backend, compilers);
-  if (full_key(portable_key(source, target), compiler) != key) {
+  if (full_key(source, target, compiler) != key) {
     fail(ErrorKind::unavailable,
          "the worker is another version of Kiln, or has found another compiler");
   }
@@ -137,7 +137,7 @@ Binary CompileWorker::compile(const Compiler& compiler, const Source& source,
   cache::Key variables;
   for (const auto& [name, value] : compiler.variables()) variables.add(name, value);
   cache::Writer job;
-  job.text(full_key(portable_key(source, target), compiler).bytes()).text(variables.bytes());
+  job.text(full_key(source, target, compiler).bytes()).text(variables.bytes());
   for (const auto& [name, text] : source.headers) job.text(name).text(text);
   send_message(socket_, job.take());
 

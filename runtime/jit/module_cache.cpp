@@ -1,5 +1,6 @@
 #include "runtime/jit/module_cache.h"
 
+#include "runtime/backends/cuda/headers.h"
 #include "runtime/core/scope_exit.h"
 #include "runtime/jit/stored_form.h"
 
@@ -13,6 +14,14 @@ constexpr std::size_t modules_kept = 1024;
 
 ModuleCache::ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store)
     : driver_(std::move(driver)), store_(store), modules_(modules_kept) {}
+
+std::string ModuleCache::key_for(const Source& source) {
+  // The compiler stays the same for as long as we do. Its headers may not.
+  const Target& target = driver_->target();
+  const bool reads_installed =
+      target.backend == Backend::cuda && cuda::names_nvidias_header(source);
+  return (reads_installed ? store_.key_for(source, target) : portable_key(source, target)).bytes();
+}
 
 LoadedModule ModuleCache::loaded(const std::string& key) {
   const std::scoped_lock lock(mutex_);
@@ -29,14 +38,14 @@ LoadedModule ModuleCache::load(const std::string& key, Binary binary) {
 }
 
 LoadedModule ModuleCache::find(const Source& source, Origin furthest) {
-  const std::string key = portable_key(source, driver_->target()).bytes();
+  const std::string key = key_for(source);
   if (LoadedModule module = loaded(key)) return module;
   auto found = store_.find(source, driver_->target(), furthest);
   return found ? load(key, std::move(found->binary)) : nullptr;
 }
 
 ModuleCache::Obtained ModuleCache::obtain(const Source& source, CompileWorker* worker) {
-  const std::string key = portable_key(source, driver_->target()).bytes();
+  const std::string key = key_for(source);
   {
     std::unique_lock lock(mutex_);
     progress_.wait(lock, [&] { return !in_progress_.contains(key); });

@@ -31,6 +31,7 @@ class ModuleCache {
   Obtained obtain(const Source& source, CompileWorker* worker = nullptr);
 
  private:
+  std::string key_for(const Source& source);
   LoadedModule loaded(const std::string& key);
   LoadedModule load(const std::string& key, Binary binary);
 

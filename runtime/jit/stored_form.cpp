@@ -16,8 +16,11 @@ cache::Key portable_key(const Source& source, const Target& target) {
   return key.add("source", source.source);
 }
 
-cache::Key full_key(cache::Key portable, const Compiler& compiler) {
-  return portable.add("compiler", compiler.identity());
+cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler) {
+  cache::Key key = portable_key(source, target).add("compiler", compiler.identity());
+  if (const std::string digest = compiler.headers_digest(source); !digest.empty())
+    key.add("installed headers", digest);
+  return key;
 }
 
 std::string encode_binary(const Binary& binary) {

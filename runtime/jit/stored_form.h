@@ -12,7 +12,8 @@ namespace kiln {
 /// All that shapes a binary, but for the compiler that makes it.
 cache::Key portable_key(const Source& source, const Target& target);
 
-cache::Key full_key(cache::Key portable, const Compiler& compiler);
+/// With the compiler, and with the headers that come with it.
+cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler);
 
 ///     binary := code:text, kernel*
 ///     kernel := name:text, symbol:text, count:number, (offset:number, size:number){count}

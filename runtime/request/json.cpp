@@ -178,6 +178,17 @@ void Field::collect(Numbers& numbers, std::size_t depth, bool signed_zero) const
 
 std::string Field::dump() const { return value_->dump(); }
 
+std::vector<Field> items_of(const Field& object, std::string_view key, std::size_t most) {
+  const auto list = object.find(key);
+  return list ? list->items(most) : std::vector<Field>();
+}
+
+void append(nlohmann::ordered_json& object, std::string key, nlohmann::ordered_json value) {
+  if (object.is_null()) object = nlohmann::ordered_json::object();
+  object.get_ref<nlohmann::ordered_json::object_t&>().emplace_back(std::move(key),
+                                                                   std::move(value));
+}
+
 bool is_json(std::string_view text) {
   const std::optional<std::string> quoted = with_non_finite_quoted(text);
   return json::accept(quoted ? std::string_view(*quoted) : text, true);

@@ -82,6 +82,13 @@ class Field {
   std::string place_;
 };
 
+/// The items of the list with this key; none if it is absent.
+std::vector<Field> items_of(const Field& object, std::string_view key,
+                            std::size_t most = limits::list_items);
+
+/// For a key that is new. `object[key]` would first search all the others.
+void append(nlohmann::ordered_json& object, std::string key, nlohmann::ordered_json value);
+
 /// Whether the text is one whole JSON value.
 bool is_json(std::string_view text);
 /// Whether it has nothing but white space and comments.

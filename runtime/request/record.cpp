@@ -7,6 +7,7 @@
 #include "runtime/core/options.h"
 #include "runtime/core/scalar.h"
 #include "runtime/request/request.h"
+#include "runtime/request/source.h"
 #include "runtime/user/source_check.h"
 
 namespace kiln::request {
@@ -16,33 +17,10 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::int64_t format_version = 1;
 
-/// JSON strings are UTF-8. A source in another encoding is kept as a list of its bytes.
-Json write_text(const std::string& text) {
-  return Json::parse(json_text(text)) == text
-             ? Json(text)
-             : Json(std::vector<std::uint8_t>(text.begin(), text.end()));
-}
-
-std::string read_text(const Field& field) {
-  if (!field.is_array()) return field.text();
-  std::string text;
-  for (const Scalar& byte : field.numbers(false).values) {
-    text += static_cast<char>(
-        at_place(field.place(), [&] { return encode_checked(byte, DType::uint8); }));
-  }
-  return text;
-}
-
-Source read_source(const Field& root) {
-  root.allow_keys({"id", "source", "kernels", "headers", "options"});
-  Source source{.source = read_text(root.at("source"))};
+Source read_module(const Field& root, const std::filesystem::path& folder) {
+  root.allow_keys({"id", "source", "file", "kernels", "headers", "include_dirs", "options"});
+  Source source = read_source(root, folder, SourceText::stands_alone);
   for (const Field& kernel : root.at("kernels").items()) source.kernels.push_back(kernel.text());
-  if (const auto headers = root.find("headers")) {
-    for (const auto& [name, text] : headers->members()) source.headers[name] = read_text(text);
-  }
-  if (const auto options = root.find("options")) {
-    for (const Field& option : options->items()) source.options.push_back(read_text(option));
-  }
   check_source(source);
   return source;
 }
@@ -95,12 +73,6 @@ class CallWriter {
   std::span<const NamedLength> lengths_;
 };
 
-/// For a key that is new. `object[key]` would first search all the others.
-void append(Json& object, std::string key, Json value) {
-  if (object.is_null()) object = Json::object();
-  object.get_ref<Json::object_t&>().emplace_back(std::move(key), std::move(value));
-}
-
 std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
 
 }  // namespace
@@ -113,7 +85,7 @@ Record read_record(const Field& root, const std::filesystem::path& folder) {
   std::optional<Specialize> mode;
   if (const auto given = root.find("specialize")) mode = parse_specialize(given->text());
   const Field rest = root.without({"version", "specialize"});
-  if (rest.find("source")) return {read_source(rest), mode};
+  if (rest.find("source") || rest.find("file")) return {read_module(rest, folder), mode};
   return {read_request(rest, folder).computation, mode};
 }
 
@@ -159,11 +131,8 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
 }
 
 std::string record_of(const Source& source) {
-  Json record = {{"version", format_version},
-                 {"kernels", source.kernels},
-                 {"source", write_text(source.source)}};
-  for (const auto& [name, text] : source.headers) append(record["headers"], name, write_text(text));
-  for (const std::string& option : source.options) record["options"].push_back(write_text(option));
+  Json record = {{"version", format_version}, {"kernels", source.kernels}};
+  write_source(source, record);
   return record.dump();
 }
 

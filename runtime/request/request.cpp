@@ -46,12 +46,6 @@ std::map<std::string, std::string> read_tuning(const Field& object) {
   return tuning;
 }
 
-std::vector<Field> items_of(const Field& object, std::string_view key,
-                            std::size_t most = limits::list_items) {
-  const auto list = object.find(key);
-  return list ? list->items(most) : std::vector<Field>();
-}
-
 class RequestReader {
  public:
   RequestReader(const Field& root, std::filesystem::path folder)

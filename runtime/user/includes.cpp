@@ -44,10 +44,6 @@ std::size_t climb_of(std::string_view path) {
   return above;
 }
 
-bool is_path_letter(char c) {
-  return is_word_letter(c) || std::string_view("/.+-~").find(c) != std::string_view::npos;
-}
-
 /// The words that could be paths. A slash that follows an operand is a division.
 template <class Visit>
 void for_each_path(std::string_view text, Visit visit) {
@@ -108,7 +104,9 @@ void IncludeCheck::add_operand(std::string_view operand) {
   const char end = take(operand, 1) == "<" ? '>' : '"';
   const std::string_view file = operand.substr(0, operand.find(end));
   if (leaves_tree(file, depth_))
-    reject("{} includes the file {}; pass its text in Source::headers", place_, quote(file));
+    reject(
+        "{} includes the file {}; pass its text in Source::headers, or give the source as a file",
+        place_, quote(file));
 }
 
 void IncludeCheck::add_macro_text(std::string_view text) {

@@ -36,6 +36,22 @@ void check_function(const std::string& name, const std::string& definition) {
   includes.finish();
 }
 
+std::vector<std::string> with_values_joined(const std::vector<std::string>& options) {
+  const std::vector<std::string> take_values = split(
+      "-D -U --define-macro --undefine-macro -std --std -maxrregcount --maxrregcount -arch "
+      "--gpu-architecture -Xptxas --ptxas-options",
+      " ");
+  std::vector<std::string> joined;
+  for (const std::string& option : options) {
+    if (joined.empty() || std::ranges::count(take_values, joined.back()) == 0) {
+      joined.push_back(option);
+    } else {
+      joined.back() += (joined.back().size() == 2 ? "" : "=") + option;
+    }
+  }
+  return joined;
+}
+
 void check_source(const Source& source) {
   if (source.kernels.empty()) reject("the source names no kernels; list them in Source::kernels");
   std::set<std::string_view> kernels;
@@ -53,7 +69,7 @@ void check_source(const Source& source) {
     }
     check_text(name, text, includes);
   }
-  for (const std::string& option : source.options) {
+  for (const std::string& option : with_values_joined(source.options)) {
     const auto begins_with = [&](std::string_view prefix) { return option.starts_with(prefix); };
     if (!option.starts_with('-') ||
         std::ranges::any_of(
@@ -61,7 +77,7 @@ void check_source(const Source& source) {
             begins_with)) {
       reject(
           "the option {} is refused: each starts with '-', and none may name a file or folder. "
-          "Pass headers in Source::headers",
+          "Pass folders in include_dirs, or headers in Source::headers",
           quote(option));
     }
     includes.add_option(option);

@@ -72,4 +72,8 @@ bool is_identifier(std::string_view token) {
   return !is_digit(token[0]) && std::ranges::all_of(token, is_in_identifier);
 }
 
+bool is_path_letter(char c) {
+  return is_word_letter(c) || c == '/' || c == '.' || c == '+' || c == '-' || c == '~';
+}
+
 }  // namespace kiln

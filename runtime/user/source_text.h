@@ -39,4 +39,6 @@ inline bool is_comment(std::string_view token) {
 
 bool is_identifier(std::string_view token);
 
+bool is_path_letter(char c);
+
 }  // namespace kiln

@@ -4,6 +4,7 @@
 
 #include "runtime/backends/backends.h"
 #include "runtime/backends/cuda/api.h"
+#include "runtime/backends/cuda/headers.h"
 #include "runtime/backends/cuda/libraries.h"
 #include "runtime/core/error.h"
 #include "runtime/core/fork.h"
@@ -41,7 +42,13 @@ class Nvrtc final : public Compiler {
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
-  Variables variables() const override { return {{nvrtc_variable, path_}}; }
+  std::string headers_digest(const Source& source) const override {
+    return headers_.use_by(source).digest;
+  }
+  Variables variables() const override {
+    std::vector<std::string> folders(headers_.folders().begin(), headers_.folders().end());
+    return {{nvrtc_variable, path_}, {include_variable, join(folders, ":")}};
+  }
 
   Binary compile(const Source& source, const Target& target) override {
     const InsideCompiler inside;
@@ -50,15 +57,15 @@ class Nvrtc final : public Compiler {
       fail(ErrorKind::unavailable, "NVRTC {}.{} ({}) cannot compile for {}; it knows {}",
            version_.first, version_.second, location(), target.name, join(targets_));
     }
-    Source adapted = source;
-    if (version_ < std::pair(12, 4)) std::erase(adapted.options, "--minimal");
+    TranslationUnit unit(source, Backend::cuda);
+    if (version_ < std::pair(12, 4)) std::erase(unit.options, "--minimal");
+    headers_.supply(source, unit);
 
-    RtcProgram program(rtc_, adapted);
+    RtcProgram program(rtc_, unit);
     // A real architecture gets a cubin, which any driver of the same major version loads; a
     // driver may refuse a newer NVRTC's PTX. The "a" opens Hopper's own instructions.
     const std::string architecture = target.name == "sm_90" ? "sm_90a" : target.name;
-    Binary binary =
-        program.compile({"-arch=" + architecture, "-std=c++17", "--no-source-include"}, target);
+    Binary binary = program.compile({"-arch=" + architecture, "--no-source-include"}, target);
     const std::string ptx = program.fetch(nvrtc_.ptx_size, nvrtc_.ptx);
     for (KernelSymbol& kernel : binary.kernels) read_parameters(ptx, kernel);
     return binary;
@@ -92,6 +99,7 @@ class Nvrtc final : public Compiler {
 
   std::filesystem::path path_;
   std::string identity_;
+  mutable InstalledHeaders headers_{path_};
   std::mutex loading_;
   RtcApi rtc_{.title = "NVRTC", .source_name = "kernel.cu"};
   CompilerApi nvrtc_;

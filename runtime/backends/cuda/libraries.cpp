@@ -106,6 +106,12 @@ std::optional<std::string> objection_to(const fs::path& nvrtc, std::string_view 
   return std::nullopt;
 }
 
+LibrarySearch nvrtc_library() {
+  return cuda_toolkit_library(
+      "NVRTC", nvrtc_variable, {"libnvrtc.so.13", "libnvrtc.so.12"},
+      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc");
+}
+
 }  // namespace
 
 LibrarySearch driver_library() {
@@ -118,9 +124,7 @@ LibrarySearch driver_library() {
 }
 
 fs::path find_nvrtc(const CompilerNeeds& needs) {
-  const LibrarySearch search = cuda_toolkit_library(
-      "NVRTC", nvrtc_variable, {"libnvrtc.so.13", "libnvrtc.so.12"},
-      "Install the CUDA toolkit, conda-forge's cuda-nvrtc or PyPI's nvidia-cuda-nvrtc");
+  const LibrarySearch search = nvrtc_library();
   std::set<std::string> objections;
   const auto first_that_suits = [&](const std::optional<Release>& driver) {
     objections.clear();
@@ -137,6 +141,32 @@ fs::path find_nvrtc(const CompilerNeeds& needs) {
   if (objections.empty()) search.report_missing();
   fail(ErrorKind::unavailable, "no NVRTC suits{}{}: {}. Install one that does, or set {} to it",
        needs.target.empty() ? "" : " ", needs.target, join(objections, "; "), nvrtc_variable);
+}
+
+std::vector<fs::path> include_folders_near(const fs::path& nvrtc) {
+  std::error_code unreadable;
+  std::vector<fs::path> roots = {fs::canonical(nvrtc, unreadable).parent_path().parent_path(),
+                                 nvrtc.parent_path().parent_path()};
+  // PyPI's packages for CUDA 12 each have a folder of their own.
+  if (const fs::path parent = roots[1].parent_path(); parent.filename() == "nvidia") {
+    std::ranges::move(paths_matching(parent / "*"), std::back_inserter(roots));
+    roots.push_back(parent.parent_path() / "cutlass_library/source");
+  }
+  LibrarySearch search = nvrtc_library();
+  search.root_variables.push_back("CUTLASS_PATH");
+  for (const fs::path& packages : python_package_folders())
+    search.usual_roots.push_back(packages / "cutlass_library/source");
+  std::ranges::move(search.roots(), std::back_inserter(roots));
+
+  std::vector<fs::path> folders;
+  for (const fs::path& root : roots) {
+    for (const char* below :
+         {"include/cccl", "include", "targets/*/include/cccl", "targets/*/include"}) {
+      for (const fs::path& folder : paths_matching(root / below))
+        folders.push_back(fs::canonical(folder, unreadable));
+    }
+  }
+  return folders;
 }
 
 }  // namespace kiln::cuda

@@ -16,4 +16,7 @@ LibrarySearch driver_library();
 /// kernel that need not run here, the driver is only a preference.
 std::filesystem::path find_nvrtc(const CompilerNeeds& needs);
 
+/// Where NVIDIA's headers may be, starting with the installation that this NVRTC is part of.
+std::vector<std::filesystem::path> include_folders_near(const std::filesystem::path& nvrtc);
+
 }  // namespace kiln::cuda

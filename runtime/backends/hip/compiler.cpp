@@ -109,9 +109,10 @@ class Hiprtc final : public Compiler {
     const Workshop workshop;
     std::vector<std::string> options = workshop.listing_options();
     // Without -fuse-cuid=none, equal source gives unequal binaries.
-    options.insert(options.end(), {"--offload-arch=" + target.name, "-std=c++17", "-O3",
-                                   "-fuse-cuid=none", "-nostdinc", "-nostdinc++"});
-    Binary binary = RtcProgram(rtc_, source).compile(std::move(options), target);
+    options.insert(options.end(), {"--offload-arch=" + target.name, "-O3", "-fuse-cuid=none",
+                                   "-nostdinc", "-nostdinc++"});
+    const TranslationUnit unit(source, Backend::hip);
+    Binary binary = RtcProgram(rtc_, unit).compile(std::move(options), target);
 
     // It searches CPATH, which is the program's to set. Its own folder has input/ and include/.
     std::vector<fs::path> files = workshop.files_read();

@@ -5,6 +5,7 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/elf.h"
 #include "runtime/backends/host/identity.h"
+#include "runtime/backends/translation_unit.h"
 #include "runtime/backends/workshop.h"
 #include "runtime/core/error.h"
 #include "runtime/core/process.h"
@@ -26,13 +27,11 @@ Variables compilers_environment() {
   return changes;
 }
 
-std::string with_entry_points(const Source& source) {
-  std::string text =
-      fmt::format("#include <kiln/platform/host_entry.h>\n#line 1\n{}\n#line 1 \"kernel names\"\n",
-                  without_byte_order_mark(source.source));
-  for (std::size_t i = 0; i < source.kernels.size(); ++i) {
-    text += fmt::format("KILN_HOST_ENTRY({}, {})\n", i, source.kernels[i]);
-  }
+std::string with_entry_points(const TranslationUnit& unit) {
+  std::string text = fmt::format(
+      "#include <kiln/platform/host_entry.h>\n{}\n#line 1 \"kernel names\"\n", unit.text);
+  for (std::size_t i = 0; i < unit.kernels.size(); ++i)
+    text += fmt::format("KILN_HOST_ENTRY({}, {})\n", i, unit.kernels[i]);
   return text;
 }
 
@@ -74,14 +73,14 @@ class SystemCompiler final : public Compiler {
  private:
   std::string build(const Source& source, const Target& target) const {
     const Workshop workshop;
-    for (const Header& header : headers_for(source))
+    const TranslationUnit unit(source, Backend::host);
+    for (const Header& header : unit.headers)
       workshop.create(fs::path("include") / header.name).write(header.text);
-    workshop.create("kernel.cpp").write(with_entry_points(source));
+    workshop.create("kernel.cpp").write(with_entry_points(unit));
 
     // Hidden visibility keeps a template's __shared__ array to its own module, where another
     // module may have one of the same name and a different size.
     std::vector<std::string> command = {path_.string(),
-                                        "-std=c++17",
                                         "-O2",
                                         "-pipe",
                                         "-shared",
@@ -94,7 +93,7 @@ class SystemCompiler final : public Compiler {
                                         "-Iinclude",
                                         fmt::format("-DKILN_HOST_WAVE_SIZE={}", target.wave_size)};
     command.insert(command.end(), flags_.begin(), flags_.end());
-    command.insert(command.end(), source.options.begin(), source.options.end());
+    command.insert(command.end(), unit.options.begin(), unit.options.end());
     std::ranges::move(workshop.listing_options(), std::back_inserter(command));
     command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so", "-Wl,--as-needed", "-lm"});
 
@@ -102,9 +101,9 @@ class SystemCompiler final : public Compiler {
     Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},
                      workshop.path(), compilers_environment());
     if (const auto failure = compiler.wait()) {
-      throw CompileError(fmt::format("{} {} compiling {} for the host", location(), *failure,
-                                     source.kernels.front()),
-                         cache::read_file(log.path()));
+      report_compile_error(fmt::format("{} {} compiling {} for the host", location(), *failure,
+                                       source.kernels.front()),
+                           cache::read_file(log.path()), Backend::host);
     }
     const std::vector<fs::path> files = workshop.files_read();
     if (files.empty()) {

@@ -1,0 +1,67 @@
+#include "runtime/backends/translation_unit.h"
+
+#include <algorithm>
+
+#include "runtime/backends/compile_options.h"
+#include "runtime/backends/dialect.h"
+#include "runtime/core/text.h"
+#include "runtime/user/header_names.h"
+
+namespace kiln {
+namespace {
+
+bool names_kilns_header(std::string_view text, const Source& source) {
+  const HeaderNames names = header_names_in(text);
+  return names.has_computed ||
+         std::ranges::any_of(names.spelled, [&](const HeaderNames::Spelled& spelled) {
+           return !source.headers.contains(std::string(spelled.name()));
+         });
+}
+
+bool includes_kilns_headers(const Source& source) {
+  return names_kilns_header(source.source, source) ||
+         std::ranges::any_of(source.headers, [&](const auto& header) {
+           return names_kilns_header(header.second, source);
+         });
+}
+
+}  // namespace
+
+bool is_generated(const Source& source) {
+  return source.source.starts_with("#include <kiln/") &&
+         source.kernels.front().starts_with("kiln_");
+}
+
+TranslationUnit::TranslationUnit(const Source& source, Backend backend) : kernels(source.kernels) {
+  CompileOptions translated = translate_options(source.options, backend);
+  options = std::move(translated.arguments);
+  const bool is_users = !is_generated(source);
+  const bool includes = is_users && includes_kilns_headers(source);
+
+  // The compilers of the host and of AMD have each header written to a file.
+  for (const Header& header : kernel_templates()) {
+    if (is_users || !source.headers.empty() || !header.name.starts_with("kiln/dialect/"))
+      headers.push_back(header);
+  }
+  for (const auto& [name, header] : source.headers)
+    headers.push_back({name, without_byte_order_mark(header)});
+  for (const DialectHeader& header : dialect_headers()) {
+    if ((includes || !source.headers.empty()) && !source.headers.contains(header.name))
+      headers.push_back({header.name, header.text});
+  }
+
+  // These come before the user's macros, which may have any name that they use.
+  if (includes) text += "#include <kiln/platform.h>\n";
+  if (translated.default_device && backend == Backend::hip)
+    text += "#pragma clang force_cuda_host_device begin\n";
+  if (backend == Backend::cuda) options.emplace_back("-default-device");
+  text += translated.macros + "#line 1\n";
+  text += without_byte_order_mark(source.source);
+}
+
+void TranslationUnit::add_header(std::string name, std::string text) {
+  const auto& kept = *added_.emplace(std::move(name), std::move(text)).first;
+  headers.push_back({kept.first, kept.second});
+}
+
+}  // namespace kiln

@@ -4,6 +4,7 @@
 
 #include "runtime/backends/compile_options.h"
 #include "runtime/backends/dialect.h"
+#include "runtime/backends/signature.h"
 #include "runtime/core/text.h"
 #include "runtime/user/header_names.h"
 
@@ -57,6 +58,7 @@ TranslationUnit::TranslationUnit(const Source& source, Backend backend) : kernel
   if (backend == Backend::cuda) options.emplace_back("-default-device");
   text += translated.macros + "#line 1\n";
   text += without_byte_order_mark(source.source);
+  if (is_users) text += signature_source(kernels);
 }
 
 void TranslationUnit::add_header(std::string name, std::string text) {

@@ -5,7 +5,6 @@
 #include "cache/bytes.h"
 #include "cache/entry.h"
 #include "cache/remote/remote_store.h"
-#include "runtime/backends/signature.h"
 #include "runtime/backends/trace.h"
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
@@ -140,11 +139,8 @@ BinaryStore::Obtained BinaryStore::obtain(const Source& source, const Target& ta
     const TraceRange range("kiln compiles " + source.kernels.front());
     const auto start = std::chrono::steady_clock::now();
     Compiler& compiler = *compiler_for(target);
-    Source whole = source;
-    if (!source.kernels.front().starts_with("kiln_"))
-      whole.source += signature_source(source.kernels);
-    binary = worker != nullptr ? worker->compile(compiler, whole, target)
-                               : compiler.compile(whole, target);
+    binary = worker != nullptr ? worker->compile(compiler, source, target)
+                               : compiler.compile(source, target);
     check_arguments(binary);
     const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
     compile_seconds_ += took.count() / 1000;

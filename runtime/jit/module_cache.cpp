@@ -5,15 +5,9 @@
 #include "runtime/jit/stored_form.h"
 
 namespace kiln {
-namespace {
 
-/// A module that drops out stays loaded for as long as a handle or a plan holds it.
-constexpr std::size_t modules_kept = 1024;
-
-}  // namespace
-
-ModuleCache::ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store)
-    : driver_(std::move(driver)), store_(store), modules_(modules_kept) {}
+ModuleCache::ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store, std::size_t capacity)
+    : driver_(std::move(driver)), store_(store), modules_(capacity) {}
 
 std::string ModuleCache::key_for(const Source& source) {
   // The compiler stays the same for as long as we do. Its headers may not.
@@ -25,8 +19,13 @@ std::string ModuleCache::key_for(const Source& source) {
 
 LoadedModule ModuleCache::loaded(const std::string& key) {
   const std::scoped_lock lock(mutex_);
-  const LoadedModule* module = modules_.find(key);
-  return module != nullptr ? *module : nullptr;
+  return look_up(key);
+}
+
+LoadedModule ModuleCache::look_up(const std::string& key) {
+  if (const LoadedModule* module = modules_.find(key)) return *module;
+  const auto held = with_variables_.find(key);
+  return held != with_variables_.end() ? held->second.lock() : nullptr;
 }
 
 LoadedModule ModuleCache::load(const std::string& key, Binary binary) {
@@ -34,6 +33,10 @@ LoadedModule ModuleCache::load(const std::string& key, Binary binary) {
   std::optional<LoadedModule> evicted;  // Unloading waits for the device, so it follows the unlock.
   const std::scoped_lock lock(mutex_);
   evicted = modules_.insert(key, module);
+  if (!module->variables.empty()) {
+    std::erase_if(with_variables_, [](const auto& each) { return each.second.expired(); });
+    with_variables_[key] = module;
+  }
   return module;
 }
 
@@ -49,7 +52,7 @@ ModuleCache::Obtained ModuleCache::obtain(const Source& source, CompileWorker* w
   {
     std::unique_lock lock(mutex_);
     progress_.wait(lock, [&] { return !in_progress_.contains(key); });
-    if (const LoadedModule* module = modules_.find(key)) return {*module, false};
+    if (LoadedModule module = look_up(key)) return {std::move(module), false};
     in_progress_.insert(key);
   }
   const ScopeExit done([&] {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -23,7 +24,8 @@ class ModuleCache {
     bool compiled = false;
   };
 
-  ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store);
+  /// Past `capacity`, a module stays loaded only for as long as a handle or a plan holds it.
+  ModuleCache(std::shared_ptr<Driver> driver, BinaryStore& store, std::size_t capacity = 1024);
 
   /// Null unless it is loaded or stored. Never waits for a compile.
   LoadedModule find(const Source& source, Origin furthest);
@@ -33,12 +35,16 @@ class ModuleCache {
  private:
   std::string key_for(const Source& source);
   LoadedModule loaded(const std::string& key);
+  /// The same, for a caller that holds the mutex.
+  LoadedModule look_up(const std::string& key);
   LoadedModule load(const std::string& key, Binary binary);
 
   std::shared_ptr<Driver> driver_;
   BinaryStore& store_;
   std::mutex mutex_;
   Lru<LoadedModule> modules_;
+  /// A second copy of one of these, while the first is held, would have variables of its own.
+  std::map<std::string, LoadedModule::weak_type> with_variables_;
   std::set<std::string> in_progress_;
   std::condition_variable progress_;
 };

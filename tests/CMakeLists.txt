@@ -7,6 +7,12 @@ foreach(driver fake_cuda fake_hip)
   target_compile_features(${driver} PRIVATE cxx_std_20)
 endforeach()
 
+# It lacks the calls that Kiln can do without.
+add_library(old_cuda MODULE backends/fake_cuda.cpp)
+target_include_directories(old_cuda PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_features(old_cuda PRIVATE cxx_std_20)
+target_compile_definitions(old_cuda PRIVATE KILN_OLD_DRIVER)
+
 add_library(fake_nvtx MODULE backends/fake_nvtx.cpp)
 set_target_properties(fake_nvtx PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
@@ -23,8 +29,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(kiln_tests ${sources} passes/listing.cpp support/support.cpp)
 target_link_libraries(kiln_tests PRIVATE kiln_internals GTest::gmock GTest::gtest_main)
 target_compile_definitions(kiln_tests PRIVATE
-  KILN_FAKE_CUDA="$<TARGET_FILE:fake_cuda>" KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>")
-add_dependencies(kiln_tests fake_cuda fake_hip kiln_command)
+  KILN_FAKE_CUDA="$<TARGET_FILE:fake_cuda>" KILN_FAKE_HIP="$<TARGET_FILE:fake_hip>"
+  KILN_OLD_CUDA="$<TARGET_FILE:old_cuda>")
+add_dependencies(kiln_tests fake_cuda old_cuda fake_hip kiln_command)
 
 # Where the vendors' headers are installed, our declarations of their ABI are held against them.
 find_package(CUDAToolkit QUIET)

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <thread>
 
+#include "runtime/targets/target.h"
 #include "tests/support/support.h"
 
 namespace kiln::test {
@@ -121,6 +122,121 @@ TEST_P(OwnKernel, IsNotLaunchedWithWrongArguments) {
               HasSubstr("shared memory"));
   EXPECT_THAT(error_of([&] { module.function("cuont"); }), HasSubstr("did you mean 'count'"));
   EXPECT_THAT(total.to_vector<int>(), ElementsAre(0));
+}
+
+TEST_P(OwnKernel, AScalarTakesItsParametersType) {
+  const Function axpy = runtime().compile(kernels()).function("blas::axpy<float, 2>");
+  EXPECT_THAT(axpy.parameters(), ElementsAre(testing::FieldsAre(4, DType::float32, false),
+                                             testing::FieldsAre(8, std::nullopt, true),
+                                             testing::FieldsAre(8, std::nullopt, true)));
+  const Tensor x = runtime().tensor<float>({5}, {1});
+  axpy.launch({}, Scalar(2), x, x);
+  EXPECT_THAT(x.to_vector<float>(), ElementsAre(15));
+  EXPECT_THAT(error_of([&] { axpy.launch({}, Scalar(1e300), x, x); }),
+              HasSubstr("argument 0 of blas::axpy<float, 2>: the number 1e+300 does not fit"));
+  EXPECT_THAT(error_of([&] { axpy.launch({}, 2.0F, Scalar(0), x); }), HasSubstr("takes a pointer"));
+}
+
+Source with_variables() {
+  return {.source = R"(
+__constant__ float weights[3];
+namespace stats { __device__ int calls = 5; }
+static __device__ int hidden;
+namespace { __device__ short unnamed = 1; }
+__global__ void weigh(float* out) {
+  *out = weights[0] + weights[2] * stats::calls++ + hidden++ + unnamed++;
+})",
+          .kernels = {"weigh"}};
+}
+
+TEST_P(OwnKernel, SharesItsVariablesWithTheHost) {
+  const Runtime fresh(options_for(GetParam()));
+  const Module module = fresh.compile(with_variables());
+  const std::array weights = {10.0F, 20.0F, 30.0F};
+  module.variable("weights").write(std::as_bytes(std::span(weights)));
+  const Tensor out = fresh.empty({DType::float32, {}});
+  module.function("weigh").launch({}, out);
+  EXPECT_THAT(out.to_vector<float>(), ElementsAre(161));
+  EXPECT_THAT(module.variable("stats::calls", DType::int32).to_vector<int>(), ElementsAre(6));
+  EXPECT_THAT(fresh.call("sum", {module.variable("weights", DType::float32)}).to_vector<float>(),
+              ElementsAre(60));
+  EXPECT_THAT(error_of([&] { module.variable("wieghts"); }), HasSubstr("did you mean 'weights'"));
+  EXPECT_THAT(error_of([&] { module.variable("weights", DType::float64); }),
+              HasSubstr("12 bytes, which is no whole number of float64"));
+  if (GetParam() == "hip") return;  // Its loader does not see these.
+  EXPECT_THAT(module.variable("hidden", DType::int32).to_vector<int>(), ElementsAre(1));
+  EXPECT_THAT(module.variable("unnamed", DType::int16).to_vector<short>(), ElementsAre(2));
+}
+
+TEST_P(OwnKernel, AVariableBelongsToItsRuntimeAndOutlivesIt) {
+  const auto calls_in = [](const Runtime& owner) {
+    return owner.compile(with_variables()).variable("stats::calls", DType::int32);
+  };
+  std::optional<Runtime> first(options_for(GetParam()));
+  const std::array nine = {9};
+  calls_in(*first).write(std::as_bytes(std::span(nine)));
+  const Tensor calls = calls_in(*first);
+  first.reset();
+  EXPECT_THAT(calls_in(Runtime(options_for(GetParam()))).to_vector<int>(), ElementsAre(5));
+  EXPECT_THAT(calls.to_vector<int>(), ElementsAre(9));
+}
+
+TEST_P(OwnKernel, ReportsItsResourcesAndOccupancy) {
+  const Function k = runtime()
+                         .compile({R"(
+__global__ void __launch_bounds__(128) k(float* x, int at) {
+  __shared__ float staged[1024];
+  float own[64];
+  for (int i = 0; i < 64; ++i) own[i] = x[i];
+  staged[threadIdx.x] = own[at];
+  __syncthreads();
+  x[threadIdx.x] = staged[at];
+})",
+                                   {"k"}})
+                         .function("k");
+  const Occupancy light = k.occupancy(128);
+  EXPECT_GE(light.blocks_per_multiprocessor, 1);
+  EXPECT_GT(light.blocks, light.blocks_per_multiprocessor);
+  EXPECT_THAT(error_of([&] { k.occupancy(2048); }), HasSubstr("out of range"));
+  if (on_host()) {
+    EXPECT_THAT(k.resources(), testing::FieldsAre(0, 0, 0, 1024));
+    return;
+  }
+  EXPECT_THAT(k.resources(), testing::FieldsAre(testing::Gt(0), 4096, testing::_, 128));
+  EXPECT_THAT(k.occupancy(128, 56 << 10).blocks,
+              testing::AllOf(testing::Gt(0), testing::Lt(light.blocks)));
+  const Tensor x = runtime().empty({DType::float32, {256}});
+  EXPECT_THAT(error_of([&] { k.launch({.block = 256}, x, 0); }),
+              HasSubstr("blocks of 128 threads"));
+}
+
+TEST_P(OwnKernel, RunsInClustersWhereTheTargetHasThem) {
+  const Tensor ranks = runtime().empty({DType::int32, {6}});
+  const Launch in_threes{.grid = 6, .cluster = 3};
+  if (Target::of_device(runtime().device().target).cluster_blocks == 1) {
+    EXPECT_THAT(
+        error_of([&] { runtime().compile(kernels()).function("count").launch(in_threes, ranks); }),
+        HasSubstr("has no clusters"));
+    return;
+  }
+  runtime()
+      .compile({R"(
+__global__ void k(int* ranks) { asm("mov.u32 %0, %%cluster_ctarank;" : "=r"(ranks[blockIdx.x])); })",
+                {"k"}})
+      .function("k")
+      .launch(in_threes, ranks);
+  EXPECT_THAT(ranks.to_vector<int>(), ElementsAre(0, 1, 2, 0, 1, 2));
+}
+
+TEST_P(OwnKernel, AMissingKernelIsNamed) {
+  try {
+    runtime().compile({.source = "__global__ void k() {}", .kernels = {"absent"}});
+    FAIL();
+  } catch (const CompileError& error) {
+    const std::string log = error.log();
+    EXPECT_THAT(log.substr(0, log.find('\n')),
+                testing::AllOf(HasSubstr("kernel names"), HasSubstr("absent")));
+  }
 }
 
 TEST_P(OwnKernel, ACompileErrorCarriesTheLog) {

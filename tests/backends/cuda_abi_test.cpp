@@ -19,9 +19,10 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
 #ifdef CUDA_VERSION
 #define KILN_CHECK(name, symbol, ...) KILN_EXPECT_ABI(Api().name, symbol)
   // clang-format off
-  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) }
+  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) KILN_OPTIONAL_GPU_FUNCTIONS(KILN_CHECK) }
   { using Api = RtcApi; KILN_RTC_FUNCTIONS(KILN_CHECK) }
   { using Api = cuda::DriverApi; KILN_CUDA_FUNCTIONS(KILN_CHECK) }
+  { using Api = cuda::DriverApi; KILN_OPTIONAL_CUDA_FUNCTIONS(KILN_CHECK) }
   { using Api = cuda::CompilerApi; KILN_NVRTC_FUNCTIONS(KILN_CHECK) }
   // clang-format on
 #undef KILN_CHECK
@@ -35,6 +36,19 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(cuda::device_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(function_static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   EXPECT_EQ(cuda::function_max_dynamic_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(function_max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  EXPECT_EQ(function_local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  EXPECT_EQ(function_registers, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  EXPECT_EQ(cuda::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  EXPECT_EQ(cuda::launch_cluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  EXPECT_EQ(sizeof(cuda::LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(cuda::LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(cuda::LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(cuda::LaunchConfig, block), offsetof(CUlaunchConfig, blockDimX));
+  EXPECT_EQ(offsetof(cuda::LaunchConfig, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(cuda::LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(cuda::LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
+  EXPECT_EQ(offsetof(cuda::LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
   EXPECT_EQ(pool_release_threshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD);
   EXPECT_EQ(host_memory_mapped, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(stream_non_blocking, CU_STREAM_NON_BLOCKING);

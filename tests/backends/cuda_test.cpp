@@ -88,11 +88,11 @@ class Cuda : public testing::TestWithParam<std::string> {
     return context;
   }
 
- private:
   FakeCudaRecord& record() const {
     return *reinterpret_cast<decltype(fake_cuda_record)*>(::dlsym(library_, "fake_cuda_record"))();
   }
 
+ private:
   std::optional<Setting> stand_in_;
   void* library_ = nullptr;
 };
@@ -254,6 +254,54 @@ TEST_P(Cuda, ACallLeavesTheThreadsContextAsItWas) {
   };
   call_on_the_second();
   in_a_new_thread(call_on_the_second);
+}
+
+using StandInCuda = Cuda;
+INSTANTIATE_TEST_SUITE_P(, StandInCuda, testing::Values("stand_in"),
+                         [](const auto& each) { return each.param; });
+
+Source counter() {
+  return {"namespace stats { __device__ int calls; } __global__ void k() { ++stats::calls; }",
+          {"k"}};
+}
+
+TEST_P(StandInCuda, ALaunchsAttributesReachTheDriver) {
+  const Function k = Runtime(options_for("cuda")).compile(counter()).function("k");
+  k.launch({.grid = {4, 6}, .block = 32, .shared_bytes = 8, .cluster = {2, 3}});
+  EXPECT_THAT(record().configured_launch, ElementsAre(4, 6, 1, 32, 1, 1, 8, 4, 2, 3, 1));
+  k.launch({.grid = 264, .block = 1024, .cooperative = true});
+  EXPECT_THAT(record().configured_launch, ElementsAre(264, 1, 1, 1024, 1, 1, 0, 2, 1, 0, 0));
+  k.launch({.grid = 2, .cooperative = true, .cluster = 2});
+  EXPECT_THAT(record().configured_launch, ElementsAre(2, 1, 1, 1, 1, 1, 0, 2, 1, 0, 0, 4, 2, 1, 1));
+  EXPECT_THAT(error_of([&] { k.launch({.grid = 265, .block = 1024, .cooperative = true}); }),
+              HasSubstr("cuda:0 runs at most 264 at once"));
+  EXPECT_THAT(error_of([&] { k.launch({.grid = 3, .cluster = 2}); }),
+              HasSubstr("not a whole number of clusters"));
+  EXPECT_THAT(error_of([&] {
+                k.launch({.grid = {4, 4}, .cluster = {4, 4}});
+              }),
+              HasSubstr("more than 8 blocks"));
+}
+
+TEST_P(StandInCuda, AModuleAsksTheDriverAboutItsParts) {
+  const Module module = Runtime(options_for("cuda")).compile(counter());
+  EXPECT_THAT(module.function("k").resources(), testing::FieldsAre(40, 1024, 16, 256));
+  EXPECT_THAT(module.function("k").occupancy({16, 8}), testing::FieldsAre(16, 16 * 132));
+  const Owned stream = new_stream();
+  capture(stream.get(), [&] { EXPECT_EQ(module.variable("stats::calls").size(), 4); });
+  EXPECT_EQ(record().variable, "_ZN5stats5callsE");
+}
+
+TEST_P(StandInCuda, AnOldDriverRunsAllThatItCan) {
+  const Setting old("KILN_CUDA_LIBRARY", KILN_OLD_CUDA);
+  const Module module = Runtime(options_for("cuda")).compile(counter());
+  const Function k = module.function("k");
+  EXPECT_EQ(error_of([&] { k.launch({}); }), "no error");
+  EXPECT_THAT(
+      error_of([&] { k.launch({.grid = 2, .cluster = 2}); }),
+      HasSubstr("unavailable: the driver of cuda:0 is too old for cooperative and cluster"));
+  EXPECT_THAT(error_of([&] { k.occupancy(32); }), HasSubstr("too old"));
+  EXPECT_THAT(error_of([&] { module.variable("stats::calls"); }), HasSubstr("too old"));
 }
 
 }  // namespace

@@ -41,6 +41,13 @@ struct Allocation {
   bool in_graph;
 };
 
+struct LaunchConfig {
+  std::array<unsigned, 7> sizes;
+  Stream* stream;
+  const std::array<unsigned, 18>* attributes;
+  unsigned count;
+};
+
 using UserObject = std::shared_ptr<void>;
 using Graph = std::vector<UserObject>;
 
@@ -259,7 +266,10 @@ int cuModuleUnload(void*) { return Call().unsafe().counts(-1); }
 int cuModuleGetFunction(void** function, void* module, const char*) {
   return *function = module, 0;
 }
-int cuFuncGetAttribute(int* value, int, void*) { return *value = 0, 0; }
+int cuFuncGetAttribute(int* value, int attribute, void*) {
+  const std::map<int, int> values = {{0, 256}, {1, 1024}, {3, 16}, {4, 40}};
+  return *value = values.at(attribute), 0;
+}
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 int cuTensorMapEncodeTiled() { return not_supported; }
 int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
@@ -268,5 +278,26 @@ int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsig
     return function == context ? 0 : mistake("a kernel is of another context", invalid_value);
   });
 }
+
+#ifndef KILN_OLD_DRIVER
+int cuModuleGetGlobal_v2(std::uintptr_t* address, std::size_t*, void*, const char* symbol) {
+  return Call().unsafe().then(
+      [&] { return fake_cuda_record()->variable = symbol, *address = 1 << 20, 0; });
+}
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, void*, int threads, std::size_t) {
+  return Call().then([&] { return *blocks = 2048 / threads, 0; });
+}
+int cuLaunchKernelEx(const LaunchConfig* config, void*, void**, void**) {
+  return Call().on(config->stream).then([&] {
+    std::vector<unsigned>& seen = fake_cuda_record()->configured_launch;
+    seen.assign(config->sizes.begin(), config->sizes.end());
+    for (unsigned i = 0; i < config->count; ++i) {
+      const std::array<unsigned, 18>& words = config->attributes[i];
+      seen.insert(seen.end(), {words[0], words[2], words[3], words[4]});
+    }
+    return 0;
+  });
+}
+#endif
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

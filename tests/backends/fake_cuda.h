@@ -11,6 +11,11 @@ struct FakeCudaRecord {
   int alive = 0;
   /// Calls that the real driver would refuse, or that would corrupt it.
   std::vector<std::string> mistakes;
+  /// Of the last cuLaunchKernelEx: grid, block and shared bytes, then each attribute's id and the
+  /// first three words of its value.
+  std::vector<unsigned> configured_launch;
+  /// The last that was looked for.
+  std::string variable;
 };
 
 extern "C" FakeCudaRecord* fake_cuda_record();

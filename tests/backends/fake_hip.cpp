@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <list>
+#include <map>
 
 namespace {
 
@@ -21,6 +22,7 @@ struct Function {
 struct Module {
   std::string code;
   std::list<Function> functions;
+  std::map<std::string, std::array<std::uint64_t, 32>> variables{};
 };
 
 int make(void** handle, std::size_t bytes = 1) {
@@ -115,6 +117,31 @@ int hipModuleGetFunction(Function** function, Module* module, const char* symbol
 
 int hipFuncGetAttribute(int* value, int attribute, const Function*) {
   return *value = 100 + attribute, 0;
+}
+
+int hipModuleGetGlobal(void** address, std::size_t*, Module* module, const char* symbol) {
+  return *address = &module->variables[symbol],
+         module->code.find(symbol) == std::string::npos ? 1 : 0;
+}
+
+int hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const Function*, int threads,
+                                                       std::size_t) {
+  return *blocks = 2048 / threads, 0;
+}
+
+// Only the code object says how large the arguments are, so it takes the first two for ints.
+int hipModuleLaunchCooperativeKernel(const Function* function, unsigned grid_x, unsigned grid_y,
+                                     unsigned grid_z, unsigned block_x, unsigned block_y,
+                                     unsigned block_z, unsigned shared, void*,
+                                     const char** pointers) {
+  fake_hip_record()->launches.push_back(
+      {function->module->code,
+       function->symbol,
+       {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared},
+       std::string(pointers[0], sizeof(int)) + std::string(pointers[1], sizeof(int)),
+       fake_hip_record()->device,
+       true});
+  return 0;
 }
 
 int hipModuleLaunchKernel(const Function* function, unsigned grid_x, unsigned grid_y,

@@ -12,6 +12,7 @@ struct FakeHipRecord {
     std::array<unsigned, 7> geometry;  // Grid, block, shared bytes.
     std::string arguments;
     int device;
+    bool cooperative = false;
   };
 
   std::vector<Launch> launches;

@@ -22,9 +22,13 @@ std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t)>(hipMa
 #define hipMallocFromPoolAsync allocate_from_pool
 #define hipHostMalloc allocate_on_host
 
-#if HIP_VERSION < 50300000  // Debian's are this old. These two are as AMD documents them.
+#if HIP_VERSION < 50300000  // Debian's are this old. These are as AMD documents them.
 hipError_t hipUserObjectCreate(void**, void*, hipHostFn_t, unsigned, unsigned);
 hipError_t hipGraphRetainUserObject(hipGraph_t, void*, unsigned, unsigned);
+#endif
+#if HIP_VERSION < 50500000
+hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned,
+                                            unsigned, unsigned, unsigned, hipStream_t, void**);
 #endif
 #endif
 
@@ -36,9 +40,10 @@ TEST(HipAbi, MatchesAmdsHeaders) {
 #define KILN_CHECK(name, cuda, symbol, ...) KILN_EXPECT_ABI(Api().name, symbol)
 #define KILN_CHECK_OWN(name, symbol, ...) KILN_EXPECT_ABI(hip::DriverApi().name, symbol)
   // clang-format off
-  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) }
+  { using Api = GpuApi; KILN_GPU_FUNCTIONS(KILN_CHECK) KILN_OPTIONAL_GPU_FUNCTIONS(KILN_CHECK) }
   { using Api = RtcApi; KILN_RTC_FUNCTIONS(KILN_CHECK) }
   KILN_HIP_FUNCTIONS(KILN_CHECK_OWN)
+  KILN_OPTIONAL_HIP_FUNCTIONS(KILN_CHECK_OWN)
   // clang-format on
   EXPECT_EQ(hip::copy_by_address, hipMemcpyDefault);
   EXPECT_EQ(hip::launch_list_end, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_END));
@@ -46,6 +51,11 @@ TEST(HipAbi, MatchesAmdsHeaders) {
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   EXPECT_EQ(hip::launch_buffer_size,
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(hip::device_multiprocessors, hipDeviceAttributeMultiprocessorCount);
+  EXPECT_EQ(function_max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  EXPECT_EQ(function_static_shared, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  EXPECT_EQ(function_local_bytes, HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
+  EXPECT_EQ(function_registers, HIP_FUNC_ATTRIBUTE_NUM_REGS);
   EXPECT_EQ(pool_release_threshold, hipMemPoolAttrReleaseThreshold);
   EXPECT_EQ(host_memory_mapped, hipHostMallocMapped);
   EXPECT_EQ(stream_non_blocking, hipStreamNonBlocking);

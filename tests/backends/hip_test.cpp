@@ -81,6 +81,29 @@ TEST_F(FakeHip, AUsersArgumentsLieWhereTheNotesSay) {
       ElementsAre("a", bytes_of(three), bytes_of(out.data()), bytes_of(1.5F), bytes_of(2.5)));
 }
 
+TEST_F(FakeHip, AModuleAsksTheDriverAboutItsParts) {
+  const Module module =
+      Runtime(options_for("hip"))
+          .compile({"__constant__ int table[2]; __device__ int sum;"
+                    "extern \"C\" __global__ void k(int a, float b) { sum = table[a] + b; }",
+                    {"k"}});
+  const Function k = module.function("k");
+  EXPECT_THAT(k.resources(), testing::FieldsAre(104, 101, 103, 100));
+  EXPECT_THAT(k.occupancy(512), testing::FieldsAre(4, 4 * 304));
+  const std::array table = {4, 5};
+  module.variable("table").write(std::as_bytes(std::span(table)));
+  EXPECT_THAT(module.variable("table", DType::int32).to_vector<int>(), ElementsAre(4, 5));
+
+  k.launch({.grid = {2, 3}, .block = 64, .shared_bytes = 8, .cooperative = true}, 1, Scalar(2));
+  EXPECT_TRUE(record().launches.at(0).cooperative);
+  EXPECT_THAT(record().launches.at(0).geometry, ElementsAre(2, 3, 1, 64, 1, 1, 8));
+  EXPECT_EQ(record().launches.at(0).arguments, bytes_of(1) + bytes_of(2.0F));
+  EXPECT_THAT(error_of([&] { k.launch({.grid = 2, .cluster = 2}, 1, 2.0F); }),
+              HasSubstr("gfx942 has no clusters"));
+  EXPECT_THAT(error_of([&] { k.launch({.grid = 1 << 22, .block = 1024}, 1, 2.0F); }),
+              HasSubstr("to (4194303, 65535, 65535)"));
+}
+
 TEST_F(FakeHip, AnOperatorsArgumentsLieWhereTheNotesSay) {
   const Runtime runtime(options_for("hip"));
   const Tensor x = runtime.empty({DType::int64, {1000}});

@@ -124,7 +124,7 @@ Arrays::Arrays(Context& context, const Leader& leader) : context_(context), lead
     native =
         reinterpret_cast<void*>(nb::cast<std::uintptr_t>(library_.attr("stream")(leader.array)));
   }
-  stream_ = context.runtime().wrap_stream(native);
+  stream_ = context.stream_of(native);
 }
 
 bool Arrays::has_allocator() const {
@@ -141,10 +141,11 @@ Tensor Arrays::borrow(nb::handle array, Use use) {
 }
 
 nb::handle Arrays::admit(const PyTorch& torch, nb::handle tensor, Use use) {
+  if (!has_torch_mode_) has_torch_mode_ = torch.has_mode();
   if (use != Use::describe && !std::exchange(checked_for_tracers_, true))
-    torch.refuse_tracing(tensor);
+    torch.refuse_tracing(tensor, *has_torch_mode_);
   if (writes(use)) written_.push_back(tensor);
-  if (!torch.is_negated(tensor)) return tensor;
+  if (!torch.is_negated(tensor, *has_torch_mode_)) return tensor;
   if (writes(use) || use == Use::address)
     throw Error(ErrorKind::invalid_argument,
                 "a tensor with a pending negation, such as z.conj().imag, does not hold its values "

@@ -4,6 +4,7 @@
 #include <kiln/kiln.h>
 #include <nanobind/nanobind.h>
 
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -83,6 +84,8 @@ class Arrays {
   /// Whether the stream is the one that the leader's library is using.
   bool follows_leader_ = false;
   bool checked_for_tracers_ = false;
+  /// Asked once, at the first of PyTorch's tensors.
+  std::optional<bool> has_torch_mode_;
   /// Capsules and copies that the tensors point into.
   std::vector<nb::object> held_;
   /// PyTorch's tensors that the call writes.

@@ -1,7 +1,5 @@
 #include "calls.h"
 
-#include <deque>
-
 #include "launch_checks.h"
 #include "values.h"
 
@@ -83,14 +81,6 @@ Tensor workspace_of(Arrays& arrays, nb::handle array) {
   }
 }
 
-/// For a kernel's argument that is no array. Python's own numbers have no size.
-std::string bytes_of(nb::handle value) {
-  if (PyObject_CheckBuffer(value.ptr()) == 0)
-    refuse("an array, or a value with a size such as numpy.int32(1)", value);
-  const nb::bytes bytes(nb::steal(PyMemoryView_FromObject(value.ptr())).attr("tobytes")());
-  return {bytes.c_str(), bytes.size()};
-}
-
 }  // namespace
 
 nb::object call(Context* context, std::string_view op, const nb::args& inputs,
@@ -145,28 +135,6 @@ nb::object launch(const PreparedPlan& prepared, const nb::args& inputs, const nb
     throw;
   }
   return operands.results();
-}
-
-void launch(Context& context, const Function& function, Launch how, const nb::args& arguments,
-            nb::handle like) {
-  Arrays arrays(context, leader_of(arguments, like.is_none() ? nb::handle() : like, {}));
-  std::deque<std::string> values;
-  std::vector<Function::Argument> packed;
-  for (const nb::handle argument : arguments) {
-    if (is_array(argument)) {
-      void* address = arrays.borrow(argument, Use::address).data();
-      values.emplace_back(reinterpret_cast<const char*>(&address), sizeof address);
-    } else {
-      values.push_back(bytes_of(argument));
-    }
-    packed.push_back({values.back().data(), values.back().size()});
-  }
-  how.stream = arrays.stream();
-  {
-    const Unlocked unlocked;
-    function.launch_with(how, packed);
-  }
-  arrays.finish();
 }
 
 }  // namespace kiln::python

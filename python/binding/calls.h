@@ -1,4 +1,4 @@
-// Launching from Python: by name, through a plan, or a user's own kernel.
+// Launching from Python: by name, or through a plan.
 #pragma once
 
 #include "arrays.h"
@@ -11,9 +11,6 @@ namespace kiln::python {
 nb::object call(Context* context, std::string_view op, const nb::args& inputs,
                 const nb::kwargs& given);
 nb::object launch(const PreparedPlan& prepared, const nb::args& inputs, const nb::kwargs& given);
-
-void launch(Context& context, const Function& function, Launch how, const nb::args& arguments,
-            nb::handle like);
 
 /// One object, or a tuple of any other number.
 template <class Item, class Convert>

@@ -39,13 +39,16 @@ Context::Context(Options options, nb::object on_log) : on_log_(std::move(on_log)
   if (!options.command && std::getenv("KILN_COMMAND") == nullptr)
     options.command = installed_command();
   runtime_ = without_gil([&] { return Runtime(options); });
-  on_host_ = runtime_->device().id.starts_with("host");
+  const std::string& id = runtime_->device().id;
+  on_host_ = id.starts_with("host");
+  if (!on_host_) ordinal_ = std::stoi(id.substr(id.find(':') + 1));
 }
 
 Context::~Context() {
   // It waits for any background compile, whose log message needs the GIL.
   const Unlocked unlocked;
   seen_ = {};
+  stream_ = {};
   runtime_.reset();
 }
 
@@ -60,6 +63,11 @@ std::shared_ptr<Context> Context::usual(DLDevice device) {
 void Context::forget_usual() { std::exchange(usual_contexts(), {}); }
 
 void Context::set_installed_command(const nb::bytes& path) { installed_command() = path.c_str(); }
+
+const Stream& Context::stream_of(void* native) {
+  if (!stream_ || stream_.native() != native) stream_ = runtime_->wrap_stream(native);
+  return stream_;
+}
 
 const Tensor& Context::view_of(const DLTensor& described) {
   const std::byte* address = static_cast<std::byte*>(described.data) + described.byte_offset;

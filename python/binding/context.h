@@ -27,6 +27,11 @@ class Context {
 
   const Runtime& runtime() const { return *runtime_; }
   bool on_host() const { return on_host_; }
+  /// The device's number among its vendor's.
+  int ordinal() const { return ordinal_; }
+
+  /// A library's stream, by the driver's handle.
+  const Stream& stream_of(void* native);
 
   /// A tensor over memory that the caller keeps alive.
   const Tensor& view_of(const DLTensor& described);
@@ -43,6 +48,9 @@ class Context {
   nb::object on_log_;
   std::optional<Runtime> runtime_;
   bool on_host_;
+  int ordinal_ = 0;
+  /// The last that was asked for, which is nearly always the next.
+  Stream stream_;
   /// By address. A loop meets the same few addresses again and again, and a new handle for each
   /// would cost more than the rest of the call.
   std::array<Seen, 256> seen_;

@@ -48,6 +48,7 @@ nb::class_<Object> picklable_class(nb::module_& module, const char* name) {
 }
 
 void bind_plans(nb::module_& module);
+void bind_own_kernels(nb::module_& module, nb::class_<SharedRuntime>& runtime);
 void bind_graphs(nb::module_& module, nb::class_<SharedRuntime>& runtime);
 
 }  // namespace kiln::python

@@ -90,6 +90,11 @@ void Unlocked::lock() const {
   take_the_gil([this] { PyEval_RestoreThread(thread_); });
 }
 
+nb::object imported(nb::handle name) {
+  PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
+  return module != nullptr ? nb::borrow(module) : nb::none();
+}
+
 nb::object text_of(std::string_view bytes) {
   return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }

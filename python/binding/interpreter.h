@@ -61,6 +61,9 @@ void close_the_door();
 /// For a forked child, which has none of its parent's other threads.
 void forget_visits();
 
+/// The module of this name, or None unless the program has imported it.
+nb::object imported(nb::handle name);
+
 /// Text that need not be valid UTF-8.
 nb::object text_of(std::string_view bytes);
 

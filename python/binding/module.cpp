@@ -1,10 +1,8 @@
 // The module kiln._native. _native.pyi documents it.
 
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
-#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
@@ -40,15 +38,6 @@ SharedRuntime shared_runtime(int device_type, int device_id) {
           {"shared_runtime", nb::make_tuple(device_type, device_id)}};
 }
 
-Dim3 size_of(nb::handle given) {
-  Dims sizes(1);
-  if (!(nb::try_cast(given, sizes[0]) || nb::try_cast(given, sizes)) || sizes.empty() ||
-      sizes.size() > 3)
-    refuse("1 to 3 integers", given);
-  sizes.resize(3, 1);
-  return {sizes[0], sizes[1], sizes[2]};
-}
-
 void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise = [](const char* type, const auto&... arguments) {
     try {
@@ -66,44 +55,6 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     raise("Error", text_of(error.what()), name_of(error.kind()));
   }
-}
-
-void bind_own_kernels(nb::module_& module, nb::class_<SharedRuntime>& runtime) {
-  picklable_class<On<Function>>(module, "Function")
-      .def(
-          "launch",
-          [](const On<Function>& function, nb::handle grid, nb::handle block,
-             const nb::args& arguments, std::size_t shared_bytes, nb::handle like) {
-            launch(*function.context, function.handle,
-                   {size_of(grid), size_of(block), shared_bytes}, arguments, like);
-          },
-          "grid"_a, "block"_a, "arguments"_a, "shared_bytes"_a = 0, "like"_a = nb::none(),
-          Guarded());
-
-  picklable_class<On<Module>>(module, "Module")
-      .def(
-          "function",
-          [](const On<Module>& own, std::string_view kernel) {
-            return On<Function>{own.context,
-                                own.handle.function(kernel),
-                                {"function", nb::make_tuple(own, kernel)}};
-          },
-          "kernel"_a);
-
-  runtime.def(
-      "compile",
-      [](const SharedRuntime& self, const std::string& source,
-         const std::vector<std::string>& kernels, const std::map<std::string, std::string>& headers,
-         const std::vector<std::string>& options) {
-        const Runtime& runtime = self.context->runtime();
-        return On<Module>{self.context,
-                          without_gil([&] {
-                            return runtime.compile({source, kernels, headers, options});
-                          }),
-                          {"module", nb::make_tuple(self, source, kernels, headers, options)}};
-      },
-      "source"_a, "kernels"_a, nb::kw_only(), "headers"_a = nb::dict(), "options"_a = nb::tuple(),
-      Guarded());
 }
 
 nb::class_<SharedRuntime> bind_runtime(nb::module_& module) {

@@ -6,14 +6,10 @@
 #include <algorithm>
 #include <span>
 
+#include "interpreter.h"
+
 namespace kiln::python {
 namespace {
-
-/// None unless the program has imported it.
-nb::object imported(nb::handle name) {
-  PyObject* module = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
-  return module != nullptr ? nb::borrow(module) : nb::none();
-}
 
 nb::object tuple_of(const Dims& dims) {
   nb::object tuple = nb::steal(PyTuple_New(std::ssize(dims)));
@@ -68,10 +64,10 @@ const char* PyTorch::tracer() const {
   return fx.is_none() || fx.attr("get_innermost_proxy_mode")().is_none() ? nullptr : "make_fx";
 }
 
-void PyTorch::refuse_tracing(nb::handle tensor) const {
+void PyTorch::refuse_tracing(nb::handle tensor, bool has_mode) const {
   // Two quicker questions first: make_fx has a function mode, and torch.jit.trace's sizes are
   // tensors.
-  if (has_function_mode_().ptr() != Py_True && PyLong_Check(numel_(tensor).ptr())) return;
+  if (!has_mode && PyLong_Check(numel_(tensor).ptr())) return;
   const char* name = tracer();
   if (name == nullptr) return;
   throw Error(ErrorKind::invalid_argument,
@@ -80,8 +76,8 @@ void PyTorch::refuse_tracing(nb::handle tensor) const {
                   "constant; make the call inside a torch.library.custom_op");
 }
 
-bool PyTorch::is_negated(nb::handle tensor) const {
-  if (has_function_mode_().ptr() != Py_True) return is_neg_(tensor).ptr() == Py_True;
+bool PyTorch::is_negated(nb::handle tensor, bool has_mode) const {
+  if (!has_mode) return is_neg_(tensor).ptr() == Py_True;
   // A mode, such as torch.set_default_device's, would run its Python for this question.
   const nb::object without_modes = disable_function_modes_();
   without_modes.attr("__enter__")();

@@ -17,10 +17,12 @@ class PyTorch {
   /// Null unless the array is one of its tensors.
   static PyTorch* of(nb::handle array);
 
+  /// Whether this thread has a TorchFunctionMode, which the next two need to know.
+  bool has_mode() const { return has_function_mode_().ptr() == Py_True; }
   /// A tracer does not see Kiln's call, and would keep the example's result as a constant.
-  void refuse_tracing(nb::handle tensor) const;
+  void refuse_tracing(nb::handle tensor, bool has_mode) const;
   /// Whether the tensor's values are the negatives of those in its memory.
-  bool is_negated(nb::handle tensor) const;
+  bool is_negated(nb::handle tensor, bool has_mode) const;
   /// Refuses one that has no memory. Its address is its offset, and so need not be null.
   void require_memory(nb::handle tensor, const DLTensor& seen) const;
   /// Tells autograd that any values it saved from this tensor are gone.

@@ -69,6 +69,18 @@ Scalar scalar_of(nb::handle given, const char* wanted) {
   throw Error(ErrorKind::invalid_argument, "an integer does not fit in 64 bits");
 }
 
+HostBytes::HostBytes(nb::handle given) {
+  if (PyObject_CheckBuffer(given.ptr()) == 0)
+    refuse("bytes on the host, such as a NumPy array's", given);
+  if (PyObject_GetBuffer(given.ptr(), &view_, PyBUF_FULL_RO) != 0) throw nb::python_error();
+}
+
+void HostBytes::copy_to(void* bytes) const {
+  // Python 3.10 does not declare the view const.
+  if (PyBuffer_ToContiguous(bytes, const_cast<Py_buffer*>(&view_), view_.len, 'C') != 0)
+    throw nb::python_error();
+}
+
 Keywords::Keywords(const nb::kwargs& given, const GraphIdentity& graph) {
   for (const auto [key, value] : given) {
     const std::string_view name = nb::borrow<nb::str>(key).c_str();

@@ -27,6 +27,22 @@ struct GraphLength {
 
 Scalar scalar_of(nb::handle given, const char* wanted);
 
+/// What an object such as a NumPy scalar or a `ctypes` value shows through the buffer protocol.
+class HostBytes {
+ public:
+  explicit HostBytes(nb::handle given);
+  HostBytes(const HostBytes&) = delete;
+  HostBytes& operator=(const HostBytes&) = delete;
+  ~HostBytes() { PyBuffer_Release(&view_); }
+
+  std::size_t size() const { return static_cast<std::size_t>(view_.len); }
+  /// In row-major order.
+  void copy_to(void* bytes) const;
+
+ private:
+  Py_buffer view_{};
+};
+
 /// A list of integers, among which the lengths of `graph` may stand.
 Dims dims_of(nb::handle given, const GraphIdentity& graph);
 /// Of "float16", numpy.float16, numpy.dtype("float16") or torch.float16.

@@ -2,7 +2,18 @@
 
 from kiln import _command, _lifetime, _native
 from kiln._errors import CompileError, Error
-from kiln._native import Function, Graph, Length, Module, Node, Plan, Runtime, call, runtime_for
+from kiln._native import (
+    Function,
+    Graph,
+    Length,
+    Module,
+    Node,
+    Plan,
+    Runtime,
+    Variable,
+    call,
+    runtime_for,
+)
 
 __version__ = _native.version
 __all__ = [
@@ -15,6 +26,7 @@ __all__ = [
     "Node",
     "Plan",
     "Runtime",
+    "Variable",
     "call",
     "runtime_for",
 ]

@@ -9,6 +9,8 @@ class Array(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
 _Operand: TypeAlias = Array | bool | int | float
+_Path: TypeAlias = str | os.PathLike[str]
+_Size: TypeAlias = int | Sequence[int]
 _Outputs: TypeAlias = Array | Sequence[Array] | None
 
 @type_check_only
@@ -25,6 +27,20 @@ class Stats(TypedDict):
     cache_hits: int
     promoted: int
     compile_seconds: float
+
+@type_check_only
+class Resources(TypedDict):
+    """Registers and local bytes are each thread's. The host counts no registers or bytes."""
+
+    registers: int
+    static_shared_bytes: int
+    local_bytes: int
+    max_threads: int
+
+@type_check_only
+class Occupancy(TypedDict):
+    blocks_per_multiprocessor: int
+    blocks: int
 
 version: str
 
@@ -93,13 +109,16 @@ class Runtime:
 
     def compile(
         self,
-        source: str,
+        source: _Path,
         kernels: Sequence[str],
         *,
         headers: Mapping[str, str] = ...,
         options: Sequence[str] = (),
+        include_dirs: Sequence[_Path] = (),
     ) -> Module:
-        """Compiles your own kernels, or finds them in the cache."""
+        """Compiles your own kernels, or finds them in the cache.
+
+        A str is the source's text. Give its file as a pathlib.Path."""
 
     def synchronize(self, like: Array) -> None:
         """Waits for the stream that this array's library is using, and raises any error it met."""
@@ -167,16 +186,38 @@ class Plan:
 
 @final
 class Module:
+    """A Runtime loads equal sources once, so their Modules share their variables."""
+
     def function(self, kernel: str) -> Function: ...
+    def variable(self, name: str, dtype: Any = "uint8") -> Variable:
+        """A `__device__` or `__constant__` variable. DLPack shows it as a vector of `dtype`."""
+
+@final
+class Variable:
+    """Its copies wait for the stream that the library of `like` is using, or the default one."""
+
+    def read(self, *, like: Array | None = None) -> bytes: ...
+    def write(self, values: Any, *, like: Array | None = None) -> None:
+        """Takes all of its bytes, from the host: a NumPy array or scalar, or a ctypes value."""
+
+    def __dlpack__(self, **keywords: Any) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
 
 @final
 class Function:
     def launch(
         self,
-        grid: int | Sequence[int],
-        block: int | Sequence[int],
+        grid: _Size,
+        block: _Size,
         *arguments: Any,
         shared_bytes: int = 0,
         like: Array | None = None,
+        cooperative: bool = False,
+        cluster: _Size = 1,
     ) -> None:
-        """An array stands for its address. Any other argument is the bytes of its buffer."""
+        """An array stands for its address, and None for a null pointer. An int, float or bool is
+        converted to its parameter's type if it fits. Anything else is the bytes of its buffer."""
+
+    def resources(self) -> Resources: ...
+    def occupancy(self, block: _Size, shared_bytes: int = 0) -> Occupancy:
+        """How many blocks can run at once. `blocks` is the most for a cooperative launch."""

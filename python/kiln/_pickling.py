@@ -1,5 +1,6 @@
 """A pickled handle is the calls that made it. The process that opens it makes them again."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -68,13 +69,20 @@ def plan_at(owner: _native.Plan, lengths: Mapping[str, int]) -> _native.Plan:
 
 def module(
     owner: _native.Runtime,
-    source: str,
+    source: str | os.PathLike[str],
     kernels: Sequence[str],
     headers: Mapping[str, str],
     options: Sequence[str],
+    include_dirs: Sequence[os.PathLike[str]] = (),
 ) -> _native.Module:
-    return owner.compile(source, kernels, headers=headers, options=options)
+    return owner.compile(
+        source, kernels, headers=headers, options=options, include_dirs=include_dirs
+    )
 
 
 def function(owner: _native.Module, kernel: str) -> _native.Function:
     return owner.function(kernel)
+
+
+def variable(owner: _native.Module, name: str, dtype: str) -> _native.Variable:
+    return owner.variable(name, dtype)

@@ -61,3 +61,33 @@ def test_threads_on_their_own_default_streams(cupy):
     assert [each.result() for each in others] == [{number << 22} for number in range(1, 8)]
     with pytest.raises(kiln.Error, match="out of range"):
         faulty.result()
+
+
+ADD = "__global__ void add(float* x, const float* y) { x[threadIdx.x] += y[threadIdx.x]; }"
+
+
+def test_ones_own_kernel_follows_the_current_stream(cupy, torch, cuda):
+    x, theirs = cupy.zeros(4, "float32"), torch.zeros(4, device="cuda")
+    add = kiln.runtime_for(x).compile(ADD, ["add"]).function("add")
+    add.launch(1, 4, x, x)  # The first use of each kernel loads it.
+    x += 0
+    cuda.synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        with cuda.stream(cuda.ExternalStream(stream.ptr)):
+            cuda._sleep(10**9)
+        x += 5
+        add.launch(1, 4, x, x)
+        assert not stream.done
+        assert x.tolist() == [10] * 4
+        cuda._sleep(10**9)
+        theirs += 1
+        add.launch(1, 4, x, theirs)
+        assert x.tolist() == [11] * 4
+
+
+def test_ones_own_kernel_refuses_another_devices_array(cupy):
+    x, y = cupy.zeros(4, "float32"), np.zeros(4, "float32")
+    for home, arguments in [(x, (x, y)), (x, (y, x)), (y, (x, x))]:
+        add = kiln.runtime_for(home).compile(ADD, ["add"]).function("add")
+        with pytest.raises(kiln.Error, match="is not on"):
+            add.launch(1, 4, *arguments)

@@ -91,8 +91,8 @@ def test_ones_own_kernel():
     x = np.ones(3, np.float32)
     module.function("k<float>").launch((1, 3), 1, x, np.float32(4))
     same(x, np.full(3, 7, np.float32))
-    with pytest.raises(TypeError, match="numpy.int32"):
-        module.function("k<float>").launch(1, 1, x, 4.0)
+    module.function("k<float>").launch(1, 1, x, 4.0)
+    same(x, np.float32([49, 7, 7]))
     with pytest.raises(kiln.Error, match="has 8 bytes, where the kernel takes 4"):
         module.function("k<float>").launch(1, 1, x, np.float64(4))
 

@@ -64,6 +64,10 @@ CompiledModule compile(const SharedRuntime& runtime, const Source& source) {
           source};
 }
 
+nb::object assembly_of(const Source& source, std::string_view target) {
+  return text_of(without_gil([&] { return assembly(source, target); }));
+}
+
 Stream stream_like(Context& context, nb::handle like) {
   return like.is_none() ? Stream() : Arrays(context, Leader(like)).stream();
 }
@@ -151,7 +155,13 @@ void bind_module(nb::module_& module) {
                               without_gil([&] { return self.handle.variable(name, dtype); }),
                               {"variable", nb::make_tuple(nb::find(self), name, name_of(dtype))}};
           },
-          "name"_a, "dtype"_a = "uint8", Guarded());
+          "name"_a, "dtype"_a = "uint8", Guarded())
+      .def(
+          "assembly",
+          [](const CompiledModule& self) {
+            return assembly_of(self.source, self.context->runtime().device().target);
+          },
+          Guarded());
 }
 
 }  // namespace
@@ -160,6 +170,14 @@ void bind_own_kernels(nb::module_& module, nb::class_<SharedRuntime>& runtime) {
   bind_function(module);
   bind_variable(module);
   bind_module(module);
+  module.def(
+      "assembly",
+      [](nb::handle source, const Names& kernels, std::string_view target, const Headers& headers,
+         const Names& options, const Paths& include_dirs) {
+        return assembly_of(source_of(source, kernels, headers, options, include_dirs), target);
+      },
+      "source"_a, "kernels"_a, nb::kw_only(), "target"_a, "headers"_a = nb::dict(),
+      "options"_a = nb::tuple(), "include_dirs"_a = nb::tuple(), Guarded());
   runtime.def(
       "compile",
       [](const SharedRuntime& self, nb::handle source, const Names& kernels, const Headers& headers,

@@ -11,6 +11,7 @@ from kiln._native import (
     Plan,
     Runtime,
     Variable,
+    assembly,
     call,
     runtime_for,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "Plan",
     "Runtime",
     "Variable",
+    "assembly",
     "call",
     "runtime_for",
 ]

@@ -57,6 +57,17 @@ def call(
 def runtime_for(array: Array) -> Runtime:
     """The shared runtime of an array's device. It takes its settings from the environment."""
 
+def assembly(
+    source: _Path,
+    kernels: Sequence[str],
+    *,
+    target: str,
+    headers: Mapping[str, str] = ...,
+    options: Sequence[str] = (),
+    include_dirs: Sequence[_Path] = (),
+) -> str:
+    """What Runtime.compile would make for a target such as "sm_90", as text. It needs no GPU."""
+
 def shared_runtime(device_type: int, device_id: int, /) -> Runtime: ...
 def set_installed_command(path: bytes, /) -> None: ...
 def forget_parent() -> None: ...
@@ -191,6 +202,9 @@ class Module:
     def function(self, kernel: str) -> Function: ...
     def variable(self, name: str, dtype: Any = "uint8") -> Variable:
         """A `__device__` or `__constant__` variable. DLPack shows it as a vector of `dtype`."""
+
+    def assembly(self) -> str:
+        """Compiles the source again, for reading: to PTX, or to the processor's instructions."""
 
 @final
 class Variable:

@@ -53,6 +53,8 @@ class Compiler {
   /// The environment under which another process finds this very compiler.
   virtual Variables variables() const = 0;
   virtual Binary compile(const Source& source, const Target& target) = 0;
+  /// Compiles it for reading: to PTX, or to the instructions of AMD's GPU or of the host.
+  virtual std::string assembly(const Source& source, const Target& target) = 0;
 };
 
 /// What decides among several installed compilers.

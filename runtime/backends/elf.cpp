@@ -37,17 +37,7 @@ class Sections {
   Elf64_Ehdr header_;
 };
 
-}  // namespace
-
-std::string_view section(std::string_view file, std::string_view name) {
-  const Sections sections(file);
-  for (std::size_t index = 0; index < sections.count(); ++index) {
-    if (sections.name(sections[index]) == name) return sections.contents(sections[index]);
-  }
-  fail(ErrorKind::internal, "the compiler's output has no section {}", name);
-}
-
-std::vector<Symbol> data_symbols(std::string_view file) {
+std::vector<Symbol> symbols_of(std::string_view file, std::initializer_list<int> types) {
   std::vector<Symbol> symbols;
   if (!file.starts_with(ELFMAG)) return symbols;
   const Sections sections(file);
@@ -58,7 +48,7 @@ std::vector<Symbol> data_symbols(std::string_view file) {
     for (std::size_t offset = 0; offset < table.size(); offset += sizeof(Elf64_Sym)) {
       const auto entry = read<Elf64_Sym>(table, offset);
       const int type = ELF64_ST_TYPE(entry.st_info);
-      if ((type != STT_OBJECT && type != cuda_object) || entry.st_size == 0 ||
+      if (std::ranges::count(types, type) == 0 || entry.st_size == 0 ||
           entry.st_shndx == SHN_UNDEF || entry.st_shndx >= sections.count()) {
         continue;
       }
@@ -74,5 +64,21 @@ std::vector<Symbol> data_symbols(std::string_view file) {
   }
   return symbols;
 }
+
+}  // namespace
+
+std::string_view section(std::string_view file, std::string_view name) {
+  const Sections sections(file);
+  for (std::size_t index = 0; index < sections.count(); ++index) {
+    if (sections.name(sections[index]) == name) return sections.contents(sections[index]);
+  }
+  fail(ErrorKind::internal, "the compiler's output has no section {}", name);
+}
+
+std::vector<Symbol> data_symbols(std::string_view file) {
+  return symbols_of(file, {STT_OBJECT, cuda_object});
+}
+
+std::vector<Symbol> function_symbols(std::string_view file) { return symbols_of(file, {STT_FUNC}); }
 
 }  // namespace kiln::elf

@@ -37,5 +37,6 @@ struct Symbol {
 
 /// The variables and constants that the file defines.
 std::vector<Symbol> data_symbols(std::string_view file);
+std::vector<Symbol> function_symbols(std::string_view file);
 
 }  // namespace kiln::elf

@@ -45,11 +45,12 @@ Json contrast(const cache::Key& ours, const cache::Key& theirs, const std::strin
 
 class Explainer {
  public:
-  Explainer(const Options& options, const Log& log, Target target, std::string_view after)
+  Explainer(const Options& options, const Log& log, Target target, const ExplainOptions& how)
       : options_(options),
         log_(log),
         target_(std::move(target)),
-        after_(after),
+        after_(how.after),
+        compiler_(how.assembly ? find_compiler(target_.backend, {target_.name}) : nullptr),
         store_(options, log) {}
 
   Json explain(const request::Record& record) {
@@ -120,6 +121,7 @@ class Explainer {
     constexpr std::array places = {"bundle", "disk", "remote"};
     if (found) kernel["found_in"] = places.at(static_cast<std::size_t>(found->origin));
     if (!found) kernel["nearest"] = nearest_to(store_.key_for(source, target_));
+    if (compiler_) kernel["assembly"] = compiler_->assembly(source, target_);
     return kernel;
   }
 
@@ -143,6 +145,8 @@ class Explainer {
   const Log& log_;
   Target target_;
   std::string_view after_;
+  /// Null unless assembly is wanted.
+  std::unique_ptr<Compiler> compiler_;
   BinaryStore store_;
   StoredTunings tunings_{store_};
   std::optional<std::vector<cache::Key>> stored_;
@@ -158,7 +162,7 @@ std::string explain_resolved(std::string_view manifest, const ExplainOptions& ho
   Explainer explainer(
       options, log,
       how.target.empty() ? open_driver(*options.device, log)->target() : Target::parse(how.target),
-      how.after);
+      how);
   Json report = Json::array();
   const std::vector<Error> errors =
       request::for_each_request(manifest, [&](const request::Field& root) {

@@ -5,11 +5,17 @@
 
 namespace kiln::test {
 
+/// comgr wraps each of its handles in a struct.
+template <class T>
+constexpr bool is_scalar_or_handle = std::is_scalar_v<T> || requires(T wrapper) {
+  wrapper.handle % 2;
+};
+
 /// Pointers, handles and integers all travel in integer registers.
 template <class Ours, class Theirs>
 constexpr bool passed_alike =
     sizeof(Ours) == sizeof(Theirs) &&
-    std::is_scalar_v<Ours>&& std::is_scalar_v<Theirs>&& std::is_floating_point_v<Ours> ==
+    std::is_scalar_v<Ours>&& is_scalar_or_handle<Theirs>&& std::is_floating_point_v<Ours> ==
         std::is_floating_point_v<Theirs>;
 
 template <class OurResult, class... Ours, class TheirResult, class... Theirs>

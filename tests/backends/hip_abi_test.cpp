@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "runtime/backends/hip/api.h"
+#include "runtime/backends/hip/disassembler.h"
 #include "runtime/backends/rtc.h"
 #include "tests/backends/abi.h"
 
@@ -30,6 +31,12 @@ hipError_t hipGraphRetainUserObject(hipGraph_t, void*, unsigned, unsigned);
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t, unsigned, unsigned, unsigned, unsigned,
                                             unsigned, unsigned, unsigned, hipStream_t, void**);
 #endif
+#endif
+
+#if __has_include(<amd_comgr/amd_comgr.h>)
+#include <amd_comgr/amd_comgr.h>
+#elif __has_include(<amd_comgr.h>)
+#include <amd_comgr.h>
 #endif
 
 namespace kiln::test {
@@ -69,6 +76,17 @@ TEST(HipAbi, MatchesAmdsHeaders) {
   EXPECT_EQ(PoolProperties().location_type, hipMemLocationTypeDevice);
 #else
   GTEST_SKIP() << "the HIP headers are not installed";
+#endif
+}
+
+TEST(HipAbi, TheDisassemblerMatchesComgrsHeader) {
+#ifdef AMD_COMGR_API
+  const hip::DisassemblerApi api;
+  KILN_EXPECT_ABI(api.create, amd_comgr_create_disassembly_info)
+  KILN_EXPECT_ABI(api.next, amd_comgr_disassemble_instruction)
+  KILN_EXPECT_ABI(api.destroy, amd_comgr_destroy_disassembly_info)
+#else
+  GTEST_SKIP() << "comgr's header is not installed";
 #endif
 }
 

@@ -85,6 +85,20 @@ __global__ void k(float* out) {
   EXPECT_THAT(found, testing::UnorderedElementsAre("f 20", "stats::calls 4"));
 }
 
+TEST_P(Reflection, TheAssemblyShowsAKernelsInstructions) {
+  const std::string text = assembly(
+      {.source = "extern \"C\" __global__ void root(float* x) { while (*x > 2) *x = sqrtf(*x); }",
+       .kernels = {"root"}},
+      GetParam());
+  const std::map<Backend, std::string> wanted = {
+      {Backend::cuda, "entry root.*sqrt.rn.f32.*ret;"},
+      {Backend::hip, "root:.*v_sqrt_f32.*// To .*s_endpgm"},
+      {Backend::host, "kiln_entry_0:.*sqrt"}};
+  EXPECT_THAT(text, testing::ContainsRegex(wanted.at(target().backend)));
+  EXPECT_THAT(text, testing::Not(HasSubstr("<unknown>")));
+  EXPECT_EQ(text.find('\0'), std::string::npos);
+}
+
 ParameterType number_of(DType dtype) { return {.size = size_of(dtype), .dtype = dtype}; }
 
 TEST(NumberAsArgument, IsConvertedIfItFits) {

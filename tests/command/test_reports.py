@@ -2,7 +2,17 @@
 
 import json
 
-from harness.command import BIN, Kiln
+from harness.command import BIN, Kiln, require_compiler
+
+
+def test_explain_shows_assembly_and_stores_nothing(cold_kiln):
+    require_compiler("sm_90")
+    arguments = ("explain", "-", "--target", "sm_90", "--assembly")
+    request = json.dumps({"op": "sqrt", "inputs": [{"dtype": "f32", "shape": [64]}]})
+    assert ".target sm_90" in cold_kiln(*arguments, stdin=request).stdout
+    ((kernel,),) = (each["kernels"] for each in cold_kiln(*arguments, "--json", stdin=request).json)
+    assert f".entry {kernel['name']}(" in kernel["assembly"]
+    assert not kernel["cached"]
 
 
 def test_ops(kiln):

@@ -3,9 +3,12 @@
 import ctypes
 import enum
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
+
+from harness.command import ROOT, require_compiler
 
 kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
 
@@ -155,3 +158,37 @@ def test_a_cooperative_launch_is_held_to_the_occupancy(module, zeros):
 def test_a_cluster_reaches_the_library(module, zeros):
     with pytest.raises(kiln.Error, match="has no clusters|not a whole number of clusters"):
         module.function("count").launch(3, 1, zeros(3), cluster=2)
+
+
+def test_a_source_in_a_file_is_pickled_by_its_path(tmp_path, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/far.h").write_text("#define FAR 40")
+    (tmp_path / "near.h").write_text("#define NEAR 2")
+    (tmp_path / "k.cu").write_text(
+        '#include <far.h>\n#include "near.h"\n__global__ void k(int* x) { *x = FAR + NEAR; }'
+    )
+    x = np.zeros(1, np.int32)
+    monkeypatch.chdir(tmp_path)
+    module = kiln.runtime_for(x).compile(Path("k.cu"), ["k"], include_dirs=["lib"])
+    monkeypatch.chdir("lib")
+    pickle.loads(pickle.dumps(module.function("k"))).launch(1, 1, x)
+    assert x.tolist() == [42]
+    assert "kiln_entry_0" in module.assembly()
+    with pytest.raises(kiln.Error, match="k.cu"):
+        kiln.runtime_for(x).compile(Path("k.cu"), ["k"])
+    with pytest.raises(TypeError, match="pathlib.Path"):
+        kiln.runtime_for(x).compile(3, ["k"])
+
+
+def test_a_module_pickled_by_a_release_still_opens():
+    x = np.zeros(1, np.int32)
+    pickle.loads((ROOT / "tests/formats/v1/function.pickle").read_bytes()).launch(1, 1, x)
+    assert x.tolist() == [3]
+
+
+@pytest.mark.parametrize(("target", "end"), [("sm_90", "ret;"), ("gfx942", "s_endpgm")])
+def test_assembly_needs_no_gpu(target, end):
+    require_compiler(target)
+    assert end in kiln.assembly(SOURCE, ["count"], target=target)
+    with pytest.raises(kiln.CompileError, match="absent"):
+        kiln.assembly(SOURCE, ["absent"], target=target)

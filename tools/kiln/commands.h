@@ -21,6 +21,7 @@ struct Invocation {
   bool lines = false;
   bool list = false;
   bool no_check = false;
+  bool assembly = false;
 };
 
 int run(const Invocation& given);

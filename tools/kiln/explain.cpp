@@ -45,7 +45,7 @@ void print_kernel(const Json& request, const Json& kernel) {
       {"cached", kernel["cached"] ? "yes: " + kernel["found_in"].get<std::string>() : "no"});
   if (!kernel["cached"]) add_nearest(kernel["nearest"], rows);
   print_table(rows);
-  print("\n" + kernel["source"].get<std::string>());
+  print("\n" + kernel[kernel.contains("assembly") ? "assembly" : "source"].get<std::string>());
 }
 
 }  // namespace
@@ -53,9 +53,12 @@ void print_kernel(const Json& request, const Json& kernel) {
 int explain(const Invocation& given) {
   Input input(given.file);
   // Sorted, since parsing in order takes time that is quadratic in a request's named inputs.
-  const Json report = nlohmann::json::parse(kiln::explain(
-      input.read_all(max_manifest_bytes),
-      {.target = given.name, .folder = input.folder(), .after = given.after}, given.options));
+  const Json report = nlohmann::json::parse(kiln::explain(input.read_all(max_manifest_bytes),
+                                                          {.target = given.name,
+                                                           .folder = input.folder(),
+                                                           .after = given.after,
+                                                           .assembly = given.assembly},
+                                                          given.options));
   if (given.json) print_json(report);
   for (const Json& request : given.json ? Json::array() : report) {
     if (request.contains("ir")) {

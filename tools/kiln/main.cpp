@@ -41,6 +41,8 @@ class CommandLine {
                     "Show the graph after lower, simplify, partition, round, lay-out, configure, "
                     "order or assign-memory")
         ->type_name("PASS");
+    explain.add_flag("--assembly", given_.assembly,
+                     "Show each kernel's PTX or instructions in place of its source");
 
     CLI::App& cache =
         *app_.add_subcommand("cache", "Look after the disk cache")->require_subcommand(1);

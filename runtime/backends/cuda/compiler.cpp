@@ -51,6 +51,23 @@ class Nvrtc final : public Compiler {
   }
 
   Binary compile(const Source& source, const Target& target) override {
+    auto [binary, ptx] = build(source, target);
+    for (KernelSymbol& kernel : binary.kernels) read_parameters(ptx, kernel);
+    return std::move(binary);
+  }
+
+  std::string assembly(const Source& source, const Target& target) override {
+    const std::string ptx = build(source, target).ptx;
+    return ptx.substr(0, ptx.find('\0'));
+  }
+
+ private:
+  struct Products {
+    Binary binary;
+    std::string ptx;
+  };
+
+  Products build(const Source& source, const Target& target) {
     const InsideCompiler inside;
     load();
     if (std::ranges::count(targets_, target.name) == 0) {
@@ -66,12 +83,9 @@ class Nvrtc final : public Compiler {
     // driver may refuse a newer NVRTC's PTX. The "a" opens Hopper's own instructions.
     const std::string architecture = target.name == "sm_90" ? "sm_90a" : target.name;
     Binary binary = program.compile({"-arch=" + architecture, "--no-source-include"}, target);
-    const std::string ptx = program.fetch(nvrtc_.ptx_size, nvrtc_.ptx);
-    for (KernelSymbol& kernel : binary.kernels) read_parameters(ptx, kernel);
-    return binary;
+    return {std::move(binary), program.fetch(nvrtc_.ptx_size, nvrtc_.ptx)};
   }
 
- private:
   void load() {
     const std::scoped_lock lock(loading_);
     if (!targets_.empty()) return;

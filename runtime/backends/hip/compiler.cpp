@@ -5,6 +5,7 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/elf.h"
 #include "runtime/backends/hip/api.h"
+#include "runtime/backends/hip/disassembler.h"
 #include "runtime/backends/loader.h"
 #include "runtime/backends/rtc.h"
 #include "runtime/backends/workshop.h"
@@ -101,6 +102,12 @@ class Hiprtc final : public Compiler {
     const nlohmann::json metadata = read_metadata(binary.code);
     for (KernelSymbol& kernel : binary.kernels) read_parameters(metadata, kernel);
     return binary;
+  }
+
+  std::string assembly(const Source& source, const Target& target) override {
+    const Binary binary = compile(source, target);
+    const InsideCompiler inside;
+    return disassemble(Library(comgr_), binary.code, target.name);
   }
 
  private:

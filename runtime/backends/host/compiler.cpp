@@ -58,20 +58,30 @@ class SystemCompiler final : public Compiler {
   Variables variables() const override { return {{compiler_variable, path_}}; }
 
   Binary compile(const Source& source, const Target& target) override {
-    Binary binary;
-    try {
-      binary.code = build(source, target);
-    } catch (const std::system_error& error) {
-      fail(ErrorKind::io, "compiling for the host needs a writable TMPDIR: {}", error.what());
-    }
+    Binary binary{build(source, target, {"-Wl,--as-needed", "-lm"}), {}};
     for (std::size_t i = 0; i < source.kernels.size(); ++i) {
       binary.kernels.push_back(read_kernel(binary.code, source.kernels[i], i));
     }
     return binary;
   }
 
+  std::string assembly(const Source& source, const Target& target) override {
+    return build(source, target, {"-S", "-fno-asynchronous-unwind-tables"});
+  }
+
  private:
-  std::string build(const Source& source, const Target& target) const {
+  /// `ending` comes last in the command, and says what the product is.
+  std::string build(const Source& source, const Target& target,
+                    std::initializer_list<std::string> ending) const {
+    try {
+      return run_compiler(source, target, ending);
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::io, "compiling for the host needs a writable TMPDIR: {}", error.what());
+    }
+  }
+
+  std::string run_compiler(const Source& source, const Target& target,
+                           std::initializer_list<std::string> ending) const {
     const Workshop workshop;
     const TranslationUnit unit(source, Backend::host);
     for (const Header& header : unit.headers)
@@ -95,7 +105,8 @@ class SystemCompiler final : public Compiler {
     command.insert(command.end(), flags_.begin(), flags_.end());
     command.insert(command.end(), unit.options.begin(), unit.options.end());
     std::ranges::move(workshop.listing_options(), std::back_inserter(command));
-    command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so", "-Wl,--as-needed", "-lm"});
+    command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so"});
+    command.insert(command.end(), ending);
 
     const cache::File log = workshop.create("log");
     Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},

@@ -138,4 +138,8 @@ class KILN_API Module : public detail::Handle<const detail::ModuleState> {
   Tensor variable(std::string_view name, DType dtype = DType::uint8) const;
 };
 
+/// What a source compiles to for a target such as `sm_90`, `gfx942` or `host`, for reading: PTX for
+/// NVIDIA, and otherwise the processor's instructions. It needs the compiler, and no device.
+KILN_API std::string assembly(const Source& source, std::string_view target);
+
 }  // namespace kiln

@@ -27,10 +27,13 @@ struct ExplainOptions {
   std::filesystem::path folder{};
   /// A pass, as in `partition`. Each request's report then has `ir`: the graph after that pass.
   std::string after{};
+  /// Compiles each kernel, and adds what kiln::assembly() gives for it as `assembly`.
+  bool assembly = false;
 };
 
 /// An array with, for each request of a manifest, its kernels: the operators fused into each, its
-/// source and launch, and whether it is stored. It compiles nothing.
+/// source and launch, and whether it is stored. It stores nothing, and compiles only for
+/// `assembly`.
 KILN_API std::string explain(std::string_view manifest, const ExplainOptions& how = {},
                              const Options& options = {});
 

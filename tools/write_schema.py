@@ -20,6 +20,14 @@ def list_of(items: Schema) -> Schema:
     return {"type": "array", "items": items}
 
 
+def one_or_more(item: Schema) -> Schema:
+    return any_of(item, list_of(item))
+
+
+def object_of(members: Schema) -> Schema:
+    return {"type": "object", "additionalProperties": members}
+
+
 def record(members: dict[str, Schema], *required: str) -> Schema:
     """A member that is null counts as absent."""
     properties = {
@@ -42,9 +50,10 @@ RANGE = list_of(INTEGER) | {"minItems": 2, "maxItems": 2}
 LAYOUT = {"dtype": TEXT, "strides": list_of(LENGTH), "align": INTEGER}
 SHARED = {
     "id": {},
-    "lengths": {"type": "object", "additionalProperties": any_of(INTEGER, RANGE)},
+    "define": one_or_more(any_of(TEXT, ref("definition"))),
+    "lengths": object_of(any_of(INTEGER, RANGE)),
     "outputs": list_of(any_of(TEXT, ref("output"))),
-    "tuning": {"type": "object", "additionalProperties": any_of(TEXT, INTEGER)},
+    "tuning": object_of(any_of(TEXT, INTEGER)),
 }
 #: By the type that `kiln ops --json` gives.
 ATTRIBUTES = {
@@ -75,6 +84,32 @@ def rule_for(op: Schema) -> Schema:
     }
 
 
+def users_operator() -> Schema:
+    expression = LENGTH
+    #: One that is not UTF-8 is a list of its bytes.
+    source = any_of(TEXT, list_of(INTEGER))
+    tensor = {"name": TEXT, "dtype": TEXT, "shape": list_of(expression)}
+    output = record(tensor | {"initial": any_of(ref("element"), TEXT)}, *tensor)
+    members = dict.fromkeys(["name", "summary", "file", "kernel"], TEXT) | {
+        "source": source,
+        "headers": object_of(source),
+        "include_dirs": list_of(TEXT),
+        "options": list_of(source),
+        "half_types": {"enum": ["kiln", "cuda"]},
+        "inputs": list_of(record(tensor, *tensor)),
+        "outputs": one_or_more(output),
+        "dtypes": object_of(one_or_more(TEXT)),
+        "attrs": object_of(any_of(ref("element"), TEXT, {"type": "null"})),
+        "tune": object_of(one_or_more({"type": ["integer", "boolean"]})),
+        "restrictions": list_of(expression),
+        "grid": one_or_more(expression),
+        "block": one_or_more(expression),
+        "shared_bytes": expression,
+        "arguments": list_of(any_of(TEXT, ref("element"))),
+    }
+    return record(members, "name", "kernel", "outputs", "grid", "block", "arguments")
+
+
 def definitions(table: list[Schema]) -> dict[str, Schema]:
     operand = any_of(ref("data"), ref("tensor"))
     return {
@@ -92,6 +127,7 @@ def definitions(table: list[Schema]) -> dict[str, Schema]:
             }
         ),
         "output": record(LAYOUT | {"name": TEXT, "file": TEXT, "in_place": any_of(TEXT, INTEGER)}),
+        "definition": users_operator(),
         "one": record(SHARED | {"op": TEXT, "inputs": list_of(operand), "attrs": {}}, "op")
         | ref("call"),
         "step": record(
@@ -108,14 +144,16 @@ def definitions(table: list[Schema]) -> dict[str, Schema]:
         "several": record(
             SHARED
             | {
-                "inputs": {"type": "object", "additionalProperties": operand},
+                "inputs": object_of(operand),
                 "ops": list_of(ref("step")) | {"minItems": 1},
             },
             "ops",
         ),
         **{f"{name}_attribute": schema for name, schema in ATTRIBUTES.items()},
         "call": {
-            "properties": {"op": {"enum": [op["name"] for op in table]}},
+            "properties": {
+                "op": any_of({"enum": [op["name"] for op in table]}, {"pattern": r"\."})
+            },
             "allOf": [ref(f"op_{op['name']}") for op in table],
         },
         **{f"op_{op['name']}": rule_for(op) for op in table},

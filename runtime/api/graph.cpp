@@ -7,7 +7,9 @@
 #include "runtime/core/layout.h"
 #include "runtime/engine/plan_range.h"
 #include "runtime/ops/computation.h"
+#include "runtime/ops/registry.h"
 #include "runtime/ops/typing.h"
+#include "runtime/user/definition.h"
 
 namespace kiln {
 
@@ -29,6 +31,8 @@ struct detail::GraphState {
   /// its longest.
   ir::Graph lowered;
   std::vector<ops::Argument> values;
+  /// Of the definitions that it has used, by name.
+  std::map<std::string, std::string> digests;
 };
 
 struct detail::NodeState {
@@ -53,6 +57,15 @@ Node add_node(const std::shared_ptr<GraphState>& graph, Role role, const ops::Ar
 std::size_t number_of(const Node& node, const GraphState& graph) {
   if (state_of(node).graph.get() != &graph) reject("a node belongs to another graph");
   return state_of(node).number;
+}
+
+/// A name means one thing in a graph, as it does in the graph's record.
+ops::SharedOperator users_row_for(GraphState& graph, std::string_view op) {
+  ops::SharedOperator row = ops::registry().find_users(op);
+  if (row &&
+      graph.digests.emplace(op, row->definition->digest).first->second != row->definition->digest)
+    reject("{} has been defined anew since this graph first called it; make a new graph", op);
+  return row;
 }
 
 Computation computation_of(GraphState& graph, List<Node> outputs) {
@@ -107,6 +120,7 @@ std::vector<Node> Graph::call_many(std::string_view op, List<Argument> inputs,
   GraphState& graph = state_of(*this);
   const std::scoped_lock lock(graph.mutex);
   Computation::Step step{std::string(op), {}, attributes};
+  step.users_row = users_row_for(graph, op);
   for (const Argument& input : inputs) {
     const auto* number = std::get_if<Scalar>(&input);
     step.inputs.push_back(number != nullptr ? graph.add(Role::constant, ops::Bare{*number})

@@ -121,8 +121,8 @@ std::string_view version() { return KILN_VERSION; }
 
 std::string describe_operators(std::string_view name) {
   Json report = Json::array();
-  for (const ops::Operator* op :
-       name.empty() ? ops::registry().all() : std::vector{&ops::find_operator(name)})
+  for (const ops::SharedOperator& op :
+       name.empty() ? ops::registry().all() : std::vector{ops::find_operator(name)})
     report.push_back(describe(*op));
   return text_of(report);
 }

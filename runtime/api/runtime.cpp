@@ -3,9 +3,11 @@
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/options.h"
+#include "runtime/engine/bundled_operators.h"
 #include "runtime/engine/call_key.h"
 #include "runtime/engine/data_lengths.h"
 #include "runtime/engine/tensor.h"
+#include "runtime/ops/registry.h"
 #include "runtime/user/source_check.h"
 #include "runtime/user/source_files.h"
 
@@ -30,8 +32,12 @@ Computation describe_call(std::string_view op, List<Operand> inputs, const Attri
 
 SharedPlan plan_for(RuntimeState& runtime, std::string_view op, List<Operand> inputs,
                     const Attributes& attributes, List<Tensor> outputs, const Stream& stream) {
-  SharedPlan plan = runtime.planner.for_call(CallKey(op, inputs, attributes, outputs).bytes(), [&] {
-    return describe_call(op, inputs, attributes, outputs);
+  const ops::SharedOperator users_row = ops::registry().find_users(op);
+  const CallKey key(op, users_row, inputs, attributes, outputs);
+  SharedPlan plan = runtime.planner.for_call(key.bytes(), [&] {
+    Computation call = describe_call(op, inputs, attributes, outputs);
+    call.steps[0].users_row = users_row;  // The key's, whatever another thread has defined since.
+    return call;
   });
   // A graph replays these very kernels, long after the planner may have dropped them.
   if (stream && runtime.driver->is_capturing(native_stream(stream, *runtime.driver)))
@@ -49,6 +55,7 @@ detail::RuntimeState::RuntimeState(const Options& given)
       store(options, log, BinaryStore::For::this_machine),
       planner(options, log, driver, store) {
   driver->memory().configure(options);
+  define_bundled_operators(store, log);
 }
 
 const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {

@@ -28,6 +28,10 @@ constexpr std::int64_t length_combinations = std::int64_t{1} << 20;
 constexpr std::int64_t operators_over_lengths = std::int64_t{1} << 26;
 /// Of a user's source with all the files that it may include.
 constexpr std::size_t source_bytes = std::size_t{32} << 20;
+/// Of each list and object in an operator's definition.
+constexpr std::size_t definition_items = 256;
+/// Of the combinations of a definition's tunable parameters. Planning a call looks at each.
+constexpr std::size_t candidates = 16384;
 constexpr unsigned jobs = 1024;
 constexpr std::size_t operands = 1024;
 /// What every supported GPU takes as one kernel's parameters.

@@ -9,6 +9,7 @@
 #include "runtime/core/scalar.h"
 #include "runtime/families/tunables.h"
 #include "runtime/ops/computation.h"
+#include "runtime/user/definition.h"
 
 namespace kiln {
 
@@ -16,9 +17,9 @@ namespace kiln {
 /// name, so it stays on the stack.
 class CallKey {
  public:
-  CallKey(std::string_view op, List<Operand> inputs, const Attributes& attributes,
-          List<Tensor> outputs) {
-    add_all(op, inputs, attributes, outputs);
+  CallKey(std::string_view op, const ops::SharedOperator& users_row, List<Operand> inputs,
+          const Attributes& attributes, List<Tensor> outputs) {
+    add_all(identity(op, users_row), inputs, attributes, outputs);
   }
 
   /// Its lengths are bound.
@@ -31,6 +32,11 @@ class CallKey {
   std::string_view bytes() const { return {buffer_.data(), buffer_.size()}; }
 
  private:
+  /// A user's name may be defined again.
+  static std::string_view identity(std::string_view op, const ops::SharedOperator& users_row) {
+    return users_row ? users_row->definition->digest : op;
+  }
+
   /// Unlike the buffer's own append, this is inlined.
   char* grow(std::size_t bytes) {
     buffer_.resize(buffer_.size() + bytes);
@@ -69,7 +75,8 @@ class CallKey {
     add_all(std::string_view(setting.first), std::string_view(setting.second));
   }
   void add(const Computation::Step& step) {
-    add_all(std::string_view(step.op), step.inputs, step.attributes, step.outputs.value_or(0));
+    add_all(identity(step.op, step.users_row), step.inputs, step.attributes,
+            step.outputs.value_or(0));
   }
 
   template <class... Alternatives>

@@ -43,7 +43,7 @@ Compilation::Compilation(const Computation& computation, const Target& target,
     tunings_.stored = [&stored, &target](const std::string& problem) {
       return stored.find(tuning_key(problem, target));
     };
-    if (computation.steps.size() <= most_operators_of_format_1)
+    if (computation.steps.size() <= most_operators_of_format_1 && computation.definitions().empty())
       given = stored.find(call_tuning_key(computation, signature_, target));
   }
   const bool is_one_operator = computation.steps.size() == 1;

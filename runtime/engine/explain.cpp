@@ -6,6 +6,7 @@
 
 #include "runtime/backends/driver.h"
 #include "runtime/core/text.h"
+#include "runtime/engine/bundled_operators.h"
 #include "runtime/engine/survey.h"
 #include "runtime/jit/binary_store.h"
 #include "runtime/request/manifest.h"
@@ -51,7 +52,9 @@ class Explainer {
         target_(std::move(target)),
         after_(how.after),
         compiler_(how.assembly ? find_compiler(target_.backend, {target_.name}) : nullptr),
-        store_(options, log) {}
+        store_(options, log) {
+    define_bundled_operators(store_, log);
+  }
 
   Json explain(const request::Record& record) {
     if (const auto* source = std::get_if<Source>(&record.what))
@@ -75,8 +78,10 @@ class Explainer {
                    {"workspace_bytes", executable.workspace_bytes},
                    {"dials", Json::array()},
                    {"kernels", Json::array()}};
-    for (const auto& [name, options, chosen] : executable.kernels.tunables)
+    for (const auto& [name, options, chosen, combinations] : executable.kernels.tunables) {
       report["dials"].push_back({{"name", name}, {"chosen", chosen}, {"options", options}});
+      if (!combinations.empty()) report["dials"].back()["combinations"] = combinations;
+    }
     has_ranges ? add_range(computation, report) : add_launches(computation, executable, report);
     if (!after_.empty()) report["ir"] = compilation.printed(variant);
     return report;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/text.h"
+#include "runtime/engine/bind_arguments.h"
 #include "runtime/engine/data_lengths.h"
 #include "runtime/jit/workers.h"
 
@@ -83,6 +84,10 @@ SharedPlan Planner::build(const Computation& computation, Compilation& compilati
   if (std::ranges::any_of(executable.dispatches, reports_faults)) driver_->expect_faults();
   auto [modules, compiled] = obtain(executable.kernels.sources, jobs);
   count(compiled, executable.dispatches.size() - compiled, stats);
+  for (passes::Dispatch& dispatch : executable.dispatches) {
+    const detail::FunctionState& function = modules[dispatch.source]->functions.front();
+    bind_arguments(dispatch, function.kernel, function.types);
+  }
 
   auto plan = std::make_shared<detail::PlanState>();
   static_cast<ir::Signature&>(*plan) = compilation.signature();

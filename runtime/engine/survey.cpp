@@ -45,7 +45,7 @@ class Findings {
       if (seen[dispatch.source]) continue;
       seen[dispatch.source] = true;
       Source& source = executable.kernels.sources[dispatch.source];
-      const auto [known, is_new] = needs_.try_emplace({source.source, source.headers});
+      const auto [known, is_new] = needs_.try_emplace(source);
       if (is_new || lengths < known->second.lengths)
         known->second = {std::move(source), lengths, std::move(dispatch)};
     }
@@ -71,7 +71,7 @@ class Findings {
 
  private:
   std::mutex mutex_;
-  std::map<std::pair<std::string, decltype(Source::headers)>, Survey::Need> needs_;
+  std::map<Source, Survey::Need, SourceOrder> needs_;
   std::size_t workspace_bytes_ = 0;
   std::size_t refusals_ = 0;
   std::pair<Dims, std::string> first_refusal_;

@@ -5,13 +5,17 @@
 
 #include "cache/file.h"
 #include "runtime/backends/driver.h"
+#include "runtime/backends/signature.h"
 #include "runtime/core/text.h"
+#include "runtime/engine/bind_arguments.h"
+#include "runtime/engine/bundled_operators.h"
 #include "runtime/engine/survey.h"
 #include "runtime/jit/binary_store.h"
 #include "runtime/jit/stored_form.h"
 #include "runtime/jit/workers.h"
 #include "runtime/request/manifest.h"
 #include "runtime/request/record.h"
+#include "runtime/user/definition.h"
 
 namespace kiln {
 namespace {
@@ -19,6 +23,8 @@ namespace {
 struct Job {
   Source source;
   const Target* target;
+  /// The launches whose arguments only the binary can check.
+  std::vector<KernelCall> unbound{};
   std::optional<Error> failure{};
 };
 
@@ -30,9 +36,15 @@ struct Work {
   StoredTunings tunings;
   std::map<std::string, Job> jobs{};
   std::set<std::string> records{};
+  /// As JSON, by their labels in a bundle's notes.
+  std::map<std::string, std::string> definitions{};
 
-  void add(const Source& source, const Target& target) {
-    jobs.emplace(portable_key(source, target).bytes(), Job{source, &target});
+  Job& add(const Source& source, const Target& target) {
+    return jobs.emplace(portable_key(source, target).bytes(), Job{source, &target}).first->second;
+  }
+
+  static void add_launch(Job& job, const KernelCall& launch) {
+    if (!launch.unbound.types.empty()) job.unbound.push_back(launch);
   }
 
   void add(const request::Record& record, Specialize mode) {
@@ -46,16 +58,22 @@ struct Work {
       if (!computation.lengths.empty()) {
         for (const Survey::Need& need :
              survey(computation, target, tunings, *options.jobs, log).kernels)
-          add(need.source, target);
+          add_launch(add(need.source, target), need.dispatch);
         continue;
       }
       Compilation compilation(computation, target, tunings);
       for (const Variant variant : variants_to_warm(mode)) {
-        for (const Source& source : compilation.executable(variant).kernels.sources)
-          add(source, target);
+        const Executable& executable = compilation.executable(variant);
+        std::vector<Job*> added;
+        for (const Source& source : executable.kernels.sources)
+          added.push_back(&add(source, target));
+        for (const passes::Dispatch& dispatch : executable.dispatches)
+          add_launch(*added[dispatch.source], dispatch);
       }
     }
     records.insert(request::record_of(computation, lower(computation.at_longest()), mode));
+    for (const auto& [name, definition] : computation.definitions())
+      definitions[std::string(definition_label) + name] = definition->json;
   }
 };
 
@@ -72,6 +90,9 @@ void run_jobs(Work& work, BinaryStore& store, const WarmOptions& how, WarmReport
     try {
       const BinaryStore::Obtained obtained = store.obtain(job.source, *job.target, worker);
       if (obtained.origin == Origin::disk) store.share(job.source, *job.target, obtained.binary);
+      for (KernelCall& launch : job.unbound)
+        bind_arguments(launch, obtained.binary.kernels.front(),
+                       parameter_types(obtained.binary, 0));
       lock.lock();
       ++(obtained.origin == Origin::compiler ? report.compiled : report.cached);
       if (bundle != nullptr) bundle->entries[key] = encode_binary(obtained.binary);
@@ -101,6 +122,7 @@ cache::Key notes_on(const Work& work) {
   std::set<std::string> names;
   for (const Target& target : work.targets) names.insert(target.name);
   for (const std::string& name : names) notes.add("target", name);
+  for (const auto& [label, json] : work.definitions) notes.add(label, json);
   return notes.add("manifest", join(work.records, "\n"));
 }
 
@@ -136,6 +158,10 @@ WarmReport warm_resolved(std::string_view manifest, const WarmOptions& how,
     const request::Record record = request::read_record(root, how.folder);
     work.add(record, record.mode.value_or(*options.specialize));
   });
+  // An old bundle's records are sorted, so they no longer show which definition was the last.
+  for (auto& [label, json] : work.definitions) {
+    if (!old_notes.value(label).empty()) json = old_notes.value(label);
+  }
   BinaryStore store(options, log);
   cache::Bundle bundle{notes_on(work), {work.tunings.found().begin(), work.tunings.found().end()}};
   run_jobs(work, store, how, report, file ? &bundle : nullptr);

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "runtime/core/geometry.h"
@@ -67,6 +68,15 @@ struct KernelCall {
     TensorMap map;
   };
 
+  /// The kernel of a user's operator has parameters of its own, which only its binary tells. Until
+  /// they are known, each word is one argument.
+  struct Unbound {
+    /// Of each word; nothing for an address. Empty for any other kernel.
+    std::vector<std::optional<DType>> types;
+    /// The operator's name.
+    std::string owner;
+  };
+
   Geometry geometry;
   std::vector<std::uint64_t> words;
   std::vector<AddressGap> addresses;
@@ -74,10 +84,19 @@ struct KernelCall {
   /// Whether it runs as one block for each multiprocessor. Only such a kernel has maps.
   bool persistent = false;
   std::vector<MapGap> maps;
+  Unbound unbound;
 };
 
 struct Kernel : KernelCall {
   Source source;
+};
+
+/// For a map whose keys are sources that have no files left to read.
+struct SourceOrder {
+  bool operator()(const Source& a, const Source& b) const {
+    return std::tie(a.kernels, a.options, a.source, a.headers) <
+           std::tie(b.kernels, b.options, b.source, b.headers);
+  }
 };
 
 /// A whole tensor in memory.

@@ -5,6 +5,7 @@
 #include "runtime/families/scan/scan.h"
 #include "runtime/families/scatter/scatter.h"
 #include "runtime/families/sort/sort.h"
+#include "runtime/families/user/user.h"
 #include "runtime/families/window/window.h"
 
 namespace kiln {
@@ -20,8 +21,10 @@ bool takes_strides(const OpaqueCall& call) {
   return std::holds_alternative<Pooling>(call) || std::holds_alternative<PoolingBackward>(call);
 }
 
-bool updates_in_place(const OpaqueCall& call) {
-  return std::holds_alternative<RowReplacement>(call);
+std::vector<std::pair<std::size_t, std::size_t>> updates_in_place(const OpaqueCall& call) {
+  if (const auto* user = std::get_if<UserCall>(&call)) return updated_operands(*user);
+  if (std::holds_alternative<RowReplacement>(call)) return {{0, 0}};
+  return {};
 }
 
 Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scratch& scratch) {
@@ -34,7 +37,8 @@ Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scra
       [&](const Sorting& call) { return plan_sort(call, problem, planning, scratch); },
       [&](const Suppression& call) { return plan_nms(call, problem, planning, scratch); },
       [&](const SegmentSums&) { return plan_segment_sums(problem, planning, scratch); },
-      [&](const RowReplacement&) { return plan_replace_rows(problem, planning); }},
+      [&](const RowReplacement&) { return plan_replace_rows(problem, planning); },
+      [&](const UserCall& call) { return plan_user(call, problem, planning, scratch); }},
     problem.call);
   // clang-format on
 }

@@ -14,8 +14,8 @@ struct OpaqueProblem : Operands {
 
 /// Whether its operands may have any strides, or must be row-major.
 bool takes_strides(const OpaqueCall& call);
-/// Whether its output may be the very memory of its first input.
-bool updates_in_place(const OpaqueCall& call);
+/// The (input, output) pairs that may be the very same memory.
+std::vector<std::pair<std::size_t, std::size_t>> updates_in_place(const OpaqueCall& call);
 
 Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scratch& scratch);
 

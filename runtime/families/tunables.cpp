@@ -4,10 +4,8 @@
 
 namespace kiln {
 
-std::size_t Tunables::choose(std::string_view name, std::vector<std::string> options,
-                             std::size_t usual) {
+std::size_t Tunables::choose(Tunable tunable, std::size_t usual) {
   if (!tune_) return usual;
-  Tunable tunable{std::string(name), std::move(options), {}};
   tunable.chosen = tunable.options[usual];
   tune_(tunable);
   return static_cast<std::size_t>(std::ranges::find(tunable.options, tunable.chosen) -

@@ -1,7 +1,7 @@
 // The scalar functions and numbers that nodes and kernels are made of.
 #pragma once
 
-#include <kiln/dtype.h>
+#include <kiln/operand.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -34,5 +34,8 @@ struct Number {
   bool wraps = false;
   bool operator==(const Number&) const = default;
 };
+
+/// In the dtype that loses nothing of it.
+Number number_of(const Scalar& scalar);
 
 }  // namespace kiln

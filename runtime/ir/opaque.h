@@ -3,10 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
+#include "runtime/ir/functor.h"
+
 namespace kiln {
+
+struct Definition;
 
 /// A reduction of each window. The outputs are the values, and then any positions.
 struct Pooling {
@@ -73,7 +78,18 @@ struct SegmentSums {};
 /// row for each.
 struct RowReplacement {};
 
+/// A user's operator. The inputs and outputs are those of its definition that have elements.
+struct UserCall {
+  std::shared_ptr<const Definition> definition;
+  /// Of its slots, but for those that a target and a tuning decide.
+  std::vector<std::int64_t> values;
+  /// Of its names for dtypes.
+  std::vector<DType> types;
+  /// Of its attributes. They are arguments, and no part of the problem.
+  std::vector<Number> numbers;
+};
+
 using OpaqueCall = std::variant<Pooling, PoolingBackward, RunningSums, EqualRuns, Sorting,
-                                Suppression, SegmentSums, RowReplacement>;
+                                Suppression, SegmentSums, RowReplacement, UserCall>;
 
 }  // namespace kiln

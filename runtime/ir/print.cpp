@@ -5,6 +5,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/overloaded.h"
 #include "runtime/core/text.h"
+#include "runtime/user/definition.h"
 
 namespace kiln::ir {
 namespace {
@@ -27,6 +28,19 @@ std::string spell_windows(const Pooling& pooling) {
                                  pooling.channel_axis);
   for (const Pooling::Axis& axis : pooling.axes)
     text += " " + to_string(Dims{axis.taps, axis.step, axis.dilation, axis.pad, axis.numbering});
+  return text;
+}
+
+/// The tensors' shapes and dtypes, which are printed beside it, say the rest.
+std::string spell_bindings(const UserCall& call) {
+  const Definition& definition = *call.definition;
+  std::string text = definition.name + "#" + definition.digest;
+  for (std::size_t i = 0; i < call.types.size(); ++i)
+    text += fmt::format(" {}={}", definition.types[i].name, short_name(call.types[i]));
+  for (std::size_t slot = 0; slot < call.values.size(); ++slot) {
+    if (call.values[slot] != 0 && !definition.slot_names[slot].ends_with(')'))
+      text += fmt::format(" {}={}", definition.slot_names[slot], call.values[slot]);
+  }
   return text;
 }
 
@@ -81,6 +95,10 @@ Spelling spell(const Contract& contract) {
 
 Spelling spell(const Opaque& opaque) {
   std::string details = ir::to_string(opaque.call);
+  if (const auto* user = std::get_if<UserCall>(&opaque.call)) {
+    for (const Number& number : user->numbers)
+      details += fmt::format(" {}:{:#x}", short_name(number.dtype), number.bits);
+  }
   for (const TensorSpec& spec : std::span(opaque.outputs).subspan(1))
     details += fmt::format(" and {}{}", short_name(spec.dtype), to_string(spec.shape));
   return {"opaque", details};
@@ -115,7 +133,8 @@ std::string to_string(const OpaqueCall& call) {
       },
       [](const Suppression& nms) { return fmt::format("nms threshold={} plus_one={}", nms.threshold, nms.plus_one); },
       [](const SegmentSums&) { return std::string("segment_sums"); },
-      [](const RowReplacement&) { return std::string("replace_rows"); }},
+      [](const RowReplacement&) { return std::string("replace_rows"); },
+      [](const UserCall& user) { return spell_bindings(user); }},
     call);
   // clang-format on
 }

@@ -46,6 +46,7 @@ class BinaryStore {
   std::optional<std::string> find_value(const cache::Key& key);
   bool put_value(const cache::Key& key, std::string_view value);
 
+  const cache::Key& bundle_notes() const { return bundle_.notes; }
   bool has_disk() const { return disk_.has_value(); }
 
   double compile_seconds() const { return compile_seconds_; }

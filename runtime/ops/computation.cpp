@@ -7,6 +7,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/ops/operator.h"
+#include "runtime/ops/registry.h"
 #include "runtime/ops/typing.h"
 
 namespace kiln {
@@ -43,6 +44,7 @@ void add_output(ir::Program& program, std::size_t index, const TensorSpec& spec)
 Computation Computation::of_one(std::string_view op, std::vector<OperandSpec> inputs,
                                 Attributes attributes, std::vector<TensorSpec> outputs) {
   Step step{std::string(op), std::vector<std::size_t>(inputs.size()), std::move(attributes)};
+  step.users_row = ops::registry().find_users(op);
   std::iota(step.inputs.begin(), step.inputs.end(), 0);
   return {std::move(inputs), {std::move(step)}, {}, std::move(outputs)};
 }
@@ -59,9 +61,18 @@ Computation Computation::at(const Dims& values) const {
   return bound;
 }
 
+std::map<std::string, std::shared_ptr<const Definition>> Computation::definitions() const {
+  std::map<std::string, std::shared_ptr<const Definition>> used;
+  for (const Step& step : steps) {
+    if (step.users_row) used.emplace(step.op, step.users_row->definition);
+  }
+  return used;
+}
+
 std::vector<ir::Value> lower_step(ir::Graph& graph, const Computation::Step& step,
                                   const std::vector<ops::Argument>& values) {
-  const ops::Operator& op = ops::find_operator(step.op);
+  const ops::SharedOperator row = step.row();
+  const ops::Operator& op = *row;
   return at_place(op.name, [&] {
     std::vector<ops::Argument> arguments;
     arguments.reserve(step.inputs.size());

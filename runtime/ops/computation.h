@@ -22,6 +22,11 @@ struct Computation {
     Attributes attributes;
     /// How many outputs the caller has counted on, if it has.
     std::optional<std::size_t> outputs{};
+    /// For a user's operator, what its name meant when the step was made.
+    ops::SharedOperator users_row{};
+
+    /// Refuses an unknown name.
+    ops::SharedOperator row() const { return users_row ? users_row : ops::find_operator(op); }
   };
 
   std::vector<OperandSpec> inputs;
@@ -42,6 +47,9 @@ struct Computation {
   /// With a value in place of each length.
   Computation at(const Dims& values) const;
   Computation at_longest() const { return at(longest(lengths)); }
+
+  /// Those of the users' operators that it calls, by name.
+  std::map<std::string, std::shared_ptr<const Definition>> definitions() const;
 
   static Computation of_one(std::string_view op, std::vector<OperandSpec> inputs,
                             Attributes attributes, std::vector<TensorSpec> outputs = {});

@@ -70,12 +70,13 @@ std::string_view name_of(Group group) {
   constexpr std::array names = {
       "binary",   "logic",        "unary", "activations", "variadic",   "views",         "pieces",
       "indexing", "segments",     "fills", "random",      "reductions", "normalisation", "metrics",
-      "windows",  "contractions", "order", "sparse",      "custom"};
-  static_assert(names.size() == static_cast<std::size_t>(Group::custom) + 1);
+      "windows",  "contractions", "order", "sparse",      "custom",     "user"};
+  static_assert(names.size() == static_cast<std::size_t>(Group::user) + 1);
   return names.at(static_cast<std::size_t>(group));
 }
 
 bool accepts(const Operator& op, DType dtype) {
+  if (!op.only.empty()) return std::ranges::count(op.only, dtype) > 0;
   switch (op.accepts) {
     case Accepts::numbers: return dtype != DType::boolean;
     case Accepts::bits: return !is_float(dtype);

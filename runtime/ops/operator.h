@@ -59,7 +59,8 @@ enum class Group {
   contractions,
   order,
   sparse,
-  custom
+  custom,
+  user
 };
 
 std::string_view name_of(Group group);
@@ -110,7 +111,13 @@ struct Operator {
   std::vector<Sample> samples{};
   /// For a _backward, the operator that it is the gradient of.
   const Operator* forward = nullptr;
+  /// If it lists any, the dtypes that it takes, in place of `accepts`.
+  std::vector<DType> only{};
+  /// For a user's operator. It holds the text that the views above refer to.
+  std::shared_ptr<const Definition> definition{};
 };
+
+using SharedOperator = std::shared_ptr<const Operator>;
 
 bool accepts(const Operator& op, DType dtype);
 std::vector<Sample> samples_of(const Operator& op);
@@ -118,7 +125,7 @@ std::vector<Sample> samples_of(const Operator& op);
 void require(bool holds, std::string_view condition);
 
 /// Asks registry(). Refuses an unknown name.
-const Operator& find_operator(std::string_view name);
+SharedOperator find_operator(std::string_view name);
 
 /// One use of an operator, with its arity and attributes checked and the defaults filled in.
 struct Call {

@@ -1,5 +1,6 @@
 #include "runtime/ops/registry.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "runtime/core/error.h"
@@ -27,33 +28,41 @@ const Operator& Registry::add(Operator op) {
   };
   check_free(op.name);
   if (op.gradient.rule) check_free(backward_name(op));
-  const Operator& added = insert(std::move(op));
-  if (added.gradient.rule) insert(backward_of(added));
+  const Operator& added = insert(std::make_shared<const Operator>(std::move(op)));
+  if (added.gradient.rule) insert(std::make_shared<const Operator>(backward_of(added)));
   return added;
 }
 
-const Operator& Registry::insert(Operator op) {
-  const Operator& row = rows_.emplace_back(std::move(op));
-  by_name_.emplace(row.name, &row);
-  return row;
+void Registry::define(const SharedOperator& op) {
+  const std::unique_lock lock(mutex_);
+  insert(op);
 }
 
-const Operator& Registry::find(std::string_view name) const {
+const Operator& Registry::insert(SharedOperator op) {
+  const auto [place, is_new] = by_name_.emplace(op->name, rows_.size());
+  if (is_new) rows_.emplace_back();
+  return *(rows_[place->second] = std::move(op));
+}
+
+SharedOperator Registry::find(std::string_view name) const {
   const std::shared_lock lock(mutex_);
-  if (const auto found = by_name_.find(name); found != by_name_.end()) return *found->second;
+  if (const auto found = by_name_.find(name); found != by_name_.end()) return rows_[found->second];
   std::vector<std::string_view> names;
-  for (const Operator& op : rows_) names.push_back(op.name);
+  for (const SharedOperator& op : rows_) names.push_back(op->name);
   reject_unknown("operator", name, names);
 }
 
-std::vector<const Operator*> Registry::all() const {
+SharedOperator Registry::find_users(std::string_view name) const {
+  if (name.find('.') == std::string_view::npos) return nullptr;
   const std::shared_lock lock(mutex_);
-  std::vector<const Operator*> listed;
-  for (int group = 0; listed.size() < rows_.size(); ++group) {
-    for (const Operator& op : rows_) {
-      if (static_cast<int>(op.group) == group) listed.push_back(&op);
-    }
-  }
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() ? rows_[found->second] : nullptr;
+}
+
+std::vector<SharedOperator> Registry::all() const {
+  const std::shared_lock lock(mutex_);
+  std::vector<SharedOperator> listed = rows_;
+  std::ranges::stable_sort(listed, {}, [](const SharedOperator& op) { return op->group; });
   return listed;
 }
 
@@ -62,6 +71,6 @@ Registry& registry() {
   return instance;
 }
 
-const Operator& find_operator(std::string_view name) { return registry().find(name); }
+SharedOperator find_operator(std::string_view name) { return registry().find(name); }
 
 }  // namespace kiln::ops

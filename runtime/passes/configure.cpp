@@ -55,6 +55,13 @@ Step step_for(const Accesses& accesses) {
       if (!clashes.contains({read, write})) step.in_place.emplace_back(read, write);
     }
   }
+  for (const auto& [read, write] : accesses.updates) {
+    const bool has_no_other_use =
+        std::ranges::count(accesses.other_reads, read->buffer, &View::buffer) == 1 &&
+        std::ranges::count(accesses.updates, read, &Accesses::Update::first) == 1;
+    if (has_no_other_use && read->offset == write->offset)
+      step.in_place.emplace_back(read->buffer, write->buffer);
+  }
   return step;
 }
 
@@ -104,10 +111,8 @@ class Configurer {
       buffers.push_back(std::exchange(view->buffer, buffers.size()));
     }
     std::vector<Number> numbers;
-    if (Expression* expression = expression_of(task.problem)) {
-      for (Number& number : expression->numbers)
-        numbers.push_back(std::exchange(number, {number.dtype, 0, numbers.size()}));
-    }
+    for (Number& number : numbers_of(task.problem))
+      numbers.push_back(std::exchange(number, {number.dtype, 0, numbers.size()}));
     const auto [known, is_new] = configured_.try_emplace(text + offsets_of(task.problem, accesses));
     if (is_new || counts_positions_)
       known->second = plan(std::move(task.problem), text, buffers.size());
@@ -144,6 +149,7 @@ class Configurer {
     }
     for (KernelCall::NumberGap& gap : dispatch.numbers) {
       gap.number = numbers[*gap.number.input];
+      if (!dispatch.unbound.types.empty()) dispatch.unbound.types[gap.word] = gap.number.dtype;
       dispatch.words[gap.word] = gap.number.bits;
     }
     std::erase_if(dispatch.numbers,
@@ -164,8 +170,8 @@ class Configurer {
     // clang-format on
     Configured configured{{}, scratch.bytes()};
     for (Kernel& kernel : kernels) {
-      const auto [known, is_new] = sources_.try_emplace(
-          {kernel.source.source, kernel.source.headers}, schedule_.kernels.sources.size());
+      const auto [known, is_new] =
+          sources_.try_emplace(kernel.source, schedule_.kernels.sources.size());
       if (is_new) schedule_.kernels.sources.push_back(std::move(kernel.source));
       configured.dispatches.push_back({std::move(static_cast<KernelCall&>(kernel)), known->second});
     }
@@ -207,7 +213,7 @@ class Configurer {
   bool counts_positions_;
   Schedule schedule_;
   std::unordered_map<std::string, Configured> configured_;
-  std::map<std::pair<std::string, decltype(Source::headers)>, std::size_t> sources_;
+  std::map<Source, std::size_t, SourceOrder> sources_;
   /// How often each tunable parameter has been asked for.
   std::map<std::string, int, std::less<>> counts_;
   std::set<std::string> named_;

@@ -269,10 +269,14 @@ bool holds_rows(const Fusion& fusion, const Demand& demand, const Placement& pla
              target);
 }
 
-Expression* expression_of(Problem& problem) {
-  return std::visit(Overloaded{[](OpaqueProblem&) -> Expression* { return nullptr; },
-                               [](auto& fused) { return &fused.expression; }},
-                    problem);
+std::span<Number> numbers_of(Problem& problem) {
+  const auto of_opaque = [](OpaqueProblem& opaque) {
+    auto* user = std::get_if<UserCall>(&opaque.call);
+    return user != nullptr ? user->numbers : std::span<Number>();
+  };
+  return std::visit(
+      Overloaded{of_opaque, [](auto& fused) { return std::span(fused.expression.numbers); }},
+      problem);
 }
 
 std::vector<View*> Accesses::reads() const {
@@ -291,12 +295,10 @@ std::vector<View*> Accesses::all() const {
 Accesses accesses_of(Problem& problem) {
   Accesses accesses;
   const auto of_opaque = [&](OpaqueProblem& opaque) {
-    accesses.shape = opaque.outputs[0].shape;
     for (Placed& output : opaque.outputs) accesses.writes.push_back(&output.view);
-    for (Placed& input : opaque.inputs) {
-      const bool in_step = &input == opaque.inputs.data() && updates_in_place(opaque.call);
-      (in_step ? accesses.reads_in_step : accesses.other_reads).push_back(&input.view);
-    }
+    for (Placed& input : opaque.inputs) accesses.other_reads.push_back(&input.view);
+    for (const auto& [input, output] : updates_in_place(opaque.call))
+      accesses.updates.emplace_back(&opaque.inputs[input].view, &opaque.outputs[output].view);
   };
   const auto of_fused = [&](auto& fused) {
     accesses.shape = fused.shape;

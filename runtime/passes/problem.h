@@ -29,17 +29,21 @@ bool has_room(const Fusion& fusion, const Demand& demand, const Placement& place
 bool holds_rows(const Fusion& fusion, const Demand& demand, const Placement& placement,
                 const Target& target);
 
-/// Null for an opaque problem.
-Expression* expression_of(Problem& problem);
+/// Those that its kernels take as arguments.
+std::span<Number> numbers_of(Problem& problem);
 
 /// A problem's views of memory. Those of iotas are left out.
 struct Accesses {
+  using Update = std::pair<const View*, const View*>;
+
   std::vector<View*> writes;
   /// A thread reads an element of these, and then writes the same index of the outputs.
   std::vector<View*> reads_in_step;
   /// A product's operands.
   std::vector<View*> gemm_operands;
   std::vector<View*> other_reads;
+  /// Of the other reads and the writes: pairs where the output starts as a copy of the input.
+  std::vector<Update> updates;
   /// Of the writes and the reads in step.
   Dims shape;
 

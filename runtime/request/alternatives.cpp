@@ -52,7 +52,8 @@ void find_lists(Json& value, bool names, const Found& found) {
     Json& member = item.value();
     if (!member.is_structured()) continue;
     const std::string key = names || value.is_array() ? "" : item.key();
-    if (key == "data" || key == "id" || key == "headers" || key == "lengths") continue;
+    if (key == "data" || key == "id" || key == "headers" || key == "lengths" || key == "define")
+      continue;
     const bool has_shapes = (key == "shape" || key == "strides") && member.is_array() &&
                             !member.empty() && member[0].is_array();
     if (has_shapes || (key == "dtype" && member.is_array())) {

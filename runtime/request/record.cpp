@@ -8,6 +8,7 @@
 #include "runtime/core/scalar.h"
 #include "runtime/request/request.h"
 #include "runtime/request/source.h"
+#include "runtime/user/definition.h"
 #include "runtime/user/source_check.h"
 
 namespace kiln::request {
@@ -86,7 +87,8 @@ Record read_record(const Field& root, const std::filesystem::path& folder) {
   if (const auto given = root.find("specialize")) mode = parse_specialize(given->text());
   const Field rest = root.without({"version", "specialize"});
   if (rest.find("source") || rest.find("file")) return {read_module(rest, folder), mode};
-  return {read_request(rest, folder).computation, mode};
+  const Form form = root.find("version") ? Form::record : Form::request;
+  return {read_request(rest, folder, form).computation, mode};
 }
 
 std::string record_of(const Computation& computation, const ir::Signature& signature,
@@ -127,6 +129,8 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
   }
   record["outputs"] = std::move(outputs);
   if (computation.tuning) record["tuning"] = *computation.tuning;
+  for (const auto& [name, definition] : computation.definitions())
+    record["define"].push_back(Json::parse(definition->json));
   return record.dump();
 }
 

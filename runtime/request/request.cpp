@@ -6,21 +6,45 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 #include "runtime/ops/registry.h"
+#include "runtime/request/definition.h"
 
 namespace kiln::request {
 namespace {
 
-bool takes_text(const std::string& op, std::string_view attribute) {
-  return std::ranges::any_of(
-      ops::find_operator(op).attributes, [&](const ops::AttributeRule& rule) {
-        return rule.name == attribute &&
-               (rule.type == ops::Type::word || rule.type == ops::Type::dtype ||
-                rule.type == ops::Type::text);
-      });
+bool takes_text(const Computation::Step& step, std::string_view attribute) {
+  return std::ranges::any_of(step.row()->attributes, [&](const ops::AttributeRule& rule) {
+    return rule.name == attribute &&
+           (rule.type == ops::Type::word || rule.type == ops::Type::dtype ||
+            rule.type == ops::Type::text);
+  });
 }
 
-Computation::Step read_step(const Field& op, const LengthReader& lengths) {
+/// What the names of users' operators mean in one request, whatever other threads define meanwhile.
+class UsersRows {
+ public:
+  UsersRows(const std::optional<Field>& define, const std::filesystem::path& folder, Form form) {
+    if (!define) return;
+    for (const ops::SharedOperator& row : read_definitions(
+             *define, folder,
+             form == Form::record ? SourceText::stands_alone : SourceText::is_in_folder)) {
+      rows_[row->name] = row;
+      if (form == Form::request) ops::registry().define(row);
+    }
+  }
+
+  /// Null for any other name.
+  ops::SharedOperator find(const std::string& name) {
+    ops::SharedOperator& row = rows_[name];
+    return row ? row : row = ops::registry().find_users(name);
+  }
+
+ private:
+  std::map<std::string, ops::SharedOperator> rows_;
+};
+
+Computation::Step read_step(const Field& op, const LengthReader& lengths, UsersRows& known) {
   Computation::Step step{op.at("op").text(), {}, {}};
+  step.users_row = known.find(step.op);
   const auto attributes = op.find("attrs");
   if (!attributes) return step;
   for (const auto& [name, value] : attributes->members()) {
@@ -28,7 +52,7 @@ Computation::Step read_step(const Field& op, const LengthReader& lengths) {
     Attribute& attribute = step.attributes[name];
     if (value.is_array()) {
       attribute = lengths.integers(value);
-    } else if (lengths.is_name(value) && !takes_text(step.op, name)) {
+    } else if (lengths.is_name(value) && !takes_text(step, name)) {
       attribute = lengths.integer(value);
     } else if (value.is_text() && !value.is_number()) {
       attribute = value.text();
@@ -48,8 +72,10 @@ std::map<std::string, std::string> read_tuning(const Field& object) {
 
 class RequestReader {
  public:
-  RequestReader(const Field& root, std::filesystem::path folder)
-      : folder_(std::move(folder)), lengths_(root.find("lengths")) {
+  RequestReader(const Field& root, std::filesystem::path folder, Form form)
+      : folder_(std::move(folder)),
+        lengths_(root.find("lengths")),
+        users_rows_(root.find("define"), folder_, form) {
     request_.computation.lengths = lengths_.ranges();
     request_.computation.names_lengths = !lengths_.is_empty();
   }
@@ -58,8 +84,9 @@ class RequestReader {
     const bool several = root.find("ops").has_value();
     if (several && root.find("op")) root.reject("give op or ops, not both");
     if (!several)
-      root.allow_keys({"id", "op", "ops", "inputs", "attrs", "outputs", "tuning", "lengths"});
-    if (several) root.allow_keys({"id", "ops", "inputs", "outputs", "tuning", "lengths"});
+      root.allow_keys(
+          {"id", "op", "ops", "inputs", "attrs", "outputs", "tuning", "lengths", "define"});
+    if (several) root.allow_keys({"id", "ops", "inputs", "outputs", "tuning", "lengths", "define"});
     if (const auto tuning = root.find("tuning")) request_.computation.tuning = read_tuning(*tuning);
     const std::vector<Field> outputs = items_of(root, "outputs", limits::tensors);
     several ? read_several(root, outputs) : read_one(root);
@@ -108,7 +135,7 @@ class RequestReader {
   }
 
   void read_one(const Field& root) {
-    Computation::Step step = read_step(root, lengths_);
+    Computation::Step step = read_step(root, lengths_, users_rows_);
     for (const Field& input : items_of(root, "inputs")) step.inputs.push_back(add_input(input));
     request_.computation.steps.push_back(std::move(step));
   }
@@ -134,7 +161,7 @@ class RequestReader {
     }
     std::size_t next_value = request_.inputs.size();
     for (const Field& op : ops) {
-      Computation::Step step = read_step(op, lengths_);
+      Computation::Step step = read_step(op, lengths_, users_rows_);
       for (const Field& input : items_of(op, "inputs"))
         step.inputs.push_back(is_name(input) ? value_named(input) : unnamed[input.place()]);
       const std::vector<Field> results = op.at("outputs").items();
@@ -190,14 +217,15 @@ class RequestReader {
 
   std::filesystem::path folder_;
   LengthReader lengths_;
+  UsersRows users_rows_;
   Request request_;
   std::map<std::string, std::size_t> names_;
 };
 
 }  // namespace
 
-Request read_request(const Field& root, const std::filesystem::path& folder) {
-  return RequestReader(root, folder).read(root);
+Request read_request(const Field& root, const std::filesystem::path& folder, Form form) {
+  return RequestReader(root, folder, form).read(root);
 }
 
 }  // namespace kiln::request

@@ -30,6 +30,11 @@ struct Request {
   std::vector<Output> outputs;
 };
 
-Request read_request(const Field& root, const std::filesystem::path& folder);
+/// A request's definitions join the registry. A record's are only its own: they may be long out of
+/// date.
+enum class Form { request, record };
+
+Request read_request(const Field& root, const std::filesystem::path& folder,
+                     Form form = Form::request);
 
 }  // namespace kiln::request

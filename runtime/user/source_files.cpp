@@ -33,7 +33,7 @@ class FileReader {
 
   Source read(const std::optional<fs::path>& folder) && {
     if (source_.file.empty()) {
-      texts_.push_back({"", folder, std::move(source_.source)});
+      texts_.push_back({"", folder, as_plain_text(source_.source)});
     } else {
       add_file(source_.file, source_.file.filename());
     }

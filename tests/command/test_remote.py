@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from catalogue.own_operators import write_transpose
 from catalogue.small import CALL, MANY, all_right
 from harness.command import Service, lines, require_compiler
 from harness.compiler import wait_until
@@ -97,6 +98,14 @@ def test_one_machines_compile_is_a_hit_on_another(cold_kiln, redis):
     assert machine(cold_kiln, redis.url()) == (0, [])
     assert all_right([CALL], cold_kiln.run(CALL, "--remote", redis.url(), "--no-compile")) == 0
     assert all_right([CALL], cold_kiln.run(CALL)) == 0  # The hit was kept on disk.
+
+
+def test_a_users_operator_is_a_hit_from_another_checkout(cold_kiln, redis):
+    for number, compiled in enumerate((1, 0)):
+        definition = write_transpose(cold_kiln.folder / f"checkout {number}")
+        request = {"define": str(definition), "op": "my.scaled_transpose", "inputs": [[[1, 2]]]}
+        outcome = cold_kiln.run(request, "--remote", redis.url(), "--cache-dir", f"cache {number}")
+        assert (outcome.data, outcome.json["stats"]["compiled"]) == ([1, 2], compiled)
 
 
 def test_gpu_kernels_are_shared_even_from_a_warm_cache(cold_kiln, redis):

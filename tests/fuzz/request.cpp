@@ -11,6 +11,11 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   if (text.find("file") != std::string_view::npos || text.find("\\u00") != std::string_view::npos)
     return 0;
   const auto errors = request::for_each_request(text, [](const request::Field& root) {
+    // A request's definitions could name files too, and would pile up in the registry.
+    if (const auto define = root.find("define")) {
+      const bool names_files = define->dump().find("include") != std::string::npos;
+      if (!root.find("version") || !define->is_object() || names_files) return;
+    }
     const request::Record record = request::read_record(root, {});
     const auto* computation = std::get_if<Computation>(&record.what);
     if (computation == nullptr) return;

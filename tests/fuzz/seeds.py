@@ -9,7 +9,7 @@ import numpy as np
 TESTS = Path(__file__).parents[1]
 sys.path.insert(0, str(TESTS))
 
-from catalogue import everything  # noqa: E402
+from catalogue import everything, own_operators  # noqa: E402
 
 
 def text(*parts):
@@ -38,7 +38,24 @@ def main(folder):
             "outputs": [{"in_place": 0}],
         },
     ]
+    requests += [
+        {
+            "version": 1,
+            "define": own_operators.AXPY,
+            "op": "my.axpy",
+            "inputs": [[1.0] * 4] * 2,
+            "attrs": {"a": 2},
+        },
+        {
+            "version": 1,
+            "define": own_operators.HISTOGRAM,
+            "op": "my.histogram",
+            "inputs": [{"dtype": "u8", "shape": [2, 9]}],
+        },
+    ]
+    expressions = ["ceil_div(a, bb) * -2 % 0x7", "a <= 3 && !bb ? size(x) << 2 : min(a, 1) | 5"]
     seeds = {
+        "expression": [bytes(range(16)) + each.encode() for each in expressions],
         "entry": [text(key, binary), next(stored.rglob("*.kiln")).read_bytes()],
         "bundle": [text(key, key, binary), (stored / "kernels.bundle").read_bytes()],
         "request": [

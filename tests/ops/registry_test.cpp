@@ -22,15 +22,15 @@ Operator sine_named(std::string name, Group group = Group::custom) {
 
 std::vector<std::string> names_in(const Registry& registry) {
   std::vector<std::string> names;
-  for (const Operator* op : registry.all()) names.push_back(op->name);
+  for (const SharedOperator& op : registry.all()) names.push_back(op->name);
   return names;
 }
 
 TEST(Registry, ARowBringsItsGradient) {
   Registry own;
   const Operator& forward = own.add(sine_named("my.sine"));
-  const Operator& backward = own.find("my.sine_backward");
-  EXPECT_EQ(&own.find("my.sine"), &forward);
+  const Operator& backward = *own.find("my.sine_backward");
+  EXPECT_EQ(own.find("my.sine").get(), &forward);
   EXPECT_EQ(backward.forward, &forward);
   EXPECT_THAT(backward.inputs, testing::ElementsAre("g", "x"));
   EXPECT_EQ(samples_of(backward).at(0).inputs.size(), 2U);
@@ -65,7 +65,7 @@ TEST(Registry, ARowStaysPutWhileAnotherThreadAdds) {
   std::thread adder([&] {
     for (int i = 0; i < 1000; ++i) own.add(sine_named("my." + std::to_string(i)));
   });
-  for (int i = 0; i < 1000; ++i) EXPECT_EQ(&own.find("first"), first);
+  for (int i = 0; i < 1000; ++i) EXPECT_EQ(own.find("first").get(), first);
   adder.join();
   EXPECT_EQ(own.all().size(), 2002U);
 }

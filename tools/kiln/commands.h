@@ -14,6 +14,8 @@ struct Invocation {
   std::string file;
   std::string name;
   std::string after;
+  /// Files of them.
+  std::vector<std::string> definitions;
   std::vector<std::string> targets;
   std::vector<std::string> only;
   std::vector<std::string> dtypes;

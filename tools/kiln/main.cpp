@@ -1,5 +1,6 @@
 // The kiln command's arguments.
 
+#include <kiln/define.h>
 #include <kiln/reports.h>
 
 #include <CLI/CLI.hpp>
@@ -88,6 +89,7 @@ class CommandLine {
       given_.options.log_level = LogLevel::warning;
     // This path stays valid even if the program's file is replaced meanwhile.
     given_.options.command = "/proc/self/exe";
+    for (const std::string& file : given_.definitions) define_file(file);
     return chosen_(given_);
   }
 
@@ -116,6 +118,12 @@ class CommandLine {
     setting(command, "specialize", "MODE", "auto, exact or dynamic");
     setting(command, "bundle", "FILE", "Take kernels from this bundle");
     setting(command, "record", "FILE", "Append each distinct call to this file, as input for warm");
+    command
+        .add_option("--define", given_.definitions,
+                    "Add the operators that this file defines; may be repeated")
+        ->allow_extra_args(false)
+        ->type_name("FILE")
+        ->group("Settings");
     setting(command, "remote", "URL", "A cache shared by many machines: redis://HOST");
     command
         .add_option_function<unsigned>(

@@ -22,6 +22,19 @@ namespace {
 /// A smaller gain may be noise, and is not worth leaving the usual plan for.
 constexpr double least_gain = 1.02;
 
+/// Each is an option for this parameter, and then for any that must be searched together with it.
+std::vector<std::vector<std::string>> ways_to_set(const Json& tunable) {
+  std::vector<std::vector<std::string>> ways;
+  for (const Json& combination : tunable.value("combinations", Json::array())) {
+    ways.emplace_back();
+    for (const Json& option : combination) ways.back().push_back(option.dump());
+  }
+  if (ways.empty()) {
+    for (const Json& option : tunable["options"]) ways.push_back({option.get<std::string>()});
+  }
+  return ways;
+}
+
 class Tuner {
  public:
   Tuner(const Invocation& given, std::filesystem::path folder)
@@ -60,15 +73,21 @@ class Tuner {
     if (!best.empty()) consider(with_tuning(request, best));
 
     // Which parameters there are depends on the earlier ones.
-    for (std::size_t turn = 0;; ++turn) {
+    for (std::size_t turn = 0, together = 1;; turn += together) {
       request["tuning"] = report["tuning"];
       const Json tunables = explain(request.dump())[0]["dials"];
       if (turn >= tunables.size()) break;
       Json candidates = Json::array();
-      for (const Json& option : tunables[turn]["options"]) {
-        if (option != tunables[turn]["chosen"])
-          candidates.emplace_back(request)["tuning"][tunables[turn]["name"].get<std::string>()] =
-              option;
+      for (const std::vector<std::string>& options : ways_to_set(tunables[turn])) {
+        together = options.size();
+        Json candidate = request;
+        bool differs = false;
+        for (std::size_t i = 0; i < together; ++i) {
+          const Json& tunable = tunables[turn + i];
+          candidate["tuning"][tunable["name"].get<std::string>()] = options[i];
+          differs |= options[i] != tunable["chosen"];
+        }
+        if (differs) candidates.push_back(std::move(candidate));
       }
       compile(candidates);
       for (std::size_t i = 0; i < candidates.size(); ++i) {

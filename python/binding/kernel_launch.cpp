@@ -18,6 +18,13 @@ bool is_record(nb::handle array, const ParameterType& type) {
          !nb::getattr(nb::getattr(array, "dtype", nb::none()), "names", nb::none()).is_none();
 }
 
+/// A float parameter can take an integer of more than 64 bits.
+Scalar number_of(nb::handle value, const ParameterType& type) {
+  double rounded = 0;
+  const bool takes_floats = type.dtype >= DType::float16;
+  return takes_floats && nb::try_cast(value, rounded) ? rounded : scalar_of(value, "a number");
+}
+
 /// One launch's arguments. Those of a usual kernel take no memory from the heap.
 class Arguments {
  public:
@@ -44,6 +51,8 @@ class Arguments {
  private:
   Function::Argument pack(nb::handle value, const ParameterType& type) {
     if (is_array(value) && !is_record(value, type)) {
+      // Its address has a double's size, so the library would take it.
+      if (type.dtype == DType::float64) refuse_here("a number", value);
       arrays_.push_back({value, memory_.new_object<void*>()});
       return {arrays_.back().address, sizeof(void*)};
     }
@@ -52,7 +61,7 @@ class Arguments {
     if (type.is_pointer) return {memory_.new_object<std::uintptr_t>(address_of(value)), type.size};
     if (!PyLong_Check(value.ptr()) && !PyFloat_Check(value.ptr()))
       refuse_here("a number, or a value with a size such as a ctypes.Structure", value);
-    return {.number = scalar_of(value, "a number")};
+    return {.number = number_of(value, type)};
   }
 
   Function::Argument copy_of(const HostBytes& bytes) {

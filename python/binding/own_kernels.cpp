@@ -31,7 +31,7 @@ Dim3 size_of(nb::handle given) {
   if (!PyTuple_Check(given.ptr()) && nb::try_cast(given, sizes[0])) return sizes[0];
   if (PySequence_Check(given.ptr()) == 0) refuse(wanted, given);
   const nb::tuple items(given);
-  if (items.size() == 0 || items.size() > sizes.size()) refuse(wanted, given);
+  if (items.empty() || items.size() > sizes.size()) refuse(wanted, given);
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!nb::try_cast(items[i], sizes[i])) refuse(wanted, given);
   }

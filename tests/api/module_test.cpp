@@ -233,7 +233,7 @@ TEST_P(OwnKernel, AMissingKernelIsNamed) {
     runtime().compile({.source = "__global__ void k() {}", .kernels = {"absent"}});
     FAIL();
   } catch (const CompileError& error) {
-    const std::string log = error.log();
+    const std::string& log = error.log();
     EXPECT_THAT(log.substr(0, log.find('\n')),
                 testing::AllOf(HasSubstr("kernel names"), HasSubstr("absent")));
   }

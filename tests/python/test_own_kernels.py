@@ -52,8 +52,8 @@ def module(zeros):
 def test_plain_numbers_take_their_parameters_types(module, zeros):
     out = zeros(8)
     seven = enum.IntEnum("Small", {"seven": 7}).seven
-    module.function("numbers").launch(1, 1, out, True, -3, 2**32 - 1, 4.0, 0.5, 3, seven, 0.1)
-    assert out.tolist() == [1, -3, 2**32 - 1, 4, 0.5, 3, 7, 0.1]
+    module.function("numbers").launch(1, 1, out, True, -3, 2**32 - 1, 4.0, 0.1, seven, 2**70, 0.1)
+    assert out.tolist() == [1, -3, 2**32 - 1, 4, float(np.float16(0.1)), 7, 2**70, 0.1]
 
 
 @pytest.mark.parametrize(
@@ -66,11 +66,14 @@ def test_plain_numbers_take_their_parameters_types(module, zeros):
         (5, 1e6, kiln.Error, "would become infinite"),
         (7, np.float64(1), kiln.Error, "has 8 bytes, where the kernel takes 4"),
         (7, None, TypeError, "a number.* as argument 7, not NoneType"),
+        (8, 10**400, kiln.Error, "does not fit"),
+        (8, np.ones(()), TypeError, "a number as argument 8, not numpy.ndarray"),
         (7, "1", TypeError, "as argument 7, not str"),
         (0, 1.0, TypeError, "an array, an address or None as argument 0, not float"),
         (0, True, TypeError, "not bool"),
         (0, -1, kiln.Error, "-1 is not an address"),
     ],
+    ids=lambda each: str(each)[:20],
 )
 def test_an_argument_that_does_not_fit(place, value, error, message):
     arguments = [np.zeros(8), *[0] * 8]

@@ -67,7 +67,7 @@ def test_plain_numbers_take_their_parameters_types(module, zeros):
         (7, np.float64(1), kiln.Error, "has 8 bytes, where the kernel takes 4"),
         (7, None, TypeError, "a number.* as argument 7, not NoneType"),
         (8, 10**400, kiln.Error, "does not fit"),
-        (8, np.ones(()), TypeError, "a number as argument 8, not numpy.ndarray"),
+        (8, np.ones(()), TypeError, "a number as argument 8, not .*ndarray"),
         (7, "1", TypeError, "as argument 7, not str"),
         (0, 1.0, TypeError, "an array, an address or None as argument 0, not float"),
         (0, True, TypeError, "not bool"),

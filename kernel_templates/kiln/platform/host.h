@@ -47,7 +47,11 @@ inline void copy_bytes(void* to, const void* from, u64 count) { __builtin_memcpy
 inline void report(i64* address, i64 value) { __atomic_store_n(address, value, __ATOMIC_RELAXED); }
 inline i64 observe(const i64* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
 
-inline u32 shuffle(u32 word, int lane) { return host::block->shuffle(host::block, word, lane); }
+inline u32 shuffle(u32 word, int lane) {
+  const host_abi::Exchange* met = host::wait(&host_abi::Block::exchange, ~u64{0}, 0, word);
+  lane &= wave_size - 1;
+  return (met->present >> lane & 1) != 0 ? static_cast<u32>(met->words[lane]) : word;
+}
 
 /// For a block of one dimension. The shuffles only keep the wave's lanes in step.
 inline u64 match_byte(u32 byte) {
@@ -63,7 +67,15 @@ inline u64 match_byte(u32 byte) {
 
 inline int count_bits(u64 bits) { return __builtin_popcountll(bits); }
 
+#if defined(KILN_HOST_SHARED_BYTES)
+/// The compiler back end links each `extern __shared__` array to this one.
+extern "C" {
+__shared__ u8 kiln_dynamic_shared[KILN_HOST_SHARED_BYTES];
+}
+inline void* dynamic_shared() { return kiln_dynamic_shared; }
+#else
 inline void* dynamic_shared() { return host::block->dynamic_shared; }
+#endif
 
 }  // namespace native
 }  // namespace kiln

@@ -3,11 +3,8 @@
 
 #include <kiln/platform/host_abi.h>
 
-namespace kiln::host {
-
-inline thread_local host_abi::Block* block;
-
-}  // namespace kiln::host
+// Whether a barrier or a shuffle that some threads miss is an error.
+#define KILN_IS_STRICT true
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names.
 #define __global__
@@ -16,20 +13,48 @@ inline thread_local host_abi::Block* block;
 #define __constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
-#define __align__(bytes) __attribute__((aligned(bytes)))
-// All lanes of a block run on one thread, and a thread runs one block at a time.
-#define __shared__ static thread_local
-
-#define threadIdx (::kiln::host::block->thread_index)
-#define blockIdx (::kiln::host::block->block_index)
-#define blockDim (::kiln::host::block->block_size)
-#define gridDim (::kiln::host::block->grid_size)
+#define __align__(bytes) __attribute__((__aligned__(bytes)))
+// All lanes of a block run on one thread, and a thread runs one block at a time. Kernels read
+// shared arrays through pointers to wider types.
+#define __shared__ thread_local __attribute__((__aligned__(128)))
 
 using size_t = decltype(sizeof 0);
 constexpr int warpSize = KILN_HOST_WAVE_SIZE;
 
+struct uint3 {
+  unsigned x, y, z;
+};
+
+struct dim3 {
+  unsigned x, y, z;
+
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  constexpr dim3(uint3 size) : x(size.x), y(size.y), z(size.z) {}
+  constexpr operator uint3() const { return {x, y, z}; }
+};
+
+static thread_local uint3 threadIdx, blockIdx;
+static thread_local dim3 blockDim, gridDim;
+
+namespace kiln::host {
+
+static thread_local host_abi::Block* block;
+
+/// Calls one of the driver's functions that let other lanes run, each with its own threadIdx.
+template <class Result, class... Parameters, class... Arguments>
+Result wait(Result (*host_abi::Block::*function)(host_abi::Block*, Parameters...),
+            Arguments... arguments) {
+  struct Turn {
+    uint3 own = threadIdx;
+    ~Turn() { threadIdx = own; }
+  } turn;
+  return (block->*function)(block, arguments...);
+}
+
+}  // namespace kiln::host
+
 inline void __syncthreads(int site = __builtin_LINE()) {
-  kiln::host::block->barrier(kiln::host::block, site);
+  kiln::host::wait(&kiln::host_abi::Block::barrier, site, false);
 }
 
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

@@ -36,14 +36,29 @@ struct Parameters<void (*)(Ts...)> {
 
 }  // namespace kiln::host
 
-#define KILN_HOST_ENTRY(number, ...)                                                             \
-  constexpr auto kiln_kernel_##number = &__VA_ARGS__;                                            \
-  using KilnParameters##number = kiln::host::Parameters<decltype(+kiln_kernel_##number)>;        \
-  __attribute__((used,                                                                           \
-                 section(".kiln.parameters." #number))) constexpr KilnParameters##number::Layout \
-      kiln_layout_##number;                                                                      \
-  extern "C" __attribute__((visibility("default"))) void kiln_entry_##number(                    \
-      kiln::host_abi::Block* block, const unsigned char* arguments) {                            \
-    kiln::host::block = block;                                                                   \
-    KilnParameters##number::call<kiln_kernel_##number>(arguments);                               \
+// KILN_HOST_ENTRY follows the user's source and its macros, so it uses only names such as these.
+template <auto Kernel>
+using KilnLayout = typename kiln::host::Parameters<decltype(+Kernel)>::Layout;
+
+template <auto Kernel>
+void kiln_run_lane(void* running, const unsigned char* arguments, bool is_strict) {
+  kiln::host_abi::Block& block = *static_cast<kiln::host_abi::Block*>(running);
+  block.is_strict = is_strict;
+  kiln::host::block = &block;
+  threadIdx = kiln::bit_cast<uint3>(block.thread_index);
+  blockIdx = kiln::bit_cast<uint3>(block.block_index);
+  blockDim = kiln::bit_cast<uint3>(block.block_size);
+  gridDim = kiln::bit_cast<uint3>(block.grid_size);
+  kiln::host::Parameters<decltype(+Kernel)>::template call<Kernel>(arguments);
+}
+
+#define KILN_HOST_ENTRY(number, ...)                                                        \
+  constexpr auto kiln_kernel_##number = &__VA_ARGS__;                                       \
+  __attribute__((                                                                           \
+      __used__,                                                                             \
+      __section__(".kiln.parameters." #number))) constexpr KilnLayout<kiln_kernel_##number> \
+      kiln_layout_##number;                                                                 \
+  extern "C" __attribute__((__visibility__("default"))) void kiln_entry_##number(           \
+      void* kiln_block, const unsigned char* kiln_arguments) {                              \
+    kiln_run_lane<kiln_kernel_##number>(kiln_block, kiln_arguments, KILN_IS_STRICT);        \
   }

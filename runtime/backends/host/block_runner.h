@@ -1,39 +1,58 @@
 #pragma once
 
+#include <array>
+#include <barrier>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "kernel_templates/kiln/platform/host_abi.h"
-#include "runtime/backends/driver.h"
 #include "runtime/backends/host/fiber.h"
+#include "runtime/core/geometry.h"
 
 namespace kiln::host {
 
+/// What all the blocks of one launch share.
+struct GridLaunch {
+  host_abi::Entry entry;
+  Geometry geometry;
+  const std::byte* arguments;
+  std::size_t wave_size;
+  /// Null unless all the blocks run at once.
+  std::barrier<>* grid_barrier = nullptr;
+};
+
 /// Runs one launch's blocks on the calling thread, one at a time.
 ///
-/// A fiber takes lane after lane until one of them waits at a barrier or a shuffle; only then does
-/// the next lane need a fiber of its own. So a kernel that never waits runs as a plain loop.
+/// A fiber takes lane after lane until one of them waits at a barrier or an exchange; only then
+/// does the next lane need a fiber of its own. So a kernel that never waits runs as a plain loop.
 class BlockRunner : private host_abi::Block {
  public:
-  BlockRunner(host_abi::Entry entry, const Geometry& geometry, const std::byte* arguments,
-              int wave_size);
+  explicit BlockRunner(const GridLaunch& launch);
 
-  /// Throws if the lanes diverge at a barrier or a shuffle.
+  /// Throws if a lane traps, or if the lanes of a strict kernel diverge.
   void run(std::uint64_t block_number);
 
  private:
-  enum class State { finished, at_barrier, at_shuffle };
+  enum class State { finished, at_exchange, at_barrier, at_grid_barrier };
+
+  /// Lanes with equal meetings wait for each other.
+  struct Meeting {
+    State state = State::finished;
+    int site = 0;
+    host_abi::Lanes lanes = 0;
+
+    bool operator==(const Meeting&) const = default;
+  };
 
   struct Lane {
     host_abi::Index3 index{};
-    State state = State::finished;
     Fiber* fiber = nullptr;
-    int site_or_source = 0;
-    unsigned offered = 0;
-    unsigned received = 0;
+    Meeting meeting;
+    std::uint64_t word = 0;
   };
 
   struct alignas(16) Chunk {
@@ -42,15 +61,16 @@ class BlockRunner : private host_abi::Block {
 
   [[noreturn]] void run_fresh_lanes();
   /// Called by the running lane. Returns when the others have caught up.
-  Lane& wait(State state, int site_or_source, unsigned offered);
-  void resume(std::span<Lane> lanes);
-  bool complete_shuffle(std::span<Lane> wave);
+  void wait(const Meeting& meeting, std::uint64_t word);
+  void enter(Fiber& fiber);
+  void resume(Lane& lane);
+  /// The lanes at the exchange that is to end next, or none if the wave is at no exchange.
+  host_abi::Lanes next_exchange(std::span<const Lane> wave) const;
+  void complete_exchange(std::span<Lane> wave, host_abi::Lanes present);
   void complete_barrier();
-  [[noreturn]] void diverged(const char* how) const;
+  [[noreturn]] void diverged(std::string_view how) const;
 
-  host_abi::Entry entry_;
-  const std::byte* arguments_;
-  std::size_t wave_size_;
+  GridLaunch launch_;
   std::vector<Chunk> shared_;
   std::vector<Lane> lanes_;
   std::deque<Fiber> fibers_;
@@ -59,6 +79,9 @@ class BlockRunner : private host_abi::Block {
   Lane* running_lane_ = nullptr;
   std::size_t started_ = 0;
   std::size_t waiting_ = 0;
+  host_abi::Exchange exchange_{};
+  int ayes_ = 0;
+  const char* trapped_ = nullptr;
 };
 
 }  // namespace kiln::host

@@ -5,6 +5,7 @@
 #include "runtime/backends/backends.h"
 #include "runtime/backends/elf.h"
 #include "runtime/backends/host/identity.h"
+#include "runtime/backends/host/shared_arrays.h"
 #include "runtime/backends/translation_unit.h"
 #include "runtime/backends/workshop.h"
 #include "runtime/core/error.h"
@@ -58,7 +59,7 @@ class SystemCompiler final : public Compiler {
   Variables variables() const override { return {{compiler_variable, path_}}; }
 
   Binary compile(const Source& source, const Target& target) override {
-    Binary binary{build(source, target, {"-Wl,--as-needed", "-lm"}), {}};
+    Binary binary{build(source, target, Product::library), {}};
     for (std::size_t i = 0; i < source.kernels.size(); ++i) {
       binary.kernels.push_back(read_kernel(binary.code, source.kernels[i], i));
     }
@@ -66,23 +67,22 @@ class SystemCompiler final : public Compiler {
   }
 
   std::string assembly(const Source& source, const Target& target) override {
-    return build(source, target, {"-S", "-fno-asynchronous-unwind-tables"});
+    return build(source, target, Product::assembly);
   }
 
  private:
-  /// `ending` comes last in the command, and says what the product is.
-  std::string build(const Source& source, const Target& target,
-                    std::initializer_list<std::string> ending) const {
+  enum class Product { library, assembly };
+
+  std::string build(const Source& source, const Target& target, Product product) const {
     try {
-      return run_compiler(source, target, ending);
+      return build_in(Workshop(), source, target, product);
     } catch (const std::system_error& error) {
       fail(ErrorKind::io, "compiling for the host needs a writable TMPDIR: {}", error.what());
     }
   }
 
-  std::string run_compiler(const Source& source, const Target& target,
-                           std::initializer_list<std::string> ending) const {
-    const Workshop workshop;
+  std::string build_in(const Workshop& workshop, const Source& source, const Target& target,
+                       Product product) const {
     const TranslationUnit unit(source, Backend::host);
     for (const Header& header : unit.headers)
       workshop.create(fs::path("include") / header.name).write(header.text);
@@ -98,24 +98,29 @@ class SystemCompiler final : public Compiler {
                                         "-fvisibility=hidden",
                                         "-fno-exceptions",
                                         "-fno-math-errno",
+                                        "-fno-strict-aliasing",
                                         "-Wno-unknown-pragmas",
                                         "-nostdinc",
                                         "-Iinclude",
                                         fmt::format("-DKILN_HOST_WAVE_SIZE={}", target.wave_size)};
     command.insert(command.end(), flags_.begin(), flags_.end());
     command.insert(command.end(), unit.options.begin(), unit.options.end());
-    std::ranges::move(workshop.listing_options(), std::back_inserter(command));
-    command.insert(command.end(), {"kernel.cpp", "-o", "kernel.so"});
-    command.insert(command.end(), ending);
-
-    const cache::File log = workshop.create("log");
-    Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},
-                     workshop.path(), compilers_environment());
-    if (const auto failure = compiler.wait()) {
-      report_compile_error(fmt::format("{} {} compiling {} for the host", location(), *failure,
-                                       source.kernels.front()),
-                           cache::read_file(log.path()), Backend::host);
+    const auto run = [&](std::vector<std::string> words, std::string_view ending) {
+      words.insert(words.begin(), command.begin(), command.end());
+      std::ranges::move(split(ending, " "), std::back_inserter(words));
+      run_compiler(words, workshop, source);
+    };
+    if (product == Product::assembly) {
+      run(workshop.listing_options(), "kernel.cpp -o kernel.so -S -fno-asynchronous-unwind-tables");
+    } else if (may_have_extern_shared(source)) {
+      command.push_back(fmt::format("-DKILN_HOST_SHARED_BYTES={}", target.shared_bytes));
+      run(workshop.listing_options(), "kernel.cpp -o kernel.o -c");
+      run(shared_array_aliases(cache::read_file(workshop.path() / "kernel.o")),
+          "kernel.o -o kernel.so -Wl,--as-needed -lm");
+    } else {
+      run(workshop.listing_options(), "kernel.cpp -o kernel.so -Wl,--as-needed -lm");
     }
+
     const std::vector<fs::path> files = workshop.files_read();
     if (files.empty()) {
       fail(ErrorKind::unavailable,
@@ -124,6 +129,18 @@ class SystemCompiler final : public Compiler {
     }
     require_inside(workshop.path(), files);
     return cache::read_file(workshop.path() / "kernel.so");
+  }
+
+  void run_compiler(const std::vector<std::string>& command, const Workshop& workshop,
+                    const Source& source) const {
+    const cache::File log = workshop.create("log");
+    Process compiler(command, {.output = log.descriptor(), .error = log.descriptor()},
+                     workshop.path(), compilers_environment());
+    if (const auto failure = compiler.wait()) {
+      report_compile_error(fmt::format("{} {} compiling {} for the host", location(), *failure,
+                                       source.kernels.front()),
+                           cache::read_file(log.path()), Backend::host);
+    }
   }
 
   fs::path path_;

@@ -6,15 +6,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
-#include <future>
 #include <thread>
 
 #include "runtime/backends/backends.h"
-#include "runtime/backends/host/block_runner.h"
+#include "runtime/backends/host/launch.h"
 #include "runtime/core/error.h"
 #include "runtime/targets/launch_limits.h"
 
@@ -23,10 +21,6 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Starting a thread costs about as much as running this many simple lanes.
-constexpr std::uint64_t lanes_per_thread = 8192;
-/// Each may map 1,024 stacks, and Linux allows a process 65,530 mappings.
-constexpr std::uint64_t most_threads = 16;
 /// Each block of a cooperative launch has a thread of its own.
 constexpr std::uint64_t most_resident_blocks = 32;
 
@@ -121,22 +115,8 @@ class HostDriver final : public Driver {
   void launch(NativeFunction function, const Geometry& geometry,
               std::span<const std::byte> arguments, std::span<const Parameter> /*parameters*/,
               NativeStream /*stream*/) override {
-    const auto volume = [](const auto& size) { return std::uint64_t{size[0]} * size[1] * size[2]; };
-    const std::uint64_t blocks = volume(geometry.grid);
-    // Blocks start in order, as on a GPU, so one may wait for an earlier one.
-    std::atomic<std::uint64_t> next = 0;
-    const auto work = [&] {
-      BlockRunner runner(reinterpret_cast<host_abi::Entry>(function), geometry, arguments.data(),
-                         target().wave_size);
-      for (std::uint64_t block = next++; block < blocks; block = next++) runner.run(block);
-    };
-    const std::uint64_t threads = std::min(
-        {blocks * volume(geometry.block) / lanes_per_thread, blocks, cores_, most_threads});
-    std::vector<std::future<void>> helpers;
-    for (std::uint64_t i = 1; i < threads; ++i)
-      helpers.push_back(std::async(std::launch::async, work));
-    work();
-    for (std::future<void>& helper : helpers) helper.get();
+    run_grid(reinterpret_cast<host_abi::Entry>(function), geometry, arguments.data(),
+             target().wave_size);
   }
 
  private:

@@ -1,0 +1,33 @@
+#include "runtime/backends/host/shared_arrays.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "runtime/backends/elf.h"
+
+namespace kiln::host {
+
+bool may_have_extern_shared(const Source& source) {
+  const auto mentions = [&](std::string_view word) {
+    const auto has_it = [&](const std::string& text) { return text.find(word) != text.npos; };
+    return has_it(source.source) || std::ranges::any_of(source.options, has_it) ||
+           std::ranges::any_of(std::views::values(source.headers), has_it);
+  };
+  return (mentions("extern") && mentions("__shared__")) || mentions("HIP_DYNAMIC_SHARED");
+}
+
+std::vector<std::string> shared_array_aliases(std::string_view object) {
+  const std::string_view symbols = elf::section(object, ".symtab");
+  const std::string_view names = elf::section(object, ".strtab");
+  std::vector<std::string> options;
+  for (std::size_t offset = 0; offset < symbols.size(); offset += sizeof(Elf64_Sym)) {
+    const auto symbol = elf::read<Elf64_Sym>(symbols, offset);
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS || symbol.st_shndx != SHN_UNDEF) continue;
+    const std::string_view rest = names.substr(symbol.st_name);
+    options.push_back(
+        fmt::format("-Wl,--defsym=\"{}\"=kiln_dynamic_shared", rest.substr(0, rest.find('\0'))));
+  }
+  return options;
+}
+
+}  // namespace kiln::host

@@ -1,6 +1,8 @@
 // The names under which a user's source includes the headers of kernel_templates/kiln/dialect/.
 #pragma once
 
+#include <kiln/module.h>
+
 #include <span>
 #include <string>
 
@@ -17,5 +19,9 @@ struct DialectHeader {
 };
 
 std::span<const DialectHeader> dialect_headers();
+
+/// The lines that give a user's source what CUDA has built in, for AMD and the host. They go before
+/// its macros, and include only the parts that it needs, since all of them slow a small compile.
+std::string builtins_for(const Source& source);
 
 }  // namespace kiln

@@ -53,6 +53,7 @@ TranslationUnit::TranslationUnit(const Source& source, Backend backend) : kernel
 
   // These come before the user's macros, which may have any name that they use.
   if (includes) text += "#include <kiln/platform.h>\n";
+  if (is_users && backend != Backend::cuda) text += builtins_for(source);
   if (translated.default_device && backend == Backend::hip)
     text += "#pragma clang force_cuda_host_device begin\n";
   if (backend == Backend::cuda) options.emplace_back("-default-device");

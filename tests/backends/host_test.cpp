@@ -7,7 +7,8 @@ std::string outcome_of(const std::string& body) {
   const Runtime runtime(options_for("host"));
   const Module module =
       runtime.compile({.source = "#include <kiln/platform.h>\n__global__ void k() {" + body + "}",
-                       .kernels = {"k"}});
+                       .kernels = {"k"},
+                       .options = {"-DKILN_STRICT_BARRIERS"}});
   return error_of([&] { module.function("k").launch({.block = 64}); });
 }
 

@@ -1,0 +1,56 @@
+// What <cuda_fp16.h> and <cuda_bf16.h> share. Each then reads the rest of this folder, which has
+// no guards, with these macros naming its types:
+//
+//   KILN_FORMAT                  Float16_ or BFloat16_
+//   KILN_HALF, KILN_PAIR         __half and __half2, or their counterparts
+//   KILN_RAW, KILN_RAW_PAIR      the structs that hold only bits
+//   KILN_NAME(before_, after_)   a function's name, with `half` or `bfloat16` in the middle
+#pragma once
+
+#include <kiln/dialect/half/instructions.h>
+
+namespace kiln::dialect {
+
+/// Rounds any number once.
+template <class Format_, class T_>
+KILN_DEVICE unsigned short round_to_half_(Rounding_ rounding_, T_ x_) {
+  constexpr bool is_integer_ = static_cast<T_>(0.5) == static_cast<T_>(0);
+  float odd_;
+  if constexpr (is_integer_ && sizeof(T_) == sizeof(double)) {
+    odd_ = to_odd_float_(integer_to_odd_<double>(x_));
+  } else if constexpr (is_integer_) {
+    odd_ = integer_to_odd_<float>(x_);
+  } else if constexpr (sizeof(T_) > sizeof(float)) {
+    odd_ = to_odd_float_(x_);
+  } else {
+    odd_ = x_;
+  }
+  const unsigned short nearest_ = Format_::narrow_(odd_);
+  return nearest_ + correction_(rounding_, Format_::widen_(nearest_), odd_);
+}
+
+/// The half nearest to `function_` of a half. Float decides, unless its result is so near a tie
+/// that its error of a few ulp might matter.
+template <class Format_, class Function_>
+KILN_DEVICE unsigned short correctly_rounded_(Function_ function_, float x_) {
+  const float quick_ = function_(x_);
+  const unsigned both_ = Format_::narrow_pair_(quick_ * (1 - 0x1p-21F), quick_ * (1 + 0x1p-21F));
+  if (both_ >> 16 == (both_ & 0xffff)) return both_ >> 16;
+  return round_to_half_<Format_>(rn_, function_(static_cast<double>(x_)));
+}
+
+template <class Format_, class Word_>
+KILN_DEVICE Word_ saturate_(Word_ bits_) {
+  return Format_::min_(Format_::max_(bits_, Word_{0}), static_cast<Word_>(Format_::one_ * 0x10001));
+}
+
+template <class Format_, class Word_>
+KILN_DEVICE Word_ add_by_swapping_(Word_* address_, Word_ addend_) {
+  for (Word_ seen_ = 0;;) {
+    const Word_ found_ = atomicCAS(address_, seen_, Format_::add_(seen_, addend_));
+    if (found_ == seen_) return found_;
+    seen_ = found_;
+  }
+}
+
+}  // namespace kiln::dialect

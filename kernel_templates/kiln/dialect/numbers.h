@@ -3,7 +3,10 @@
 
 namespace kiln::dialect {
 
-template <class T_, bool IsClass_ = __is_class(T_) || __is_union(T_)>
+template <class T_>
+constexpr bool is_class_ = __is_class(T_) || __is_union(T_);
+
+template <class T_, bool = is_class_<T_>>
 struct RealOf_ {
   using Type_ = double;
 };

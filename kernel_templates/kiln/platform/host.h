@@ -68,8 +68,10 @@ inline u64 match_byte(u32 byte) {
 inline int count_bits(u64 bits) { return __builtin_popcountll(bits); }
 
 #if defined(KILN_HOST_SHARED_BYTES)
-/// The compiler back end links each `extern __shared__` array to this one.
+/// The compiler back end links each `extern __shared__` array to this one, and the function that
+/// g++ expects to initialise it to one that does nothing.
 extern "C" {
+void kiln_do_nothing() {}
 __shared__ u8 kiln_dynamic_shared[KILN_HOST_SHARED_BYTES];
 }
 inline void* dynamic_shared() { return kiln_dynamic_shared; }

@@ -22,10 +22,14 @@ std::vector<std::string> shared_array_aliases(std::string_view object) {
   std::vector<std::string> options;
   for (std::size_t offset = 0; offset < symbols.size(); offset += sizeof(Elf64_Sym)) {
     const auto symbol = elf::read<Elf64_Sym>(symbols, offset);
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS || symbol.st_shndx != SHN_UNDEF) continue;
+    if (symbol.st_shndx != SHN_UNDEF) continue;
     const std::string_view rest = names.substr(symbol.st_name);
-    options.push_back(
-        fmt::format("-Wl,--defsym=\"{}\"=kiln_dynamic_shared", rest.substr(0, rest.find('\0'))));
+    const std::string_view name = rest.substr(0, rest.find('\0'));
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_TLS)
+      options.push_back(fmt::format("-Wl,--defsym=\"{}\"=kiln_dynamic_shared", name));
+    // g++ calls an array's initialiser without asking whether there is one.
+    if (name == "__tls_init" || name.starts_with("_ZTH"))
+      options.push_back(fmt::format("-Wl,--defsym=\"{}\"=kiln_do_nothing", name));
   }
   return options;
 }

@@ -9,15 +9,33 @@ KILN_BUILTIN float __tanhf(float x) { return tanhf(x); }
 
 #if defined(__HIPCC_RTC__)
 
-// hipRTC would take min(size_t, int) for min(int, int).
-template <class A, class B, class = kiln::dialect::Real_<A, B>>
-KILN_DEVICE auto min(A a, B b) {
-  return min(static_cast<decltype(a + b)>(a), static_cast<decltype(a + b)>(b));
-}
-template <class A, class B, class = kiln::dialect::Real_<A, B>>
-KILN_DEVICE auto max(A a, B b) {
-  return max(static_cast<decltype(a + b)>(a), static_cast<decltype(a + b)>(b));
-}
+// hipRTC's min and max of two different integer types give a double, and CUDA's an integer.
+namespace kiln::dialect {
+
+template <class A, class B>
+struct Mixed {
+  using Type = B;
+};
+template <class A>
+struct Mixed<A, A> {};
+
+}  // namespace kiln::dialect
+
+#define KILN_MIXED(name, A)                                    \
+  template <class B, class = kiln::dialect::Real_<B>,          \
+            class = typename kiln::dialect::Mixed<A, B>::Type> \
+  KILN_DEVICE auto name(A a, B b)->decltype(a % b) {           \
+    return name(decltype(a + b)(a), decltype(a + b)(b));       \
+  }
+#define KILN_BOTH(A) KILN_MIXED(min, A) KILN_MIXED(max, A)
+KILN_BOTH(int)
+KILN_BOTH(unsigned)
+KILN_BOTH(long)
+KILN_BOTH(unsigned long)
+KILN_BOTH(long long)
+KILN_BOTH(unsigned long long)
+#undef KILN_MIXED
+#undef KILN_BOTH
 
 #else
 

@@ -1,4 +1,4 @@
-// CUDA's mathematical functions that C lacks, for the host. Each is computed in double.
+// CUDA's mathematical functions that C lacks, for the host. Each is computed in double or wider.
 #pragma once
 
 #include <kiln/dialect/builtins/math.h>
@@ -8,7 +8,7 @@
 namespace kiln::dialect {
 
 constexpr double pi = 3.14159265358979323846;
-constexpr double root_two = 1.41421356237309504880;
+constexpr long double root_two = 1.41421356237309504880L;
 constexpr double root_pi = 1.77245385090551602730;
 
 // Each takes its type as a parameter, so that the compiler looks into it only when it is called.
@@ -115,9 +115,9 @@ KILN_SPECIAL(erfinv, inverse_erf(x))
 KILN_SPECIAL(exp10, pow(10.0, x))
 KILN_SPECIAL(j0, bessel_j(0, x))
 KILN_SPECIAL(j1, bessel_j(1, x))
-KILN_SPECIAL(normcdf, erfc(-x / root_two) / 2)
+KILN_SPECIAL(normcdf, __builtin_erfcl(-x / root_two) / 2)
 KILN_SPECIAL(normcdfinv, 0 - root_two * inverse_erfc(2 * x))
-KILN_SPECIAL(rcbrt, 1 / cbrt(x))
+KILN_SPECIAL(rcbrt, 1 / __builtin_cbrtl(x))
 KILN_SPECIAL(sinpi, sine_of_half_turns(x, 0))
 KILN_SPECIAL(y0, bessel_y(0, x))
 KILN_SPECIAL(y1, bessel_y(1, x))

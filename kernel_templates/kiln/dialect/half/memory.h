@@ -4,10 +4,10 @@
 
 #if defined(KILN_NVRTC)
 
-#define KILN_SHUFFLE(T_, Word_, name_)                                           \
-  KILN_BUILTIN T_ name_(unsigned mask_, T_ x_, int argument_, int width_ = 32) { \
-    const unsigned bits_ = kiln::dialect::bits_of_(x_);                          \
-    KILN_ON_BITS(T_, static_cast<Word_>(name_(mask_, bits_, argument_, width_))) \
+#define KILN_SHUFFLE(T_, Word_, name_, Argument_)                                      \
+  KILN_BUILTIN T_ name_(unsigned mask_, T_ x_, Argument_ argument_, int width_ = 32) { \
+    const unsigned bits_ = kiln::dialect::bits_of_(x_);                                \
+    KILN_ON_BITS(T_, static_cast<Word_>(name_(mask_, bits_, argument_, width_)))       \
   }
 #define KILN_LOAD(T_, Word_, name_)                                \
   KILN_BUILTIN T_ name_(const T_* from_) {                         \
@@ -19,8 +19,10 @@
   }
 // clang-format off
 #define KILN_MOVES(...)                                                                      \
-  KILN_SHUFFLE(__VA_ARGS__, __shfl_sync) KILN_SHUFFLE(__VA_ARGS__, __shfl_up_sync)           \
-  KILN_SHUFFLE(__VA_ARGS__, __shfl_down_sync) KILN_SHUFFLE(__VA_ARGS__, __shfl_xor_sync)     \
+  KILN_SHUFFLE(__VA_ARGS__, __shfl_sync, int)                                                \
+  KILN_SHUFFLE(__VA_ARGS__, __shfl_xor_sync, int)                                            \
+  KILN_SHUFFLE(__VA_ARGS__, __shfl_up_sync, unsigned)                                        \
+  KILN_SHUFFLE(__VA_ARGS__, __shfl_down_sync, unsigned)                                      \
   KILN_LOAD(__VA_ARGS__, __ldg) KILN_LOAD(__VA_ARGS__, __ldca) KILN_LOAD(__VA_ARGS__, __ldcg) \
   KILN_LOAD(__VA_ARGS__, __ldcs) KILN_LOAD(__VA_ARGS__, __ldcv) KILN_LOAD(__VA_ARGS__, __ldlu) \
   KILN_STORE(__VA_ARGS__, __stcg) KILN_STORE(__VA_ARGS__, __stcs)                            \

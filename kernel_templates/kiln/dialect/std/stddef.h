@@ -3,10 +3,12 @@
 
 #include <kiln/dialect/builtins.h>
 
-#if defined(KILN_NVRTC) && !defined(offsetof)
+// libcu++'s is not a constant expression.
+#undef offsetof
+#if defined(KILN_NVRTC)
 #define offsetof(Type_, member_) \
   static_cast<::size_t>(__INTADDR__(&static_cast<Type_*>(0)->member_))
-#elif !defined(offsetof)
+#else
 #define offsetof(Type_, member_) __builtin_offsetof(Type_, member_)
 #endif
 

@@ -1,4 +1,4 @@
-// Runtime.compile, and its Module, Function and Variable.
+// Runtime.compile, with its Module, Function and Variable; and define().
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -178,6 +178,18 @@ void bind_own_kernels(nb::module_& module, nb::class_<SharedRuntime>& runtime) {
       },
       "source"_a, "kernels"_a, nb::kw_only(), "target"_a, "headers"_a = nb::dict(),
       "options"_a = nb::tuple(), "include_dirs"_a = nb::tuple(), Guarded());
+  module.def(
+      "define",
+      [](std::string_view definition, const std::filesystem::path& folder) {
+        return without_gil([&] { return define(definition, folder); });
+      },
+      Guarded());
+  module.def(
+      "define_file",
+      [](const std::filesystem::path& file) {
+        return without_gil([&] { return define_file(file); });
+      },
+      Guarded());
   runtime.def(
       "compile",
       [](const SharedRuntime& self, nb::handle source, const Names& kernels, const Headers& headers,

@@ -1,6 +1,7 @@
 """Kiln's operators, graphs and compiler, on the arrays of PyTorch, CuPy, JAX and NumPy."""
 
 from kiln import _command, _lifetime, _native
+from kiln._define import define
 from kiln._errors import CompileError, Error
 from kiln._native import (
     Function,
@@ -30,6 +31,7 @@ __all__ = [
     "Variable",
     "assembly",
     "call",
+    "define",
     "runtime_for",
 ]
 

@@ -210,6 +210,26 @@ __global__ void __launch_bounds__(128) k(float* x, int at) {
               HasSubstr("blocks of 128 threads"));
 }
 
+TEST_P(OwnKernel, ACooperativeLaunchsBlocksWaitForEachOther) {
+  const Function meet = runtime()
+                            .compile({R"(
+__global__ void meet(unsigned* arrived) {
+  if (threadIdx.x != 0) return;
+  atomicAdd(arrived, 1);
+  while (atomicAdd(arrived, 0) < gridDim.x) {}
+})",
+                                      {"meet"}})
+                            .function("meet");
+  const Tensor arrived = runtime().tensor<unsigned>({0}, {});
+  const std::int64_t most = meet.occupancy(256).blocks;
+  meet.launch({.grid = most, .block = 256, .cooperative = true}, arrived);
+  EXPECT_THAT(arrived.to_vector<unsigned>(), ElementsAre(most));
+  EXPECT_THAT(error_of([&] {
+                meet.launch({.grid = most + 1, .block = 256, .cooperative = true}, arrived);
+              }),
+              HasSubstr("at most " + std::to_string(most) + " at once"));
+}
+
 TEST_P(OwnKernel, RunsInClustersWhereTheTargetHasThem) {
   const Tensor ranks = runtime().empty({DType::int32, {6}});
   const Launch in_threes{.grid = 6, .cluster = 3};

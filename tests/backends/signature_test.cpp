@@ -60,6 +60,19 @@ __global__ void none() {})",
   EXPECT_EQ(types_of(binary, 2), "");
 }
 
+TEST_P(Reflection, TellsTheVendorsHalves) {
+  const Binary binary = compile({.source = R"(
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cooperative_groups.h>
+#include <cstdint>
+__global__ void k(half, __nv_bfloat16, __half2, std::uint64_t) {})",
+                                 .kernels = {"k"}});
+  EXPECT_EQ(types_of(binary, 0), "float16 bfloat16 4B uint64");
+  for (const VariableSymbol& variable : variables_of(binary.code, target().backend))
+    ADD_FAILURE() << "a header's own variable is listed: " << variable.name;
+}
+
 TEST_P(Reflection, SurvivesTheSourcesMacros) {
   const Binary binary =
       compile({.source = "#define f16 short\n#define value 1\n#define double float\n"

@@ -1,5 +1,7 @@
 #include "runtime/user/header_names.h"
 
+#include <functional>
+
 #include "runtime/core/text.h"
 #include "runtime/user/source_text.h"
 

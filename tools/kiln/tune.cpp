@@ -85,7 +85,7 @@ class Tuner {
         for (std::size_t i = 0; i < together; ++i) {
           const Json& tunable = tunables[turn + i];
           candidate["tuning"][tunable["name"].get<std::string>()] = options[i];
-          differs |= options[i] != tunable["chosen"];
+          differs |= options[i] != tunable["chosen"].get<std::string>();
         }
         if (differs) candidates.push_back(std::move(candidate));
       }

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from catalogue import everything
-from harness.command import BIN, ROOT, operators
+from harness.command import BIN, ROOT, operators, require_compiler
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -45,6 +45,9 @@ def test_manifests(kiln, blocks):
 
 
 def shell(kiln, script):
+    for targets in re.findall(r"^kiln warm [^#\n]*", script, re.M):
+        for target in re.findall(r"--target (\w+)", targets):
+            require_compiler(target)
     env = kiln.env | {"PATH": f"{BIN}:{kiln.env['PATH']}"}
     return subprocess.check_output(["bash", "-ec", script], cwd=kiln.folder, env=env, text=True)
 

@@ -106,6 +106,17 @@ void launch_prepared(State& state) {
   time_launches(state, [&] { plan.launch({x.a, x.b}, {x.y}); });
 }
 
+void launch_users_operator(State& state) {
+  define(R"json({"name": "bench.add", "kernel": "add<{T}>",
+      "source": "template <class T> __global__ void add(T* y, const T* a, const T* b, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = a[i] + b[i]; }",
+      "inputs": [{"name": "a", "dtype": "T", "shape": ["n"]}, {"name": "b", "dtype": "T", "shape": ["n"]}],
+      "outputs": [{"name": "y", "dtype": "T", "shape": ["n"]}],
+      "grid": "ceil_div(n, 256)", "block": 256, "arguments": ["y", "a", "b", "n"]})json");
+  const Operands x;
+  const Plan plan = uncached().prepare("bench.add", {x.a.spec(), x.b.spec()});
+  time_launches(state, [&] { plan.launch({x.a, x.b}, {x.y}); });
+}
+
 void call_by_name_into(State& state) {
   const Operands x;
   time_launches(state, [&] { uncached().call_into("add", {x.a, x.b}, {x.y}); });
@@ -191,6 +202,7 @@ int main(int count, char** arguments) {
   };
   add("launch/raw", launch_raw, 20, 31, benchmark::kMicrosecond);
   add("launch/prepared", launch_prepared, 20, 31, benchmark::kMicrosecond);
+  add("launch/users_operator", launch_users_operator, 20, 31, benchmark::kMicrosecond);
   add("launch/by_name_into", call_by_name_into, 20, 31, benchmark::kMicrosecond);
   add("launch/by_name_allocating", call_by_name_allocating, 20, 31, benchmark::kMicrosecond);
   add("compile/raw", compile_raw, 2, 9, benchmark::kMillisecond);

@@ -4,7 +4,11 @@ python tools/side_by_side/own_kernels.py
 """
 
 import functools
+import os
 import statistics
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 
@@ -18,6 +22,27 @@ ADD = """extern "C" __global__ void add(const float* x, float* y, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) y[i] += x[i];
 }"""
+BLOCK_SUM = """#include <cub/block/block_reduce.cuh>
+extern "C" __global__ void block_sum(float* x) {
+  using Reduce = cub::BlockReduce<float, 256>;
+  __shared__ Reduce::TempStorage storage;
+  const float total = Reduce(storage).Sum(x[threadIdx.x]);
+  if (threadIdx.x == 0) *x = total;
+}"""
+#: A process that prints the time from the source's text to the kernel's end. The device is open.
+STARTER = """import sys, time, cupy, numpy
+x = cupy.asarray(numpy.ones(256, "float32"))
+start = time.perf_counter()
+{}
+cupy.cuda.Device().synchronize()
+print((time.perf_counter() - start) * 1e3)
+assert x.get()[0] == 256
+"""
+STARTS = {
+    "cupy.RawKernel": "cupy.RawKernel(sys.argv[1], 'block_sum')((1,), (256,), (x,))",
+    "Kiln, with its import": "import kiln; kiln.runtime_for(x).compile(sys.argv[1], ['block_sum'])"
+    ".function('block_sum').launch(1, 256, x)",
+}
 #: Too few launches to fill the driver's queue, so that the CPU never waits for the GPU.
 BURST = 500
 ROUNDS = 201
@@ -57,6 +82,19 @@ def cost_of_launches() -> dict[str, float]:
     return times
 
 
+def times_to_start(processes: int = 6) -> tuple[dict[str, float], dict[str, float]]:
+    """Of a CUB kernel, in ms: in the first process, and the median in those that find it cached."""
+    times: dict[str, list[float]] = {name: [] for name in STARTS}
+    with tempfile.TemporaryDirectory() as folder:
+        env = os.environ | {"CUPY_CACHE_DIR": f"{folder}/cupy", "KILN_CACHE_DIR": f"{folder}/kiln"}
+        for _ in range(processes):
+            for name, start in STARTS.items():
+                command = [sys.executable, "-c", STARTER.format(start), BLOCK_SUM]
+                times[name].append(float(subprocess.check_output(command, env=env)))
+    first = {name: each[0] for name, each in times.items()}
+    return first, {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
 def show(title: str, figures: Mapping[str, float]) -> None:
     print(title)
     for name, figure in figures.items():
@@ -68,6 +106,9 @@ def main() -> None:
     show("A launch on the default stream, us", cost_of_launches())
     with torch.cuda.stream(torch.cuda.Stream()), cupy.cuda.Stream(non_blocking=True):
         show("A launch on another stream, us", cost_of_launches())
+    first, later = times_to_start()
+    show("A CUB kernel in the first process, ms", first)
+    show("A CUB kernel in a later process, ms", later)
 
 
 if __name__ == "__main__":

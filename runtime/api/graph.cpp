@@ -130,7 +130,8 @@ std::vector<Node> Graph::call_many(std::string_view op, List<Argument> inputs,
   std::vector<Node> outputs;
   Computation::Step bound = step;
   bind_lengths(bound.attributes, longest(graph.computation.lengths));
-  for (const ir::Value result : lower_step(graph.lowered, bound, graph.values))
+  for (const ir::Value result :
+       lower_step(graph.lowered, bound, graph.values, ops::usual_wave_size))
     outputs.push_back(add_node(shared_state(*this), Role::result, result));
   step.outputs = outputs.size();
   graph.computation.steps.push_back(std::move(step));

@@ -55,8 +55,9 @@ void fill(const Tensor& tensor, const request::NpyFile& file) {
 void fill(const Tensor& /*tensor*/, std::monostate /*no values*/) {}
 
 /// For all but warm() and explain(), which take ranges.
-Request read_bound(const request::Field& root, const std::filesystem::path& folder) {
-  Request request = request::read_request(root, folder);
+Request read_bound(const Runtime& runtime, const request::Field& root,
+                   const std::filesystem::path& folder) {
+  Request request = request::read_request(root, folder, runtime.device().wave_size);
   for (const NamedLength& length : request.computation.lengths)
     reject("lengths.{}: to be run, a length needs a value, and not a range", length.name);
   return request;
@@ -148,7 +149,7 @@ Reply run_request(const Runtime& runtime, std::string_view request,
   try {
     const request::Field root = request::Field::parse(request);
     if (const auto given = root.find("id")) id = fmt::format(R"("id": {}, )", given->dump());
-    return {"{" + id + run(runtime, read_bound(root, folder)) + "}", std::nullopt};
+    return {"{" + id + run(runtime, read_bound(runtime, root, folder)) + "}", std::nullopt};
   } catch (const Error& error) {
     return failure(error);
   } catch (const std::exception& error) {
@@ -158,7 +159,7 @@ Reply run_request(const Runtime& runtime, std::string_view request,
 
 PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                 const std::filesystem::path& folder) {
-  const Request read = read_bound(request::Field::parse(request), folder);
+  const Request read = read_bound(runtime, request::Field::parse(request), folder);
   require_room(read, runtime.device());
   return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
 }
@@ -169,7 +170,7 @@ std::string detail::quote_non_finite(std::string_view request) {
 
 void store_tuning(const Runtime& runtime, std::string_view request,
                   const std::filesystem::path& folder) {
-  const Computation call = read_bound(request::Field::parse(request), folder).computation;
+  const Computation call = read_bound(runtime, request::Field::parse(request), folder).computation;
   if (!call.tuning) reject("the request has no key 'tuning'");
   state_of(runtime).planner.store_tuning(call);
 }

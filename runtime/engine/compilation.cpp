@@ -34,7 +34,7 @@ Compilation::Compilation(const Computation& computation, const Target& target,
       names_lengths_(computation.names_lengths),
       inspection_{.after = print_after},
       has_own_tuning_(computation.tuning.has_value()) {
-  const ir::Program lowered = lower(computation);
+  const ir::Program lowered = lower(computation, target.wave_size);
   signature_ = static_cast<const ir::Signature&>(lowered);
   tasks_ = passes::plan_tasks(lowered, target, inspection_);
 

@@ -164,14 +164,14 @@ std::string explain_resolved(std::string_view manifest, const ExplainOptions& ho
   if (!how.after.empty() && std::ranges::count(passes::pass_names, how.after) == 0)
     reject_unknown("pass", how.after, {passes::pass_names.begin(), passes::pass_names.end()});
   const Log log(options);
-  Explainer explainer(
-      options, log,
-      how.target.empty() ? open_driver(*options.device, log)->target() : Target::parse(how.target),
-      how);
+  const Target target =
+      how.target.empty() ? open_driver(*options.device, log)->target() : Target::parse(how.target);
+  Explainer explainer(options, log, target, how);
   Json report = Json::array();
   const std::vector<Error> errors =
       request::for_each_request(manifest, [&](const request::Field& root) {
-        report.push_back(explainer.explain(request::read_record(root, how.folder)));
+        report.push_back(
+            explainer.explain(request::read_record(root, how.folder, target.wave_size)));
         report.back()["request"] = root.json();
       });
   if (!errors.empty()) throw Error(errors.front());

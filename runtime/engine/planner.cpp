@@ -171,7 +171,7 @@ SharedPlan Planner::prepare(const Computation& computation) {
 
 bool Planner::begin_range(const Computation& computation) {
   check_not_inherited();
-  const ir::Program longest = lower(computation.at_longest());
+  const ir::Program longest = lower(computation.at_longest(), driver_->target().wave_size);
   require_fixed_lengths(longest.counted);
   recorder_.add(computation, longest);
   return store_.can_compile(driver_->target());

@@ -47,32 +47,44 @@ struct Work {
     if (!launch.unbound.types.empty()) job.unbound.push_back(launch);
   }
 
-  void add(const request::Record& record, Specialize mode) {
+  void add(const Computation& computation, Specialize mode, const Target& target) {
+    if (!computation.lengths.empty()) {
+      for (const Survey::Need& need :
+           survey(computation, target, tunings, *options.jobs, log).kernels)
+        add_launch(add(need.source, target), need.dispatch);
+      return;
+    }
+    Compilation compilation(computation, target, tunings);
+    for (const Variant variant : variants_to_warm(mode)) {
+      const Executable& executable = compilation.executable(variant);
+      std::vector<Job*> added;
+      for (const Source& source : executable.kernels.sources) added.push_back(&add(source, target));
+      for (const passes::Dispatch& dispatch : executable.dispatches)
+        add_launch(*added[dispatch.source], dispatch);
+    }
+  }
+
+  void add(const request::Field& root, const std::filesystem::path& folder) {
+    const request::Record record = request::read_record(root, folder, targets[0].wave_size);
     if (const auto* source = std::get_if<Source>(&record.what)) {
       for (const Target& target : targets) add(*source, target);
       records.insert(request::record_of(*source));
       return;
     }
     const auto& computation = std::get<Computation>(record.what);
+    const Specialize mode = record.mode.value_or(*options.specialize);
+    const auto used = computation.definitions();
     for (const Target& target : targets) {
-      if (!computation.lengths.empty()) {
-        for (const Survey::Need& need :
-             survey(computation, target, tunings, *options.jobs, log).kernels)
-          add_launch(add(need.source, target), need.dispatch);
-        continue;
-      }
-      Compilation compilation(computation, target, tunings);
-      for (const Variant variant : variants_to_warm(mode)) {
-        const Executable& executable = compilation.executable(variant);
-        std::vector<Job*> added;
-        for (const Source& source : executable.kernels.sources)
-          added.push_back(&add(source, target));
-        for (const passes::Dispatch& dispatch : executable.dispatches)
-          add_launch(*added[dispatch.source], dispatch);
+      if (used.empty() || target.wave_size == targets[0].wave_size) {
+        add(computation, mode, target);
+      } else {  // The outputs' shapes may go by the wave's size.
+        add(std::get<Computation>(request::read_record(root, folder, target.wave_size).what), mode,
+            target);
       }
     }
-    records.insert(request::record_of(computation, lower(computation.at_longest()), mode));
-    for (const auto& [name, definition] : computation.definitions())
+    records.insert(request::record_of(computation,
+                                      lower(computation.at_longest(), targets[0].wave_size), mode));
+    for (const auto& [name, definition] : used)
       definitions[std::string(definition_label) + name] = definition->json;
   }
 };
@@ -154,10 +166,8 @@ WarmReport warm_resolved(std::string_view manifest, const WarmOptions& how,
   BinaryStore tuned(with_old, Log(with_old));
   Work work{choose_targets(names, options, log), options, log, StoredTunings(tuned)};
   WarmReport report;
-  report.failures = request::for_each_request(manifest, [&](const request::Field& root) {
-    const request::Record record = request::read_record(root, how.folder);
-    work.add(record, record.mode.value_or(*options.specialize));
-  });
+  report.failures = request::for_each_request(
+      manifest, [&](const request::Field& root) { work.add(root, how.folder); });
   // An old bundle's records are sorted, so they no longer show which definition was the last.
   for (auto& [label, json] : work.definitions) {
     if (!old_notes.value(label).empty()) json = old_notes.value(label);

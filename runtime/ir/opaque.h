@@ -81,7 +81,7 @@ struct RowReplacement {};
 /// A user's operator. The inputs and outputs are those of its definition that have elements.
 struct UserCall {
   std::shared_ptr<const Definition> definition;
-  /// Of its slots, but for those that a target and a tuning decide.
+  /// Of its slots, but for those of its tunable parameters.
   std::vector<std::int64_t> values;
   /// Of its names for dtypes.
   std::vector<DType> types;

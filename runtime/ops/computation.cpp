@@ -70,7 +70,7 @@ std::map<std::string, std::shared_ptr<const Definition>> Computation::definition
 }
 
 std::vector<ir::Value> lower_step(ir::Graph& graph, const Computation::Step& step,
-                                  const std::vector<ops::Argument>& values) {
+                                  const std::vector<ops::Argument>& values, int wave_size) {
   const ops::SharedOperator row = step.row();
   const ops::Operator& op = *row;
   return at_place(op.name, [&] {
@@ -85,6 +85,7 @@ std::vector<ir::Value> lower_step(ir::Graph& graph, const Computation::Step& ste
             arguments.size() - 1, graph[*value].as<ir::DataLength>()->attribute);
     }
     ops::Call call(op, graph, std::move(arguments), step.attributes);
+    call.wave_size = wave_size;
     std::vector<ir::Value> results = op.lower(call);
     if (step.outputs && *step.outputs != results.size())
       reject("it has {} output(s), not {}", results.size(), *step.outputs);
@@ -99,7 +100,7 @@ ops::Argument lower_input(ir::Graph& graph, OperandSpec& spec, std::size_t index
   return graph.input(index, *tensor);
 }
 
-ir::Program lower(const Computation& computation) {
+ir::Program lower(const Computation& computation, int wave_size) {
   if (computation.steps.size() > limits::operators) {
     fail(ErrorKind::limit, "{} operators are past the limit of {}", computation.steps.size(),
          limits::operators);
@@ -112,7 +113,7 @@ ir::Program lower(const Computation& computation) {
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
     program.graph.begin_call(i);
     program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {
-      return lower_step(program.graph, computation.steps[i], values);
+      return lower_step(program.graph, computation.steps[i], values, wave_size);
     });
     values.insert(values.end(), program.results.begin(), program.results.end());
   }

@@ -56,12 +56,12 @@ struct Computation {
 };
 
 /// Checks a computation whose lengths are bound, and infers its outputs.
-ir::Program lower(const Computation& computation);
+ir::Program lower(const Computation& computation, int wave_size = ops::usual_wave_size);
 
 /// Its parts. The first normalises `spec`; the second takes the values so far, and gives the step's
 /// outputs.
 ops::Argument lower_input(ir::Graph& graph, OperandSpec& spec, std::size_t index);
 std::vector<ir::Value> lower_step(ir::Graph& graph, const Computation::Step& step,
-                                  const std::vector<ops::Argument>& values);
+                                  const std::vector<ops::Argument>& values, int wave_size);
 
 }  // namespace kiln

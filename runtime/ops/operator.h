@@ -33,6 +33,9 @@ inline AttributeRule required(std::string_view name, Type type) {
 
 std::string_view name_of(Type type);
 
+/// Where there is no target yet.
+constexpr int usual_wave_size = 32;
+
 struct Call;
 struct Backward;
 
@@ -170,6 +173,8 @@ struct Call {
   ir::Graph& graph;
   std::vector<Argument> arguments;
   Attributes attributes;
+  /// The target's. It is all that a lowering may know of that, and only users' operators ask.
+  int wave_size = usual_wave_size;
 
  private:
   template <class T>

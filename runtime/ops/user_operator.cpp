@@ -29,6 +29,7 @@ class Binding {
         types_(definition_.types.size()) {}
 
   Values lower() {
+    values_[Definition::wave_size_slot] = call_.wave_size;
     for (const Definition::Attribute& attribute : definition_.attributes)
       at_place(attribute.name, [&] { bind(attribute); });
     Values inputs;

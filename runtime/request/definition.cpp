@@ -109,7 +109,7 @@ class DefinitionReader {
       fail(ErrorKind::limit, "{}: the candidates' combinations are past the limit of {}",
            given.place(), limits::candidates);
     }
-    made_.tunables.push_back({name, scope_.add_slot(given, name, Role::choice), candidates});
+    made_.tunables.push_back({name, scope_.add_slot(given, name, Role::tunable), candidates});
   }
 
   std::size_t add_type(const Field& place, const std::string& name) {

@@ -24,7 +24,7 @@ bool is_plain_name(std::string_view text) {
 
 DefinitionScope::DefinitionScope(Definition& definition) : definition_(definition) {
   definition_.slot_names = {"wave_size"};
-  symbols_["wave_size"] = {Role::choice, Definition::wave_size_slot};
+  symbols_["wave_size"] = {Role::integer, Definition::wave_size_slot};
 }
 
 void DefinitionScope::declare(const Field& place, const std::string& name, const Symbol& symbol) {
@@ -71,9 +71,9 @@ std::size_t DefinitionScope::slot_of(const std::string& name, For use) {
     case Role::input:
     case Role::output: reject("{0} is a tensor; size({0}) is its count of elements", name);
     case Role::type: reject("{0} is a dtype; sizeof({0}) is its size in bytes", name);
-    case Role::choice:
+    case Role::tunable:
       if (use == For::shape)
-        reject("a shape is the same for every target and tuning, so it cannot use {}", name);
+        reject("a shape is the same for every tuning, so it cannot use {}", name);
       [[fallthrough]];
     case Role::integer:
     case Role::axes: return symbol->index;

@@ -12,8 +12,7 @@ bool is_plain_name(std::string_view text);
 
 class DefinitionScope {
  public:
-  /// An `integer` is known from the call. A `choice` is known only once there is a target.
-  enum class Role { input, output, type, attribute, integer, axes, choice };
+  enum class Role { input, output, type, attribute, integer, axes, tunable };
 
   struct Symbol {
     Role role;
@@ -21,7 +20,7 @@ class DefinitionScope {
     std::size_t index;
   };
 
-  /// An output's shape cannot depend on a choice.
+  /// An output's shape cannot depend on a tunable parameter.
   enum class For { shape, launch };
 
   explicit DefinitionScope(Definition& definition);

@@ -78,7 +78,7 @@ std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
 
 }  // namespace
 
-Record read_record(const Field& root, const std::filesystem::path& folder) {
+Record read_record(const Field& root, const std::filesystem::path& folder, int wave_size) {
   if (const auto version = root.find("version"); version && version->integer() != format_version) {
     version->reject("this Kiln reads records of version {}, not {}", format_version,
                     version->integer());
@@ -88,7 +88,7 @@ Record read_record(const Field& root, const std::filesystem::path& folder) {
   const Field rest = root.without({"version", "specialize"});
   if (rest.find("source") || rest.find("file")) return {read_module(rest, folder), mode};
   const Form form = root.find("version") ? Form::record : Form::request;
-  return {read_request(rest, folder, form).computation, mode};
+  return {read_request(rest, folder, wave_size, form).computation, mode};
 }
 
 std::string record_of(const Computation& computation, const ir::Signature& signature,

@@ -20,7 +20,7 @@ struct Record {
 };
 
 /// Takes any request too: a record is one, with a few more keys.
-Record read_record(const Field& root, const std::filesystem::path& folder);
+Record read_record(const Field& root, const std::filesystem::path& folder, int wave_size);
 
 /// `signature` is the computation's, with any lengths at their longest.
 std::string record_of(const Computation& computation, const ir::Signature& signature,

@@ -80,7 +80,7 @@ class RequestReader {
     request_.computation.names_lengths = !lengths_.is_empty();
   }
 
-  Request read(const Field& root) {
+  Request read(const Field& root, int wave_size) {
     const bool several = root.find("ops").has_value();
     if (several && root.find("op")) root.reject("give op or ops, not both");
     if (!several)
@@ -91,8 +91,8 @@ class RequestReader {
     const std::vector<Field> outputs = items_of(root, "outputs", limits::tensors);
     several ? read_several(root, outputs) : read_one(root);
 
-    const ir::Program program =
-        has_ranges() ? lower(request_.computation.at_longest()) : lower(request_.computation);
+    const ir::Program program = has_ranges() ? lower(request_.computation.at_longest(), wave_size)
+                                             : lower(request_.computation, wave_size);
     request_.computation.outputs.assign(program.callers_outputs().begin(),
                                         program.callers_outputs().end());
     const std::size_t count = request_.computation.outputs.size();
@@ -224,8 +224,9 @@ class RequestReader {
 
 }  // namespace
 
-Request read_request(const Field& root, const std::filesystem::path& folder, Form form) {
-  return RequestReader(root, folder, form).read(root);
+Request read_request(const Field& root, const std::filesystem::path& folder, int wave_size,
+                     Form form) {
+  return RequestReader(root, folder, form).read(root, wave_size);
 }
 
 }  // namespace kiln::request

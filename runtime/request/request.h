@@ -34,7 +34,7 @@ struct Request {
 /// date.
 enum class Form { request, record };
 
-Request read_request(const Field& root, const std::filesystem::path& folder,
+Request read_request(const Field& root, const std::filesystem::path& folder, int wave_size,
                      Form form = Form::request);
 
 }  // namespace kiln::request

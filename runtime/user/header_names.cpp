@@ -57,7 +57,9 @@ void add_directive(std::string_view& text, HeaderNames& names) {
 void add_file_names(std::string_view text, std::vector<std::string_view>& names) {
   while (take_while(text, std::not_fn(is_path_letter)), !text.empty()) {
     const std::string_view word = take_while(text, is_path_letter);
-    if (word.size() > 2 && word.find('.') != std::string_view::npos) names.push_back(word);
+    const bool is_number = word.find_first_not_of("+-./0123456789eEfF") == std::string_view::npos;
+    if (word.size() > 2 && !is_number && word.find_first_of("./") != std::string_view::npos)
+      names.push_back(word);
   }
 }
 

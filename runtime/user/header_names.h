@@ -22,7 +22,7 @@ struct HeaderNames {
   std::vector<Spelled> spelled;
   /// Whether a macro gives one of them.
   bool has_computed = false;
-  /// The words in macros and their arguments that look like a file's name.
+  /// The words in macros and their arguments that look like a path.
   std::vector<std::string_view> in_macros;
 };
 
@@ -35,7 +35,7 @@ using Respellings = std::map<std::string, std::string, std::less<>>;
 /// Every line keeps its number.
 std::string respelled(std::string_view text, const Respellings& respellings);
 
-/// The words of a macro's text that look like a file's name.
+/// The words of a macro's text that look like a path.
 void add_file_names(std::string_view text, std::vector<std::string_view>& names);
 
 }  // namespace kiln

@@ -27,6 +27,27 @@ std::string plain_name(const fs::path& path) {
   return name;
 }
 
+/// The words themselves, and each like ROOT/tag.h with any folder among them in place of ROOT.
+std::set<std::string> names_made_of(const std::set<std::string_view>& words) {
+  std::set<std::string> names;
+  std::vector<std::string_view> folders;
+  std::set<std::string_view> tails;
+  for (const std::string_view word : words) {
+    const std::string_view head = word.substr(0, word.find('/'));
+    if (word.find('.') == std::string_view::npos) {
+      folders.push_back(word);
+    } else if (names.emplace(word); head != word && head != lower_case(head)) {
+      tails.insert(word.substr(head.size()));
+    }
+  }
+  for (const std::string_view tail : tails) {
+    for (const std::string_view folder : folders) {
+      if (names.size() < limits::list_items) names.insert(std::string(folder) += tail);
+    }
+  }
+  return names;
+}
+
 class FileReader {
  public:
   explicit FileReader(Source source) : source_(std::move(source)) {}
@@ -101,16 +122,17 @@ class FileReader {
         taken_.insert(name);  // It may be one of Kiln's or NVIDIA's.
       }
     }
-    if (names.has_computed) with_computed_.push_back(&text);
+    if (names.has_computed) with_computed_.emplace(text.folder, &text);
     in_macros_.insert(in_macros_.end(), names.in_macros.begin(), names.in_macros.end());
   }
 
   /// Such an #include cannot be respelled, so the name that the macro has must lead to the file.
   void find_computed() {
-    for (const std::string_view name : std::set(in_macros_.begin(), in_macros_.end())) {
-      if (name != plain_name(name) || source_.headers.contains(std::string(name))) continue;
-      for (const Text* includer : with_computed_) {
-        if (const Text* file = find(name, includer)) computed_.try_emplace(std::string(name), file);
+    if (with_computed_.empty()) return;
+    for (const std::string& name : names_made_of({in_macros_.begin(), in_macros_.end()})) {
+      if (name != plain_name(name) || source_.headers.contains(name)) continue;
+      for (const auto& [folder, includer] : with_computed_) {
+        if (const Text* file = find(name, includer)) computed_.try_emplace(name, file);
       }
     }
   }
@@ -158,7 +180,8 @@ class FileReader {
   std::map<fs::path, const Text*> files_;
   std::size_t bytes_ = 0;
   std::set<std::string> taken_;
-  std::vector<const Text*> with_computed_;
+  /// One from each folder that has any.
+  std::map<std::optional<fs::path>, const Text*> with_computed_;
   std::vector<std::string_view> in_macros_;
   std::map<std::string, const Text*> computed_;
 };

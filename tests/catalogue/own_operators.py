@@ -98,3 +98,19 @@ HISTOGRAM = {
     "block": "THREADS",
     "arguments": ["counts", "most", "x", "n"],
 }
+
+#: The sum of each wave's elements.
+WAVE_SUMS = {
+    "name": "my.wave_sums",
+    "source": """__global__ void wave_sums(long long* sums, const long long* x) {
+      long long sum = x[blockIdx.x * warpSize + threadIdx.x];
+      for (int step = warpSize / 2; step > 0; step /= 2) sum += __shfl_down_sync(~0u, sum, step);
+      if (threadIdx.x == 0) sums[blockIdx.x] = sum;
+    }""",
+    "kernel": "wave_sums",
+    "inputs": [{"name": "x", "dtype": "int64", "shape": ["n"]}],
+    "outputs": [{"name": "sums", "dtype": "int64", "shape": ["n / wave_size"]}],
+    "grid": "size(sums)",
+    "block": "wave_size",
+    "arguments": ["sums", "x"],
+}

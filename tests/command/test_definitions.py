@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from catalogue.own_operators import AXPY, HISTOGRAM, TRANSPOSE, write_transpose
+from catalogue.own_operators import AXPY, HISTOGRAM, TRANSPOSE, WAVE_SUMS, write_transpose
 from harness.command import Kiln, Service, lines, require_compiler
 
 CALL = {"op": "my.scaled_transpose", "inputs": [[[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]]}
@@ -251,3 +251,12 @@ def test_a_range_of_lengths_is_warmed_with_one_kernel(cold_kiln):
     requests = lines(request | {"lengths": {"n": n}} for n in (1, 33, 500))
     replies = cold_kiln("run", "-", "--lines", "--no-compile", *define, stdin=requests).replies
     assert [each["outputs"][0]["shape"] for each in replies] == [[3, 1], [3, 33], [3, 500]]
+
+
+def test_one_bundle_serves_waves_of_both_sizes(cold_kiln):
+    request = {"op": "my.wave_sums", "inputs": [[1] * 128]}
+    targets = ("--target", "host", "--target", "host64")
+    cold_kiln("warm", "-", *targets, "--bundle", "k.bundle", stdin=request | {"define": WAVE_SUMS})
+    for device, sums in (("host", [32] * 4), ("host64", [64] * 2)):
+        options = ("--device", device, "--bundle", "k.bundle", "--no-compile", "--cache-dir", "")
+        assert cold_kiln.run(request, *options).data == sums

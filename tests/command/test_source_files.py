@@ -21,10 +21,10 @@ PROJECT = {
         #endif
         static_assert(BESIDE_SOURCE + BESIDE_HEADER + COMPUTED == 7, "");
         __global__ void k(int* x) { *x = Inner::value; }""",
-    "src/value.h": "#define BESIDE_SOURCE 1\n#define NAME <lib/computed.h>\n#include NAME\n",
-    "include/lib/outer.h": '#pragma once\n#include "value.h"\n',
+    "src/value.h": "#define BESIDE_SOURCE 1\n#define NAME <ROOT/computed.h>\n#include NAME\n",
+    "include/lib/outer.h": '#pragma once\n#define ROOT lib/one\n#include "value.h"\n',
     "include/lib/value.h": '#include "../../common/inner.h"\n#define BESIDE_HEADER 2\n',
-    "include/lib/computed.h": "#define COMPUTED 4\n",
+    "include/lib/one/computed.h": "#define COMPUTED 4\n",
     "common/inner.h": "#pragma once\nstruct Inner { static constexpr int value = 1; };\n",
     "k.json": json.dumps({"file": "src/k.cu", "include_dirs": ["include"], "kernels": ["k"]}),
 }
@@ -51,7 +51,7 @@ def test_an_edit_is_a_miss_and_a_move_is_a_hit(cold_kiln, target):
     folder = shutil.move(folder, cold_kiln.folder / "another place")
     write_files(folder, {"include/lib/unread.h": "nonsense"})
     assert compiles() == 0
-    for name in ("common/inner.h", "include/lib/computed.h", "src/later.h"):
+    for name in ("common/inner.h", "include/lib/one/computed.h", "src/later.h"):
         write_files(folder, {name: PROJECT.get(name, "") + "// Edited.\n"})
         assert (compiles(), compiles()) == (1, 0)
 

@@ -16,7 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
       const bool names_files = define->dump().find("include") != std::string::npos;
       if (!root.find("version") || !define->is_object() || names_files) return;
     }
-    const request::Record record = request::read_record(root, {});
+    const request::Record record = request::read_record(root, {}, ops::usual_wave_size);
     const auto* computation = std::get_if<Computation>(&record.what);
     if (computation == nullptr) return;
     const ir::Program program = lower(computation->at_longest());

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from catalogue.own_operators import AXPY, HISTOGRAM, write_transpose
-from harness.command import Kiln, Service
+from catalogue.own_operators import AXPY, HISTOGRAM, WAVE_SUMS, write_transpose
+from harness.command import Kiln, Service, system
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +114,15 @@ def test_leading_axes_initial_values_and_empty_tensors(service, shape):
         counts, most = arrays(service(request | {"attrs": {"bins": 6}}))
         np.testing.assert_array_equal(counts, (x[..., None] == np.arange(6)).sum(-2))
         np.testing.assert_array_equal(most, x.astype(int).max(-1, initial=-1))
+
+
+def test_a_shape_can_go_by_the_size_of_a_wave(service, device):
+    request = {"define": [WAVE_SUMS], "op": "my.wave_sums", "inputs": [list(range(128))]}
+    wave = {"host": 32, "host64": 64}.get(device) or next(
+        each["wave_size"] for each in system()["devices"] if each["id"].startswith(device)
+    )
+    [sums] = arrays(service(request))
+    np.testing.assert_array_equal(sums, np.arange(128).reshape(-1, wave).sum(1))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])

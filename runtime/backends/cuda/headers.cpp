@@ -144,6 +144,9 @@ class InstalledHeaders::Walk {
 
   Use finish() && {
     for (const std::string_view text : texts_of(source_)) add_text(text);
+    for (const std::string& option : source_.options) add_file_names(option, in_macros_);
+    for (std::size_t i = 0; has_computed_ && i < in_macros_.size(); ++i)
+      add_name(std::string(in_macros_[i]));
     for (; !pending_.empty(); pending_.pop_front()) add_includes(pending_.front());
     std::ranges::sort(read_);
     use_.digest = cache::digest_of(join(read_, "\n"));
@@ -174,7 +177,8 @@ class InstalledHeaders::Walk {
   void add_text(std::string_view text) {
     const HeaderNames names = header_names_in(text);
     for (const HeaderNames::Spelled& spelled : names.spelled) add_name(std::string(spelled.name()));
-    for (const std::string_view name : names.in_macros) add_name(std::string(name));
+    in_macros_.insert(in_macros_.end(), names.in_macros.begin(), names.in_macros.end());
+    has_computed_ |= names.has_computed;
   }
 
   bool add_file(const fs::path& folder, const fs::path& name) {
@@ -223,6 +227,8 @@ class InstalledHeaders::Walk {
   std::unordered_set<std::string> names_;
   std::unordered_set<std::string> paths_;
   std::unordered_set<std::string> whole_libraries_;
+  std::vector<std::string_view> in_macros_;
+  bool has_computed_ = false;
   std::deque<Found> pending_;
   /// Each file's name within its folder, and its digest.
   std::vector<std::string> read_;

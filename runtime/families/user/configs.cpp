@@ -81,7 +81,6 @@ std::string describe(const Definition& definition, const Dims& values) {
 std::vector<UserConfig> candidates_for(const UserCall& call, const Target& target) {
   const Definition& definition = *call.definition;
   Dims values = call.values;
-  values[Definition::wave_size_slot] = target.wave_size;
   for (const Definition::Tunable& tunable : definition.tunables)
     values[tunable.slot] = tunable.candidates.front();
   std::vector<UserConfig> candidates;

@@ -26,6 +26,20 @@ bool includes_kilns_headers(const Source& source) {
          });
 }
 
+/// A generated source has users' functions as its headers, each of which it includes in a
+/// namespace. What those need of the dialect must be read before that.
+std::string prelude_for_functions(const Source& generated, Backend backend) {
+  std::string text = "#include <kiln/platform.h>\n";
+  if (backend != Backend::cuda) text += builtins_for({.headers = generated.headers});
+  for (const auto& function : generated.headers) {
+    for (const HeaderNames::Spelled& spelled : header_names_in(function.second).spelled) {
+      if (std::ranges::count(dialect_headers(), spelled.name(), &DialectHeader::name) > 0)
+        text += fmt::format("#include <{}>\n", spelled.name());
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 bool is_generated(const Source& source) {
@@ -54,6 +68,7 @@ TranslationUnit::TranslationUnit(const Source& source, Backend backend) : kernel
   // These come before the user's macros, which may have any name that they use.
   if (includes) text += "#include <kiln/platform.h>\n";
   if (is_users && backend != Backend::cuda) text += builtins_for(source);
+  if (!is_users && !source.headers.empty()) text += prelude_for_functions(source, backend);
   if (translated.default_device && backend == Backend::hip)
     text += "#pragma clang force_cuda_host_device begin\n";
   if (backend == Backend::cuda) options.emplace_back("-default-device");

@@ -123,3 +123,25 @@ def test_a_byte_order_mark_hides_no_include(runner):
     assert "includes the file" in runner.error(
         "custom", 1, name="f", source='\ufeff#include "/a.h"'
     )
+
+
+@pytest.mark.parametrize("target", ["host", "sm_90", "gfx942"])
+def test_a_function_may_use_the_dialect(kiln, target):
+    require_compiler(target)
+    source = """#include <cmath>
+        #include <cstdint>
+        #include <cuda_fp16.h>
+        float f(float x) { return __half2float(__float2half(std::sqrt(x))) + __popc(uint32_t(x)); }"""
+    ops = [
+        {
+            "op": "custom",
+            "inputs": ["x"],
+            "attrs": {"name": "f", "source": source},
+            "outputs": ["y"],
+        },
+        {"op": "sum", "inputs": ["y"], "outputs": ["z"]},
+    ]
+    request = {"inputs": {"x": [9.0, 49.0]}, "ops": ops}
+    outcome = kiln("warm", "-", "--target", target, "--specialize", "exact", stdin=request)
+    assert outcome.status == 0, outcome.stderr
+    assert kiln.run(request, "--specialize", "exact").data == [3 + 2 + 7 + 3]

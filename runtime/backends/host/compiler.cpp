@@ -46,6 +46,17 @@ KernelSymbol read_kernel(std::string_view code, const std::string& name, std::si
   return kernel;
 }
 
+/// They are written to a folder, which is nothing that the user has.
+std::string with_headers_own_names(std::string log) {
+  constexpr std::string_view folder = "include/";
+  for (std::size_t at = 0; (at = log.find(folder, at)) != std::string::npos; ++at) {
+    const std::string_view before = std::string_view(log).substr(0, at);
+    if (before.empty() || before.ends_with('\n') || before.ends_with(" from "))
+      log.erase(at, folder.size());
+  }
+  return log;
+}
+
 class SystemCompiler final : public Compiler {
  public:
   // A sanitizer build of Kiln instruments its kernels too, through KILN_HOST_BUILD_FLAGS.
@@ -139,7 +150,7 @@ class SystemCompiler final : public Compiler {
     if (const auto failure = compiler.wait()) {
       report_compile_error(fmt::format("{} {} compiling {} for the host", location(), *failure,
                                        source.kernels.front()),
-                           cache::read_file(log.path()), Backend::host);
+                           with_headers_own_names(cache::read_file(log.path())), Backend::host);
     }
   }
 

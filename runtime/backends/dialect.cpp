@@ -42,6 +42,9 @@ constexpr DialectRow dialect_rows[] = {
     {"cuda.h", "cuda_runtime.h std/stdint.h", true},
     {"cuda_fp16.h", "fp16.h", true},
     {"cuda_bf16.h", "bf16.h", true},
+    // A file that has a kernel often has host code's includes too. Only the halves are of use to
+    // it.
+    {"cublas_v2.h cublasLt.h", "cuda_runtime.h", false, "cuda_bf16.h"},
     {"cuComplex.h", "complex.h", true},
     {"math_constants.h", "math_constants.h", true},
     {"cooperative_groups.h", "groups/groups.h", true},

@@ -73,6 +73,14 @@ __global__ void k(half, __nv_bfloat16, __half2, std::uint64_t) {})",
     ADD_FAILURE() << "a header's own variable is listed: " << variable.name;
 }
 
+TEST_P(Reflection, LeavesTheHalvesNamesToTemplateArguments) {
+  const Binary binary =
+      compile({.source = "#include <cuda_bf16.h>\ntemplate <class T> __global__ void k(T) {}",
+               .kernels = {"k<__half>", "k<__nv_bfloat16>"}});
+  EXPECT_EQ(types_of(binary, 0), "float16");
+  EXPECT_EQ(types_of(binary, 1), "bfloat16");
+}
+
 TEST_P(Reflection, SurvivesTheSourcesMacros) {
   const Binary binary =
       compile({.source = "#define f16 short\n#define value 1\n#define double float\n"

@@ -104,7 +104,6 @@ def test_short_macros_collide_with_no_prelude(kiln, target):
         "-DTWICE(q)=(2*(q))",
         "-DGONE",
         "-UGONE",
-        "-default-device",
     ]
     outcome = warm(kiln, target, source, options=options + [f"-D{name}=3" for name in names])
     assert (outcome.status, outcome.stderr) == (0, "")

@@ -131,7 +131,7 @@ def test_a_function_may_use_the_dialect(kiln, target):
     source = """#include <cmath>
         #include <cstdint>
         #include <cuda_fp16.h>
-        float f(float x) { return __half2float(__float2half(std::sqrt(x))) + __popc(uint32_t(x)); }"""
+        float f(float x) { return float(__float2half(std::sqrt(x))) + __popc(uint32_t(x)); }"""
     ops = [
         {
             "op": "custom",

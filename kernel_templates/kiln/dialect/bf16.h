@@ -3,6 +3,7 @@
 
 #include <kiln/dialect/fp16.h>
 
+#define __CUDA_BF16_TYPES_EXIST__  // NOLINT(bugprone-reserved-identifier): as in CUDA.
 #define KILN_FORMAT BFloat16_
 #define KILN_HALF __nv_bfloat16
 #define KILN_PAIR __nv_bfloat162

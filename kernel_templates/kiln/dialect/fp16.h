@@ -7,6 +7,7 @@
 #include <kiln/dialect/half/past_hiprtc.h>
 #endif
 
+#define __CUDA_FP16_TYPES_EXIST__  // NOLINT(bugprone-reserved-identifier): as in CUDA.
 #define KILN_FORMAT Float16_
 #define KILN_HALF __half
 #define KILN_PAIR __half2

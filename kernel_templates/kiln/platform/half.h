@@ -22,5 +22,6 @@ struct bf16 {  // NOLINT(readability-identifier-naming)
 }  // namespace kiln
 
 // For signature.h, where a user's macro may have taken the names above.
+#define KILN_HAS_HALVES
 using __kiln_f16 = kiln::f16;    // NOLINT(bugprone-reserved-identifier)
 using __kiln_bf16 = kiln::bf16;  // NOLINT(bugprone-reserved-identifier)

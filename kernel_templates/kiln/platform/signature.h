@@ -4,15 +4,23 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
 
-// `::name` finds one of these only where the source has declared no such name itself.
-namespace __kiln_absent {
+// Each stands for a type that the source may not have.
+#if !defined(KILN_HAS_HALVES)
 struct __kiln_f16;
 struct __kiln_bf16;
-struct __half;
-struct __nv_bfloat16;
-struct __hip_bfloat16;
-}  // namespace __kiln_absent
-using namespace __kiln_absent;
+#endif
+#if defined(__CUDA_FP16_TYPES_EXIST__)
+using __kiln_cudas_f16 = __half;
+#elif defined(__HIPCC_RTC__)
+using __kiln_cudas_f16 = struct __half;
+#else
+struct __kiln_cudas_f16;
+#endif
+#if defined(__CUDA_BF16_TYPES_EXIST__)
+using __kiln_cudas_bf16 = __nv_bfloat16;
+#else
+struct __kiln_cudas_bf16;
+#endif
 
 // These use enums, since NVRTC would give each static member a place in the binary.
 template <class _Type, class... _Choices>
@@ -35,8 +43,8 @@ struct __kiln_kind {
       : __kiln_is<_Type, signed char, short, int, long, long long, wchar_t>::__yes ? 'i'
       : __kiln_is<_Type, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long,
                   char16_t, char32_t>::__yes ? 'u'
-      : __kiln_is<_Type, decltype(0.0F), decltype(0.0), ::__kiln_f16, ::__half>::__yes ? 'f'
-      : __kiln_is<_Type, ::__kiln_bf16, ::__nv_bfloat16, ::__hip_bfloat16>::__yes ? 'g'
+      : __kiln_is<_Type, decltype(0.0F), decltype(0.0), __kiln_f16, __kiln_cudas_f16>::__yes ? 'f'
+      : __kiln_is<_Type, __kiln_bf16, __kiln_cudas_bf16>::__yes ? 'g'
       : 's' };
 };
 // clang-format on

@@ -38,8 +38,6 @@ constexpr Package packages[] = {
      "the CUDA toolkit, conda-forge's cuda-crt or PyPI's nvidia-cuda-crt"},
     {"curand", "curand_kernel.h",
      "the CUDA toolkit, conda-forge's libcurand-dev or PyPI's nvidia-curand"},
-    {"cublas", "cublas_v2.h",
-     "the CUDA toolkit, conda-forge's libcublas-dev or PyPI's nvidia-cublas"},
     {"mma.h cuda_ cuComplex.h cooperative_groups device_ driver_types.h library_types.h sm_ "
      "surface_ texture_ vector_", "cuda_fp16.hpp",
      "the CUDA toolkit, conda-forge's cuda-cudart-dev or PyPI's nvidia-cuda-runtime"}};

@@ -76,7 +76,8 @@ passes::Executable run_passes(const ir::Program& program, const passes::Tunings&
 ir::Program lowered(std::string_view listing) {
   nlohmann::json json;
   for (const std::string& line : split(unindented(listing), "\n")) add_line(line, json);
-  return lower(request::read_request(request::Field::parse(json.dump()), {}).computation);
+  return lower(request::read_request(request::Field::parse(json.dump()), {}, ops::usual_wave_size)
+                   .computation);
 }
 
 const Target& nominal_target() {

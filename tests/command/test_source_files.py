@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from catalogue.own_operators import write_files
-from harness.command import Kiln, require_compiler
+from harness.command import Kiln, require_compiler, system
 
 TARGETS = ["host", "sm_90", "gfx942"]
 PROJECT = {
@@ -182,4 +183,24 @@ def test_where_cutlass_is_looked_for(cold_kiln, variable, root, below):
     write_files(cold_kiln.folder / root / below, {"cutlass/cutlass.h": "#define FOUND 1\n"})
     source = "#include <cutlass/cutlass.h>\n__global__ void k(int* x) { *x = FOUND; }"
     outcome = warm(cold_kiln, "sm_90", source, {variable: cold_kiln.folder / root})
+    assert outcome.status == 0, outcome.stderr
+
+
+def test_pips_headers_go_with_pips_nvrtc(cold_kiln):
+    require_compiler("sm_90")
+    nvrtc = Path(
+        next(each for each in system()["compilers"] if each["backend"] == "cuda")["location"]
+    )
+    packages = cold_kiln.folder / "site-packages" / "nvidia"
+    (packages / "cuda_nvrtc/lib").mkdir(parents=True)
+    for library in nvrtc.parent.glob("libnvrtc*.so*"):
+        if library.name == nvrtc.name or "builtins" in library.name:
+            shutil.copy(library, packages / "cuda_nvrtc/lib")
+    files = {
+        "cuda_runtime/include/cuda_fp16.hpp": "",
+        "cuda_runtime/include/mma.h": "#define A 1\n",
+    }
+    write_files(packages, files)
+    source = "#include <mma.h>\n__global__ void k(int* x) { *x = A; }"
+    outcome = warm(cold_kiln, "sm_90", source, {"KILN_NVRTC_LIBRARY": packages / "cuda_nvrtc/lib"})
     assert outcome.status == 0, outcome.stderr

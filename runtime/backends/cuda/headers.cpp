@@ -238,14 +238,14 @@ const std::vector<fs::path>& InstalledHeaders::folders() {
     const std::string chosen = environment(include_variable);
     for (const std::string& folder : split(chosen, ":")) folders_.push_back(fs::absolute(folder));
     if (!chosen.empty()) return;
-    const std::vector<fs::path> candidates = include_folders_near(nvrtc_);
-    for (const Package& package : packages) {
-      const auto found = std::ranges::find_if(candidates, [&](const fs::path& folder) {
+    // A nearer folder comes first, as another may also have a different release's runtime.
+    std::vector<Package> missing(std::begin(packages), std::end(packages));
+    for (const fs::path& folder : include_folders_near(nvrtc_)) {
+      const auto is_here = [&](const Package& package) {
         std::error_code unreadable;
         return exists(folder / package.marker, unreadable);
-      });
-      if (found != candidates.end() && std::ranges::count(folders_, *found) == 0)
-        folders_.push_back(*found);
+      };
+      if (std::erase_if(missing, is_here) > 0) folders_.push_back(folder);
     }
   });
   return folders_;
@@ -269,6 +269,8 @@ void InstalledHeaders::supply(const Source& source, TranslationUnit& unit) {
       unit.add_header(name,
                       respelled(read_users_file(file.first, limits::source_bytes), file.second));
   }
+  // Its umbrella header has been relieved of what that check is about.
+  unit.options.emplace_back("-DCCCL_DISABLE_CUB_NVRTC_COMPATIBILITY_CHECK");
   for (const fs::path& folder : folders()) unit.options.push_back("-I" + folder.string());
 }
 

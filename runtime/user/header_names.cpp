@@ -39,13 +39,24 @@ void add_operand(std::string_view& text, HeaderNames& names) {
   if (end != std::string_view::npos) names.spelled.push_back({take(text, end + 1)});
 }
 
+void add_macro(std::string_view line, HeaderNames& names) {
+  add_file_names(line, names.in_macros);
+  skip_space(line);
+  const std::string_view name = take_while(line, is_word_letter);
+  skip_space(line);
+  const std::string_view word = take_while(line, is_path_letter);
+  skip_space(line);
+  if (!word.empty() && (line.empty() || line.starts_with("//")))
+    names.aliases.emplace_back(name, word);
+}
+
 /// `text` follows the #. What is left of the directive stays in it.
 void add_directive(std::string_view& text, HeaderNames& names) {
   skip_space(text);
   const std::string_view directive = take_while(text, is_word_letter);
   if (directive == "include") return add_operand(text, names);
   std::string_view line = rest_of_directive(text);
-  if (directive == "define") add_file_names(line, names.in_macros);
+  if (directive == "define") add_macro(line, names);
   while (take_through(line, "__has_include"), !line.empty()) {
     skip_space(line);
     if (take(line, 1) == "(") add_operand(line, names);
@@ -58,7 +69,7 @@ void add_file_names(std::string_view text, std::vector<std::string_view>& names)
   while (take_while(text, std::not_fn(is_path_letter)), !text.empty()) {
     const std::string_view word = take_while(text, is_path_letter);
     const bool is_number = word.find_first_not_of("+-./0123456789eEfF") == std::string_view::npos;
-    if (word.size() > 2 && !is_number && word.find_first_of("./") != std::string_view::npos)
+    if (word.size() > 2 && !is_number && word.find('.') != std::string_view::npos)
       names.push_back(word);
   }
 }

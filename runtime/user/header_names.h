@@ -22,8 +22,10 @@ struct HeaderNames {
   std::vector<Spelled> spelled;
   /// Whether a macro gives one of them.
   bool has_computed = false;
-  /// The words in macros and their arguments that look like a path.
+  /// The words in macros and their arguments that look like a file's name.
   std::vector<std::string_view> in_macros;
+  /// The macros that stand for one word, which may be a part of a path: each name with that word.
+  std::vector<std::pair<std::string_view, std::string_view>> aliases;
 };
 
 /// It reads about a gigabyte a second, since NVIDIA's libraries are read for each new process.
@@ -35,7 +37,7 @@ using Respellings = std::map<std::string, std::string, std::less<>>;
 /// Every line keeps its number.
 std::string respelled(std::string_view text, const Respellings& respellings);
 
-/// The words of a macro's text that look like a path.
+/// The words of a macro's text that look like a file's name.
 void add_file_names(std::string_view text, std::vector<std::string_view>& names);
 
 }  // namespace kiln

@@ -1,5 +1,6 @@
 #include "runtime/user/source_files.h"
 
+#include <climits>
 #include <deque>
 #include <map>
 #include <set>
@@ -27,22 +28,25 @@ std::string plain_name(const fs::path& path) {
   return name;
 }
 
-/// The words themselves, and each like ROOT/tag.h with any folder among them in place of ROOT.
-std::set<std::string> names_made_of(const std::set<std::string_view>& words) {
-  std::set<std::string> names;
-  std::vector<std::string_view> folders;
-  std::set<std::string_view> tails;
-  for (const std::string_view word : words) {
-    const std::string_view head = word.substr(0, word.find('/'));
-    if (word.find('.') == std::string_view::npos) {
-      folders.push_back(word);
-    } else if (names.emplace(word); head != word && head != lower_case(head)) {
-      tails.insert(word.substr(head.size()));
-    }
-  }
-  for (const std::string_view tail : tails) {
-    for (const std::string_view folder : folders) {
-      if (names.size() < limits::list_items) names.insert(std::string(folder) += tail);
+using Aliases = std::set<std::pair<std::string_view, std::string_view>>;
+
+/// The words, and what they become as macros take the places of their folders, as in ROOT/tag.h.
+std::set<std::string> expansions_of(const std::vector<std::string_view>& words,
+                                    const Aliases& aliases) {
+  constexpr std::size_t most_names = 4096;
+  std::set<std::string> names(words.begin(), words.end());
+  std::deque<std::string> pending(names.begin(), names.end());
+  for (; !pending.empty() && names.size() < words.size() + most_names; pending.pop_front()) {
+    const std::string& name = pending.front();
+    for (std::size_t from = 0, to = 0; (to = name.find('/', from)) != std::string::npos;
+         from = to + 1) {
+      const std::string_view folder = std::string_view(name).substr(from, to - from);
+      for (auto alias = aliases.lower_bound({folder, ""});
+           alias != aliases.end() && alias->first == folder; ++alias) {
+        std::string expanded = std::string(name).replace(from, to - from, alias->second);
+        if (expanded.size() < PATH_MAX && names.insert(expanded).second)
+          pending.push_back(std::move(expanded));
+      }
     }
   }
   return names;
@@ -124,12 +128,13 @@ class FileReader {
     }
     if (names.has_computed) with_computed_.emplace(text.folder, &text);
     in_macros_.insert(in_macros_.end(), names.in_macros.begin(), names.in_macros.end());
+    aliases_.insert(names.aliases.begin(), names.aliases.end());
   }
 
   /// Such an #include cannot be respelled, so the name that the macro has must lead to the file.
   void find_computed() {
     if (with_computed_.empty()) return;
-    for (const std::string& name : names_made_of({in_macros_.begin(), in_macros_.end()})) {
+    for (const std::string& name : expansions_of(in_macros_, aliases_)) {
       if (name != plain_name(name) || source_.headers.contains(name)) continue;
       for (const auto& [folder, includer] : with_computed_) {
         if (const Text* file = find(name, includer)) computed_.try_emplace(name, file);
@@ -183,6 +188,7 @@ class FileReader {
   /// One from each folder that has any.
   std::map<std::optional<fs::path>, const Text*> with_computed_;
   std::vector<std::string_view> in_macros_;
+  Aliases aliases_;
   std::map<std::string, const Text*> computed_;
 };
 

@@ -23,10 +23,10 @@ PROJECT = {
         static_assert(BESIDE_SOURCE + BESIDE_HEADER + COMPUTED == 7, "");
         __global__ void k(int* x) { *x = Inner::value; }""",
     "src/value.h": "#define BESIDE_SOURCE 1\n#define NAME <ROOT/computed.h>\n#include NAME\n",
-    "include/lib/outer.h": '#pragma once\n#define ROOT lib/one\n#include "value.h"\n',
+    "include/lib/outer.h": '#pragma once\n#define ROOT lib/WAY\n#include "value.h"\n',
     "include/lib/value.h": '#include "../../common/inner.h"\n#define BESIDE_HEADER 2\n',
     "include/lib/one/computed.h": "#define COMPUTED 4\n",
-    "common/inner.h": "#pragma once\nstruct Inner { static constexpr int value = 1; };\n",
+    "common/inner.h": "#pragma once\n#define WAY one\nstruct Inner { enum { value }; };\n",
     "k.json": json.dumps({"file": "src/k.cu", "include_dirs": ["include"], "kernels": ["k"]}),
 }
 

@@ -77,10 +77,11 @@ std::vector<std::string> nvidias_headers_in(const Source& source) {
   return names;
 }
 
-/// People include all of CUB for its blocks and warps. NVRTC would refuse these parts.
-bool is_for_the_host_in_cub(std::string_view header) {
-  return header.starts_with("cub/device/") || header == "cub/util_allocator.cuh" ||
-         header == "cub/iterator/tex_obj_input_iterator.cuh";
+/// People include all of CUB for these parts. The others have host code, which NVRTC refuses.
+bool is_device_code_of_cub(std::string_view header) {
+  return std::ranges::any_of(
+      split("block/ warp/ thread/ config. util_ptx. util_type.", " "),
+      [&](const std::string& part) { return header.starts_with("cub/" + part); });
 }
 
 /// As NVRTC, Clang and GCC word it.
@@ -204,7 +205,7 @@ class InstalledHeaders::Walk {
       // NVRTC looks beside a file only if it may look in the current folder too.
       if (operand[0] == '"' && beside != name && add_file(found.folder, beside)) {
         respell(found, operand, beside);
-      } else if (found.name == "cub/cub.cuh" && is_for_the_host_in_cub(name)) {
+      } else if (found.name == "cub/cub.cuh" && !is_device_code_of_cub(name)) {
         respell(found, operand, "cub/config.cuh");
       } else {
         add_name(name);

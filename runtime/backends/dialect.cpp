@@ -22,7 +22,7 @@ struct DialectRow {
 constexpr DialectRow dialect_rows[] = {
     {"algorithm", "std/algorithm.h"},
     {"array", "std/array.h"},
-    {"assert.h cassert", "std/stddef.h std/assert.h"},
+    {"assert.h cassert", "std/stddef.h builtins/assert.h"},
     {"float.h cfloat", "std/float.h"},
     {"initializer_list", "std/initializer_list.h"},
     {"limits", "std/numeric_limits.h"},
@@ -98,8 +98,9 @@ std::vector<DialectHeader> list_dialect_headers() {
     std::string text = row.after.empty() ? "" : fmt::format("#include <{}>\n", row.after);
     for (const std::string& file : split(row.files, " "))
       text += fmt::format("#include <kiln/dialect/{}>\n", file);
+    // A source may be wrapped in extern "C", includes and all.
     for (const std::string& name : split(row.names, " "))
-      headers.push_back({name, text, row.is_nvidias});
+      headers.push_back({name, fmt::format("extern \"C++\" {{\n{}}}\n", text), row.is_nvidias});
   }
   return headers;
 }
@@ -110,13 +111,18 @@ bool matches_pattern(std::string_view word, std::string_view pattern) {
   return word == pattern;
 }
 
-/// Whether its words do not show all that it uses: it pastes tokens, or includes the dialect.
-bool needs_all_builtins(std::string_view text) {
-  const auto has = [&](const std::string& piece) { return text.find(piece) != text.npos; };
-  return has("##") || has("kiln/dialect/") ||
-         std::ranges::any_of(dialect_headers(), [&](const DialectHeader& header) {
-           return has('<' + header.name + '>') || has('"' + header.name + '"');
-         });
+using Texts = std::vector<std::string_view>;
+
+bool mentions(const Texts& texts, const std::string& piece) {
+  return std::ranges::any_of(texts, [&](auto text) { return text.find(piece) != text.npos; });
+}
+
+/// Whether they include a header of the dialect whose name starts so.
+bool include_header(const Texts& texts, std::string_view prefix) {
+  return std::ranges::any_of(dialect_headers(), [&](const DialectHeader& header) {
+    return header.name.starts_with(prefix) &&
+           (mentions(texts, '<' + header.name + '>') || mentions(texts, '"' + header.name + '"'));
+  });
 }
 
 }  // namespace
@@ -127,11 +133,17 @@ std::span<const DialectHeader> dialect_headers() {
 }
 
 std::string builtins_for(const Source& source) {
-  std::vector<std::string_view> texts = {source.source};
+  Texts texts = {source.source};
   texts.insert(texts.end(), source.options.begin(), source.options.end());
   texts.insert(texts.end(), source.kernels.begin(), source.kernels.end());
   for (const std::string& header : std::views::values(source.headers)) texts.emplace_back(header);
-  if (std::ranges::any_of(texts, needs_all_builtins)) return "#include <kiln/dialect/builtins.h>\n";
+
+  // A header of the dialect may use any part, and so may a word that is pasted together.
+  if (include_header(texts, "") || mentions(texts, "kiln/dialect/") || mentions(texts, "##")) {
+    const bool is_cudas = include_header(texts, "cuda") && !include_header(texts, "hip/");
+    return fmt::format("{}#include <kiln/dialect/builtins.h>\n",
+                       is_cudas ? "#define KILN_PLAIN_VECTORS\n" : "");
+  }
 
   std::set<std::string_view> words;
   for (const std::string_view text : texts) {

@@ -54,9 +54,13 @@ TranslationUnit::TranslationUnit(const Source& source, Backend backend) : kernel
   const bool includes = is_users && includes_kilns_headers(source);
 
   // The compilers of the host and of AMD have each header written to a file.
+  const auto may_read = [&](std::string_view name) {
+    if (!is_users) return !source.headers.empty() || !name.starts_with("kiln/dialect/");
+    return includes || name.starts_with("kiln/platform") ||
+           name.starts_with("kiln/dialect/builtins");
+  };
   for (const Header& header : kernel_templates()) {
-    if (is_users || !source.headers.empty() || !header.name.starts_with("kiln/dialect/"))
-      headers.push_back(header);
+    if (may_read(header.name)) headers.push_back(header);
   }
   for (const auto& [name, header] : source.headers)
     headers.push_back({name, without_byte_order_mark(header)});

@@ -34,6 +34,7 @@ const Probe group_probe = {.prelude = R"(
   template <class Work>
   __device__ int among_odd(int v, Work work) {
     int result = 0;
+    __syncwarp();
     if (v % 2 != 0) result = work(cg::coalesced_threads());
     __syncwarp();
     return result;

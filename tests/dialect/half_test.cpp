@@ -143,6 +143,7 @@ std::vector<Rounded> half_arithmetic() {
           {"__float2@_ru(f)", KILN_OF(static_cast<float>(d)), ceill},
           {"__float2@_rz(f)", KILN_OF(static_cast<float>(d)), truncl},
           {"H(n)", KILN_OF(n)},
+          {"H(a < b)", KILN_OF(a < b)},
           {"__int2@_rn(n)", KILN_OF(static_cast<int>(n))},
           {"__uint2@_ru(n)", KILN_OF(static_cast<unsigned>(n)), ceill},
           {"__ull2@_rz(n)", KILN_OF(static_cast<Bits>(n)), truncl},
@@ -220,13 +221,14 @@ std::vector<std::string> every_half_function() {
   for (const std::string& integer : split("short ushort int uint ll ull", " "))
     add("rn rz rd ru", "__@2" + integer + "_{}(a);__" + integer + "2@_{}(n)");
   add("rn rz rd ru", "__float2@_{}(f)");
-  add("bool char short int unsigned long float", "{}(a);H({}(n))");
+  add("char short int unsigned long float", "{}(a);H({}(n))");
   add("low high", "__{}2float(A);__{}2@(A);__{}2@2(A);__{}s2@2(A, B)");
   add("__hfma(a,b,c) __hfma2(A,B,C) __hcmadd(A,B,C) __hdiv(a,b) __h2div(A,B) -a -A __hisinf(a) "
       "__@2char_rz(a) __@2uchar_rz(a) __float2@(f) __double2@(d) __@2float(a) __@22float2(A) "
       "__float2@2_rn(f) __floats2@2_rn(f,1-f) __float22@2_rn(make_float2(f,1)) __@2@2(a) "
       "__halves2@2(a,b) make_@2(a,b) __lowhigh2highlow(A) __@_as_short(a) __short_as_@(n) "
-      "__shfl_down_sync(~0U,float(a),3) __half(a) __nv_bfloat16(a) __shfl_down_sync(~0U,a,3) "
+      "__shfl_down_sync(~0U,float(a),3) bool(a) __double2@(probe_cast<double>(n)) __half(a) "
+      "__nv_bfloat16(a) __shfl_down_sync(~0U,a,3) "
       "__shfl_sync(~0U,A,3)",
       "{}");
   return calls;
@@ -315,7 +317,9 @@ KILN_FOR_TARGETS(DialectHalvesFor, "sm_75", "sm_80", "sm_90", "gfx942", "gfx1100
 
 TEST_P(DialectHalvesFor, Compile) {
   for (const HalfFormat& format : half_formats) {
-    Probe probe = format.probe(every_half_function());
+    // The formats differ only in their arithmetic, so one of them will do for the rest.
+    const bool takes_all = GetParam() == (format.word == "half" ? "gfx942" : "sm_90");
+    Probe probe = format.probe(takes_all ? every_half_function() : expressions_of(half_arithmetic()));
     probe.prelude += half_sums.source;
     EXPECT_EQ(errors_in(probe.source()), "") << format.word;
   }

@@ -129,10 +129,28 @@ TEST(DialectBuiltins, ASourceGetsThePartsThatItMayNeed) {
 }
 
 using DialectHeadersFor = ForTarget;
-KILN_FOR_TARGETS(DialectHeadersFor, "sm_75", "sm_90", "gfx942", "gfx1100");
+KILN_FOR_TARGETS(DialectHeadersFor, "host", "sm_75", "sm_90", "gfx942", "gfx1100");
 
 TEST_P(DialectHeadersFor, CompileAfterTheUsersMacros) {
   EXPECT_EQ(errors_in(library_source(hostile_macros())), "");
+}
+
+TEST_P(DialectHeadersFor, AcceptCudasHabits) {
+  EXPECT_EQ(errors_in({.source = R"(
+    extern "C" {
+    #include <cuda_runtime.h>
+    #include <cuda_fp16.h>
+    __device__ void operator+=(float3& a, float3 b) { a.x += b.x; }
+    __global__ void k(float3* points, half2* pairs, size_t n) {
+      float4 zeros = {0};
+      const int2 place = {threadIdx.x, __ffs(n)};
+      sincos(zeros.x, &zeros.y, &zeros.z);
+      points[min(threadIdx.x, 3)] += make_float3(zeros.y, place.x, __dp4a(char4(), char4(), 1));
+      *pairs = __float22half2_rn(make_float2(__shfl_down_sync(~0U, zeros.z, 1), 0));
+    }
+    })",
+                       .kernels = {"k"}}),
+            "");
 }
 
 using DialectBesideNvidias = ForTarget;

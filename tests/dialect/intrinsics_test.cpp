@@ -273,7 +273,7 @@ using DialectIntrinsics = OnDevice;
 KILN_ON_EVERY_DEVICE(DialectIntrinsics);
 
 TEST_P(DialectIntrinsics, AreExact) {
-  if (GetParam() == "hip") GTEST_SKIP() << "hipRTC's own conversions ignore their rounding";
+  if (GetParam() == "hip") GTEST_SKIP() << "hipRTC's own conversions do not saturate";
   const std::vector<Column> inputs = awkward_inputs();
   const std::vector<Exact> rows = exact_rows();
   const std::vector<Column> results = exact_probe(rows).run(runtime(), inputs);
@@ -288,6 +288,10 @@ TEST_P(DialectIntrinsics, AreExact) {
       break;
     }
   }
+}
+
+TEST(DialectIntrinsicsOnTheHost, NeedNoInclude) {
+  expect_no_include_is_needed(exact_probe(exact_rows()));
 }
 
 using DialectIntrinsicsAgree = HostAndCuda;

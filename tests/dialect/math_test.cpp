@@ -186,6 +186,12 @@ TEST_P(DialectMath, HasCudasValuesAtTheEdges) {
                     Column(128));
 }
 
+TEST(DialectMathOnTheHost, NeedsNoInclude) {
+  Probe probe = Approximations<float>().probe;
+  probe.prelude = "float cosine_of_both(float x) { return x; }";
+  expect_no_include_is_needed(probe);
+}
+
 using DialectMathAgrees = HostAndCuda;
 
 TEST_F(DialectMathAgrees, WithinTwoUlpMoreThanThoseBounds) {

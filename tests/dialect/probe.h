@@ -4,9 +4,11 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <random>
 
 #include "runtime/backends/compiler.h"
+#include "runtime/backends/dialect.h"
 #include "runtime/core/text.h"
 #include "tests/support/support.h"
 
@@ -92,6 +94,22 @@ inline void expect_per_thread(const Runtime& runtime, Probe probe,
     Column expected;
     for (unsigned t = 0; t < input.size(); ++t) expected.push_back(rows[i].expected(t));
     EXPECT_EQ(results[i], expected) << rows[i].expression;
+  }
+}
+
+/// Compiles each expression with only the parts of the built-ins that its own words bring.
+inline void expect_no_include_is_needed(const Probe& probe) {
+  std::map<std::string, Probe> by_parts;
+  for (const std::string& expression : probe.expressions) {
+    const auto at = by_parts.try_emplace(builtins_for({.source = expression}),
+                                         Probe{probe.prelude, probe.setup});
+    at.first->second.expressions.push_back(expression);
+  }
+  const Runtime runtime(options_for("host"));
+  for (const auto& group : by_parts) {
+    Source source = group.second.source();
+    source.options = {"-O0"};
+    EXPECT_EQ(error_of([&] { runtime.compile(source); }), "no error") << group.first;
   }
 }
 

@@ -55,6 +55,7 @@ Probe warp_probe(const std::string& includes = "") {
     }
     __device__ unsigned lanes_with_odd(int v) {
       unsigned lanes = 0;
+      __syncwarp();
       if (v % 2 != 0) lanes = __activemask();
       __syncwarp();
       return lanes;

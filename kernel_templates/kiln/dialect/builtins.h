@@ -26,7 +26,12 @@ namespace kiln::dialect {
 
 constexpr int wave_size_ = wave_size;
 
-KILN_BUILTIN float widen_float16_(u16 bits) { return native::widen_float16(bits); }
+KILN_BUILTIN float widen_float16_(u16 bits) {
+#if defined(KILN_HOST_WAVE_SIZE)
+  if ((bits & 0x7fff) > 0x7c00) return bit_cast<float>(0x7fffffff);  // NVIDIA's NaN.
+#endif
+  return native::widen_float16(bits);
+}
 KILN_BUILTIN u16 round_to_float16_(float value) { return native::round_to_float16(value); }
 
 #if defined(KILN_HOST_WAVE_SIZE)

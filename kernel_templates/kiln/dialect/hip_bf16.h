@@ -20,6 +20,7 @@ struct hip_bfloat16 {
   KILN_DEVICE operator float() const { return __bfloat162float(__ushort_as_bfloat16(data)); }
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KILN_OPERATOR(sign_)                                                       \
   KILN_DEVICE hip_bfloat16 operator sign_(hip_bfloat16 a_, hip_bfloat16 b_) {      \
     return hip_bfloat16(static_cast<float>(a_) sign_ static_cast<float>(b_));      \
@@ -32,6 +33,7 @@ KILN_OPERATOR(-)
 KILN_OPERATOR(*)
 KILN_OPERATOR(/)
 #undef KILN_OPERATOR
+// NOLINTEND(bugprone-macro-parentheses)
 
 KILN_DEVICE hip_bfloat16 operator-(hip_bfloat16 a_) {
   return hip_bfloat16(-static_cast<float>(a_));

@@ -35,7 +35,20 @@ KILN_DOT_PRODUCTS(int, kiln::i16, kiln::i8)
 KILN_DOT_PRODUCTS(unsigned, kiln::u16, kiln::u8)
 #undef KILN_DOT_PRODUCTS
 
-#if defined(KILN_HOST_WAVE_SIZE)
+template <class Bytes, class T, class = decltype(Bytes().w)>
+KILN_DEVICE T __dp4a(Bytes a, Bytes b, T sum) {
+  return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
+}
+
+#if defined(__HIPCC_RTC__)
+
+/// hipRTC has one for int and one for unsigned, and cannot choose for a wider argument.
+template <class T>
+KILN_DEVICE int __ffs(T x) {
+  return __ffs(static_cast<int>(x));
+}
+
+#else
 
 KILN_BUILTIN int __popc(unsigned x) { return __builtin_popcount(x); }
 KILN_BUILTIN int __popcll(kiln::u64 x) { return __builtin_popcountll(x); }

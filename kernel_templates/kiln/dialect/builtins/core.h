@@ -4,6 +4,9 @@
 #if defined(KILN_HOST_WAVE_SIZE) || defined(__HIPCC_RTC__)
 #include <kiln/platform.h>
 #define __grid_constant__
+// NVIDIA's compiler only warns of these.
+#pragma GCC diagnostic ignored "-Wnarrowing"
+#pragma GCC diagnostic ignored "-Wregister"
 #else
 #include <kiln/platform/macros.h>
 #define KILN_NVRTC

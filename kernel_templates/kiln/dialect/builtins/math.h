@@ -3,11 +3,13 @@
 #pragma once
 
 #include <kiln/dialect/builtins/core.h>
-#include <kiln/dialect/numbers.h>
+#include <kiln/dialect/builtins/numbers.h>
 
 KILN_BUILTIN float __tanhf(float x) { return tanhf(x); }
 
 #if defined(__HIPCC_RTC__)
+
+KILN_BUILTIN void sincos(float x, float* sine, float* cosine) { sincosf(x, sine, cosine); }
 
 // hipRTC's min and max of two different integer types give a double, and CUDA's an integer.
 namespace kiln::dialect {
@@ -119,7 +121,10 @@ KILN_BUILTIN float max(float a, float b) { return a < b || a != a ? b : a; }
 KILN_BUILTIN double min(double a, double b) { return b < a || a != a ? b : a; }
 KILN_BUILTIN double max(double a, double b) { return a < b || a != a ? b : a; }
 
-KILN_BUILTIN float pow(float x, int n) { return powf(x, static_cast<float>(n)); }
+template <class T>
+kiln::dialect::Real_<T> pow(T x, int n) {
+  return pow(x, static_cast<kiln::dialect::Real_<T>>(n));
+}
 KILN_BUILTIN float fdividef(float a, float b) { return a / b; }
 
 template <class T, class = kiln::dialect::Real_<T>>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <kiln/dialect/builtins/math.h>
-#include <kiln/dialect/rounding.h>
+#include <kiln/dialect/builtins/rounding.h>
 
 namespace kiln::dialect {
 

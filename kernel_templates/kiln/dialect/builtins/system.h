@@ -1,8 +1,8 @@
 // Traps, clocks, and the little of the C library that needs no include.
 #pragma once
 
+#include <kiln/dialect/builtins/assert.h>
 #include <kiln/dialect/builtins/core.h>
-#include <kiln/dialect/std/assert.h>
 
 #if defined(KILN_HOST_WAVE_SIZE)
 

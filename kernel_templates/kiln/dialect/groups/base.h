@@ -141,6 +141,15 @@ class grid_group : public thread_group {
 };
 
 KILN_DEVICE thread_block this_thread_block() { return {}; }
+
+/// For tiles of several warps, which a source may mention without instantiating one.
+template <unsigned MostThreads_ = 1024>
+struct block_tile_memory {};
+template <unsigned MostThreads_>
+KILN_DEVICE thread_block this_thread_block(block_tile_memory<MostThreads_>& /*scratch*/) {
+  return {};
+}
+
 KILN_DEVICE grid_group this_grid() { return {}; }
 
 #if defined(KILN_NVRTC) && __CUDA_ARCH__ >= 900

@@ -56,10 +56,11 @@
 KILN_ARITHMETIC(KILN_HALF, , 1.0F)
 KILN_ARITHMETIC(KILN_PAIR, 2, 1.0F, 1.0F)
 
-/// a * b + c, of complex numbers.
+/// a * b + c, of complex numbers. It goes lane by lane, since CUDA 13.0 assembles a pair of
+/// bfloat16 (-y, y) without the sign.
 KILN_BUILTIN KILN_PAIR __hcmadd(KILN_PAIR a_, KILN_PAIR b_, KILN_PAIR c_) {
-  return __hfma2(KILN_PAIR(-a_.y, a_.y), KILN_PAIR(b_.y, b_.x),
-                 __hfma2(KILN_PAIR(a_.x, a_.x), b_, c_));
+  return {__hfma(-a_.y, b_.y, __hfma(a_.x, b_.x, c_.x)),
+          __hfma(a_.y, b_.x, __hfma(a_.x, b_.y, c_.y))};
 }
 
 #undef KILN_BITS

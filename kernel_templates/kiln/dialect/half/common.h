@@ -11,6 +11,15 @@
 
 namespace kiln::dialect {
 
+/// A double's NaN, unlike a float's, keeps its sign and the top of its payload.
+template <class Format_>
+KILN_DEVICE unsigned short narrow_nan_(double nan_) {
+  constexpr unsigned long long fractions_ = 0x8000 - Format_::infinity_;
+  const auto bits_ = same_bits_<unsigned long long>(nan_);
+  const auto payload_ = (bits_ << 12 >> 32) * fractions_ >> 32;
+  return (bits_ >> 48 & 0x8000) | Format_::infinity_ | fractions_ / 2 | payload_;
+}
+
 /// Rounds any number once.
 template <class Format_, class T_>
 KILN_DEVICE unsigned short round_to_half_(Rounding_ rounding_, T_ x_) {
@@ -21,6 +30,7 @@ KILN_DEVICE unsigned short round_to_half_(Rounding_ rounding_, T_ x_) {
   } else if constexpr (is_integer_) {
     odd_ = integer_to_odd_<float>(x_);
   } else if constexpr (sizeof(T_) > sizeof(float)) {
+    if (x_ != x_) return narrow_nan_<Format_>(static_cast<double>(x_));
     odd_ = to_odd_float_(x_);
   } else {
     odd_ = x_;

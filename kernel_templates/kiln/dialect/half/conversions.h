@@ -9,11 +9,13 @@
   KILN_BUILTIN To_ name_(KILN_HALF x_) {                                               \
     return kiln::dialect::round_to_integer_<To_, float>(kiln::dialect::rounding_, x_); \
   }
-#define KILN_ROUNDINGS(define_, before_, after_, Type_)        \
-  define_(KILN_NAME(before_, after_##_rn), rn_, Type_)         \
-      define_(KILN_NAME(before_, after_##_rz), rz_, Type_)     \
-          define_(KILN_NAME(before_, after_##_rd), rd_, Type_) \
-              define_(KILN_NAME(before_, after_##_ru), ru_, Type_)
+// clang-format off
+#define KILN_ROUNDINGS(define_, before_, after_, Type_) \
+  define_(KILN_NAME(before_, after_##_rn), rn_, Type_)  \
+  define_(KILN_NAME(before_, after_##_rz), rz_, Type_)  \
+  define_(KILN_NAME(before_, after_##_rd), rd_, Type_)  \
+  define_(KILN_NAME(before_, after_##_ru), ru_, Type_)
+// clang-format on
 #define KILN_INTEGER(name_, Type_)                    \
   KILN_ROUNDINGS(KILN_TO_HALF, __##name_##2, , Type_) \
   KILN_ROUNDINGS(KILN_FROM_HALF, __, 2##name_, Type_)

@@ -3,13 +3,14 @@
 #pragma once
 
 #include <kiln/dialect/builtins.h>
-#include <kiln/dialect/numbers.h>
-#include <kiln/dialect/rounding.h>
+#include <kiln/dialect/builtins/numbers.h>
+#include <kiln/dialect/builtins/rounding.h>
 
 namespace kiln::dialect {
 
 struct Float16Bits_ {
-  static constexpr unsigned one_ = 0x3c00, infinity_ = 0x7c00;
+  // NVRTC would give each static member a place in global memory.
+  enum : unsigned { one_ = 0x3c00, infinity_ = 0x7c00 };
 
 #if defined(KILN_NVRTC)
   static KILN_DEVICE float widen_(unsigned short bits_) {
@@ -29,7 +30,7 @@ struct Float16Bits_ {
 };
 
 struct BFloat16Bits_ {
-  static constexpr unsigned one_ = 0x3f80, infinity_ = 0x7f80;
+  enum : unsigned { one_ = 0x3f80, infinity_ = 0x7f80 };
 
   static KILN_DEVICE float widen_(unsigned short bits_) {
     return __uint_as_float(unsigned{bits_} << 16);

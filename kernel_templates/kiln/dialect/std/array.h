@@ -14,6 +14,7 @@ struct array {
 
   T_ items_[N_];
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KILN_ACCESS(const_)                                                                    \
   constexpr KILN_DEVICE const_ T_& operator[](size_t index_) const_ { return items_[index_]; } \
   constexpr KILN_DEVICE const_ T_& front() const_ { return items_[0]; }                        \
@@ -24,6 +25,7 @@ struct array {
   KILN_ACCESS()
   KILN_ACCESS(const)
 #undef KILN_ACCESS
+// NOLINTEND(bugprone-macro-parentheses)
 
   constexpr KILN_DEVICE size_t size() const { return N_; }
   constexpr KILN_DEVICE bool empty() const { return false; }

@@ -1,7 +1,7 @@
 // <math.h> and <cmath>: the constants, and the built-in functions under their names in std.
 #pragma once
 
-#include <kiln/dialect/numbers.h>
+#include <kiln/dialect/builtins/numbers.h>
 #include <kiln/dialect/std/not_finite.h>
 #include <kiln/dialect/std/stddef.h>
 

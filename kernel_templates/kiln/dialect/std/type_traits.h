@@ -87,6 +87,7 @@ template <class... Ts_> struct disjunction : false_type {};
 template <class T_, class... Ts_>
 struct disjunction<T_, Ts_...> : conditional_t<bool(T_::value), true_type, disjunction<Ts_...>> {};
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define KILN_V(name_) template <class T_> constexpr auto name_##_v = name_<T_>::value;
 KILN_V(alignment_of) KILN_V(is_arithmetic) KILN_V(is_array) KILN_V(is_class) KILN_V(is_const)
 KILN_V(is_empty) KILN_V(is_enum) KILN_V(is_floating_point) KILN_V(is_integral)

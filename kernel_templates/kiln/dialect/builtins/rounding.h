@@ -94,9 +94,11 @@ KILN_DEVICE Integer_ round_to_integer_(Rounding_ rounding_, T_ x_) {
 
 }  // namespace kiln::dialect
 
+// clang-format off
 /// Expands `define_(name_rn, kiln::dialect::rn_, ...)` for each direction.
-#define KILN_EACH_ROUNDING(define_, name_, ...)                \
-  define_(name_##_rn, kiln::dialect::rn_, __VA_ARGS__)         \
-      define_(name_##_rz, kiln::dialect::rz_, __VA_ARGS__)     \
-          define_(name_##_rd, kiln::dialect::rd_, __VA_ARGS__) \
-              define_(name_##_ru, kiln::dialect::ru_, __VA_ARGS__)
+#define KILN_EACH_ROUNDING(define_, name_, ...)        \
+  define_(name_##_rn, kiln::dialect::rn_, __VA_ARGS__) \
+  define_(name_##_rz, kiln::dialect::rz_, __VA_ARGS__) \
+  define_(name_##_rd, kiln::dialect::rd_, __VA_ARGS__) \
+  define_(name_##_ru, kiln::dialect::ru_, __VA_ARGS__)
+// clang-format on

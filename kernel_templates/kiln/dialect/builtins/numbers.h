@@ -4,9 +4,11 @@
 namespace kiln::dialect {
 
 template <class T_>
-constexpr bool is_class_ = __is_class(T_) || __is_union(T_);
+struct Kind_ {
+  enum : bool { is_class_ = __is_class(T_) || __is_union(T_) };
+};
 
-template <class T_, bool = is_class_<T_>>
+template <class T_, bool = Kind_<T_>::is_class_>
 struct RealOf_ {
   using Type_ = double;
 };

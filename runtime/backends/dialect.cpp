@@ -128,7 +128,8 @@ bool include_header(const Texts& texts, std::string_view prefix) {
 }  // namespace
 
 std::span<const DialectHeader> dialect_headers() {
-  static const std::vector<DialectHeader> headers = list_dialect_headers();
+  // Never destroyed: a compile may still be running when the program exits.
+  static const auto& headers = *new std::vector(list_dialect_headers());
   return headers;
 }
 

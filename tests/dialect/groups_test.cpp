@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "tests/dialect/probe.h"
@@ -206,6 +207,28 @@ TEST_F(DialectClusters, ReadEachOthersSharedMemory) {
       .function("exchange")
       .launch({.grid = 4, .block = 32, .cluster = 2}, out);
   EXPECT_THAT(out.to_vector<int>(), ElementsAre(12, 2, 32, 22));
+}
+
+using DialectTraps = HostAndCuda;
+
+// A trap leaves a GPU unusable, so each launch has a process of its own.
+TEST_F(DialectTraps, StopAKernelOnTheGpu) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto launch = [&](const std::string& statement) {
+    const Tensor x = cuda().tensor<int>({0}, {});
+    const Module module = cuda().compile(
+        {.source =
+             "#include <cassert>\n#include <cooperative_groups.h>\n__global__ void k(int* x) {" +
+             statement + "}",
+         .kernels = {"k"}});
+    const std::string outcome = error_of([&] {
+      module.function("k").launch({.grid = 2}, x);
+      x.to_vector<int>();
+    });
+    std::_Exit(outcome.starts_with("device") ? 7 : 0);
+  };
+  EXPECT_EXIT(launch("cooperative_groups::this_grid().sync();"), testing::ExitedWithCode(7), "");
+  EXPECT_EXIT(launch("assert(*x == 1);"), testing::ExitedWithCode(7), "x == 1");
 }
 
 using DialectGroupsFor = ForTarget;

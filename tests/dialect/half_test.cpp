@@ -272,6 +272,16 @@ TEST_P(DialectHalves, AreAddedAtomically) {
   EXPECT_THAT(bfloats.to_vector<std::uint16_t>(), ElementsAre(0x4280, 0x4380, 0x4280, 0));
 }
 
+TEST_P(DialectHalves, TheApproximateTanhIsWithinAnUlp) {
+  for (const HalfFormat& format : half_formats) {
+    const std::vector<Column> in = format.inputs(1024, 2);
+    const std::vector<Column> results =
+        format.probe({"htanh_approx(a)", "htanh(a)"}).run(runtime(), in);
+    for (std::size_t t = 0; t < in[0].size(); ++t)
+      ASSERT_NEAR(results[0][t], results[1][t], 1) << format.value_of(in[0][t]);
+  }
+}
+
 using DialectHalvesAgree = HostAndCuda;
 
 /// Empty, or how many differ and the first few.
@@ -319,7 +329,8 @@ TEST_P(DialectHalvesFor, Compile) {
   for (const HalfFormat& format : half_formats) {
     // The formats differ only in their arithmetic, so one of them will do for the rest.
     const bool takes_all = GetParam() == (format.word == "half" ? "gfx942" : "sm_90");
-    Probe probe = format.probe(takes_all ? every_half_function() : expressions_of(half_arithmetic()));
+    Probe probe =
+        format.probe(takes_all ? every_half_function() : expressions_of(half_arithmetic()));
     probe.prelude += half_sums.source;
     EXPECT_EQ(errors_in(probe.source()), "") << format.word;
   }

@@ -1,13 +1,15 @@
-// What <cuda_fp16.h> and <cuda_bf16.h> share. Each then reads the rest of this folder, which has
-// no guards, with these macros naming its types:
+// What <cuda_fp16.h> and <cuda_bf16.h> share. Each then reads all.h, whose files have no
+// guards, with these macros naming its types:
 //
 //   KILN_FORMAT                  Float16_ or BFloat16_
 //   KILN_HALF, KILN_PAIR         __half and __half2, or their counterparts
 //   KILN_RAW, KILN_RAW_PAIR      the structs that hold only bits
 //   KILN_NAME(before_, after_)   a function's name, with `half` or `bfloat16` in the middle
+//   KILN_PTX_TYPE                the format's name in PTX
+//   KILN_FIRST_ATOMIC_ARCH       the first __CUDA_ARCH__ that adds it atomically
 #pragma once
 
-#include <kiln/dialect/half/instructions.h>
+#include <kiln/dialect/half/elementary.h>
 
 namespace kiln::dialect {
 
@@ -37,16 +39,6 @@ KILN_DEVICE unsigned short round_to_half_(Rounding_ rounding_, T_ x_) {
   }
   const unsigned short nearest_ = Format_::narrow_(odd_);
   return nearest_ + correction_(rounding_, Format_::widen_(nearest_), odd_);
-}
-
-/// The half nearest to `function_` of a half. Float decides, unless its result is so near a tie
-/// that its error of a few ulp might matter.
-template <class Format_, class Function_>
-KILN_DEVICE unsigned short correctly_rounded_(Function_ function_, float x_) {
-  const float quick_ = function_(x_);
-  const unsigned both_ = Format_::narrow_pair_(quick_ * (1 - 0x1p-21F), quick_ * (1 + 0x1p-21F));
-  if (both_ >> 16 == (both_ & 0xffff)) return both_ >> 16;
-  return round_to_half_<Format_>(rn_, function_(static_cast<double>(x_)));
 }
 
 template <class Format_, class Word_>

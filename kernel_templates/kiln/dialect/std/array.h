@@ -25,7 +25,7 @@ struct array {
   KILN_ACCESS()
   KILN_ACCESS(const)
 #undef KILN_ACCESS
-// NOLINTEND(bugprone-macro-parentheses)
+  // NOLINTEND(bugprone-macro-parentheses)
 
   constexpr KILN_DEVICE size_t size() const { return N_; }
   constexpr KILN_DEVICE bool empty() const { return false; }

@@ -4,8 +4,8 @@
 #include <kiln/dialect/builtins.h>
 
 #if defined(KILN_NVRTC)
-#define KILN_INFINITY __builtin_bit_cast(float, 0x7f800000)
-#define KILN_NAN __builtin_bit_cast(float, 0x7fc00000)
+#define KILN_INFINITY (1.0F / 0.0F)
+#define KILN_NAN (-(0.0F / 0.0F))
 #else
 #define KILN_INFINITY __builtin_inff()
 #define KILN_NAN __builtin_nanf("")

@@ -241,6 +241,8 @@ class DefinitionReader {
     }
     const Field kernel = root_.at("kernel");
     made_.kernel = scope_.pattern(kernel, kernel.text());
+    if (!is_kernel_name(with_ones(made_.kernel)))
+      kernel.reject("{} is not a kernel's name, such as saxpy<{{T}}, 4>", quote(kernel.text()));
 
     nlohmann::ordered_json whole =
         root_.without({"file", "source", "headers", "include_dirs", "options"}).json();

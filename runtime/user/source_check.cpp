@@ -27,6 +27,10 @@ void check_text(const std::string& name, const std::string& text, IncludeCheck& 
 
 }  // namespace
 
+bool is_kernel_name(std::string_view name) {
+  return is_made_of(name, "_:<>, *-") && name.find_first_of(":<>, *-") != 0;
+}
+
 void check_function(const std::string& name, const std::string& definition) {
   if (!is_made_of(name, "_") || std::isdigit(static_cast<unsigned char>(name[0])) != 0)
     reject("{} is not a function's name", quote(name));
@@ -56,9 +60,8 @@ void check_source(const Source& source) {
   if (source.kernels.empty()) reject("the source names no kernels; list them in Source::kernels");
   std::set<std::string_view> kernels;
   for (const std::string& kernel : source.kernels) {
-    if (!is_made_of(kernel, "_:<>, *-") || kernel.find_first_of(":<>, *-") == 0) {
+    if (!is_kernel_name(kernel))
       reject("{} is not a kernel's name, such as saxpy or blas::saxpy<float, 4>", quote(kernel));
-    }
     if (!kernels.insert(kernel).second) reject("the kernel {} is named twice", quote(kernel));
   }
   IncludeCheck includes;

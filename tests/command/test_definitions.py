@@ -46,7 +46,7 @@ def shaped(*shape, dtype="f32"):
         ({"restrictions": ["rows > TILE"]}, "restrictions: 'rows > TILE' does not hold"),
         ({"kernel": "scaled_transpose<{U}>"}, "kernel: unknown name 'U'"),
         ({"kernel": "scaled_transpose<{T>"}, "kernel: its braces do not match"),
-        ({"kernel": "k); int x = (1"}, "is not a kernel's name"),
+        ({"kernel": "k); int x = (1"}, "kernel: 'k); int x = (1' is not a kernel's name"),
         ({"options": ["-I/usr/include"]}, "include_dirs"),
         (
             {"arguments": ["y", "x", "rows"]},

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/store.h"
 #include "runtime/core/geometry.h"
 #include "runtime/core/process.h"
 #include "runtime/targets/target.h"
@@ -47,9 +48,11 @@ class Compiler {
   virtual std::string location() const = 0;
   /// Changes whenever the compiler does. It comes from the files, without loading them.
   virtual const std::string& identity() const = 0;
-  /// Changes with any of the compiler's own headers that the source may read. Empty if it reads
-  /// none.
-  virtual std::string headers_digest(const Source& /*source*/) const { return {}; }
+  /// Changes with any of the compiler's own headers that the source may read; empty if it reads
+  /// none. What it leaves in `notes`, if given, makes this quick for a later process.
+  virtual std::string headers_digest(const Source& /*source*/, cache::Store* /*notes*/) const {
+    return {};
+  }
   /// The environment under which another process finds this very compiler.
   virtual Variables variables() const = 0;
   virtual Binary compile(const Source& source, const Target& target) = 0;

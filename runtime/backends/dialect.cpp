@@ -133,6 +133,11 @@ std::span<const DialectHeader> dialect_headers() {
   return headers;
 }
 
+const DialectHeader* find_dialect_header(std::string_view name) {
+  const auto found = std::ranges::find(dialect_headers(), name, &DialectHeader::name);
+  return found != dialect_headers().end() ? &*found : nullptr;
+}
+
 std::string builtins_for(const Source& source) {
   Texts texts = {source.source};
   texts.insert(texts.end(), source.options.begin(), source.options.end());

@@ -19,6 +19,8 @@ struct DialectHeader {
 };
 
 std::span<const DialectHeader> dialect_headers();
+/// Null if there is none.
+const DialectHeader* find_dialect_header(std::string_view name);
 
 /// The lines that give a user's source what CUDA has built in, for AMD and the host. They go before
 /// its macros, and include only the parts that it needs, since all of them slow a small compile.

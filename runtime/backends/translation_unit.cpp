@@ -33,7 +33,7 @@ std::string prelude_for_functions(const Source& generated, Backend backend) {
   if (backend != Backend::cuda) text += builtins_for({.headers = generated.headers});
   for (const auto& function : generated.headers) {
     for (const HeaderNames::Spelled& spelled : header_names_in(function.second).spelled) {
-      if (std::ranges::count(dialect_headers(), spelled.name(), &DialectHeader::name) > 0)
+      if (find_dialect_header(spelled.name()) != nullptr)
         text += fmt::format("#include <{}>\n", spelled.name());
     }
   }

@@ -77,7 +77,8 @@ const BinaryStore::Search& BinaryStore::search_for(const Target& target) {
 
 cache::Key BinaryStore::key_for(const Source& source, const Target& target) {
   const Compiler* compiler = compiler_for(target);
-  return compiler != nullptr ? full_key(source, target, *compiler) : portable_key(source, target);
+  return compiler != nullptr ? full_key(source, target, *compiler, disk_ ? &*disk_ : nullptr)
+                             : portable_key(source, target);
 }
 
 std::optional<BinaryStore::Obtained> BinaryStore::decode(const std::optional<std::string>& value,
@@ -98,9 +99,8 @@ std::optional<BinaryStore::Obtained> BinaryStore::find(const Source& source, con
       if (auto found = decode(entry->second, Origin::bundle)) return found;
     }
   }
-  const Compiler* compiler = compiler_for(target);
-  if (compiler == nullptr) return std::nullopt;
-  const cache::Key key = full_key(source, target, *compiler);
+  if (compiler_for(target) == nullptr) return std::nullopt;
+  const cache::Key key = key_for(source, target);
   if (auto found = decode(disk_ ? disk_->get(key) : std::nullopt, Origin::disk)) return found;
   if (furthest < Origin::remote || !has_remote(target)) return std::nullopt;
   const std::optional<std::string> value = remote_->get(key);

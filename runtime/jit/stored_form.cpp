@@ -16,9 +16,10 @@ cache::Key portable_key(const Source& source, const Target& target) {
   return key.add("source", source.source);
 }
 
-cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler) {
+cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler,
+                    cache::Store* notes) {
   cache::Key key = portable_key(source, target).add("compiler", compiler.identity());
-  if (const std::string digest = compiler.headers_digest(source); !digest.empty())
+  if (const std::string digest = compiler.headers_digest(source, notes); !digest.empty())
     key.add("installed headers", digest);
   return key;
 }

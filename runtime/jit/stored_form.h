@@ -13,7 +13,8 @@ namespace kiln {
 cache::Key portable_key(const Source& source, const Target& target);
 
 /// With the compiler, and with the headers that come with it.
-cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler);
+cache::Key full_key(const Source& source, const Target& target, const Compiler& compiler,
+                    cache::Store* notes = nullptr);
 
 ///     binary := code:text, kernel*
 ///     kernel := name:text, symbol:text, count:number, (offset:number, size:number){count}

@@ -1,7 +1,9 @@
 """Sources as files, the options that people pass, and NVIDIA's own headers."""
 
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -204,3 +206,23 @@ def test_pips_headers_go_with_pips_nvrtc(cold_kiln):
     source = "#include <mma.h>\n__global__ void k(int* x) { *x = A; }"
     outcome = warm(cold_kiln, "sm_90", source, {"KILN_NVRTC_LIBRARY": packages / "cuda_nvrtc/lib"})
     assert outcome.status == 0, outcome.stderr
+
+
+def test_a_note_on_installed_headers_hides_no_change(cold_kiln):
+    first, second = cold_kiln.folder / "first", cold_kiln.folder / "second"
+    env = {"KILN_CUDA_INCLUDE_PATH": f"{first}:{second}"}
+    changes = [
+        (second / "thrust/one/tag.h", "#define TAG 2\n"),
+        (second / "thrust/one/added.h", ""),
+        (first / "cuda_fp16.h", "#define INSTALLED_HALF 2\n"),
+    ]
+    write_files(second, INSTALLED)
+    first.mkdir()
+    for path, text in changes:
+        time.sleep(3)  # Only files that have settled get a note.
+        assert warm(cold_kiln, "sm_90", USES_INSTALLED, env).status == 0
+        assert "note on headers" in cold_kiln("cache", "list").stdout
+        assert warm(cold_kiln, "sm_90", USES_INSTALLED, env).json["cached"] == 1
+        path.write_text(text)
+        os.utime(path, (0, 0))
+        assert warm(cold_kiln, "sm_90", USES_INSTALLED, env).json["compiled"] == 1

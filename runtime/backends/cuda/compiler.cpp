@@ -42,8 +42,8 @@ class Nvrtc final : public Compiler {
 
   std::string location() const override { return path_.string(); }
   const std::string& identity() const override { return identity_; }
-  std::string headers_digest(const Source& source) const override {
-    return headers_.use_by(source).digest;
+  std::string headers_digest(const Source& source, cache::Store* notes) const override {
+    return headers_.digest_for(source, notes);
   }
   Variables variables() const override {
     std::vector<std::string> folders(headers_.folders().begin(), headers_.folders().end());

@@ -1,14 +1,7 @@
 #include "runtime/backends/cuda/headers.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <ctime>
-#include <deque>
-#include <unordered_set>
 
-#include "cache/bytes.h"
-#include "cache/file.h"
 #include "runtime/backends/cuda/libraries.h"
 #include "runtime/backends/dialect.h"
 #include "runtime/core/limits.h"
@@ -52,36 +45,54 @@ const Package* package_of(std::string_view header) {
   return nullptr;
 }
 
-const DialectHeader* dialect_header(std::string_view name) {
-  const auto found = std::ranges::find(dialect_headers(), name, &DialectHeader::name);
-  return found != dialect_headers().end() ? &*found : nullptr;
-}
-
-std::vector<std::string_view> texts_of(const Source& source) {
-  std::vector<std::string_view> texts = {source.source};
-  for (const auto& header : source.headers) texts.push_back(header.second);
-  return texts;
-}
-
-/// Those that neither the source nor the dialect has.
-std::vector<std::string> nvidias_headers_in(const Source& source) {
-  std::vector<std::string> names;
-  for (const std::string_view text : texts_of(source)) {
-    for (const HeaderNames::Spelled& spelled : header_names_in(text).spelled) {
-      std::string name(spelled.name());
-      if (!name.starts_with("kiln/") && !source.headers.contains(name) &&
-          dialect_header(name) == nullptr && package_of(name) != nullptr)
-        names.push_back(std::move(name));
-    }
+WalkStart names_in(const Source& source) {
+  WalkStart start;
+  std::vector<std::string_view> in_macros;
+  bool has_computed = false;
+  const auto add = [&](std::string_view text) {
+    const HeaderNames names = header_names_in(text);
+    for (const HeaderNames::Spelled& spelled : names.spelled) start.wanted.emplace(spelled.name());
+    in_macros.insert(in_macros.end(), names.in_macros.begin(), names.in_macros.end());
+    has_computed |= names.has_computed;
+  };
+  add(source.source);
+  for (const auto& [name, text] : source.headers) {
+    start.own.insert(name);
+    add(text);
   }
-  return names;
+  for (const std::string& option : source.options) add_file_names(option, in_macros);
+  if (has_computed) start.wanted.insert(in_macros.begin(), in_macros.end());
+  std::erase_if(start.wanted, [&](const std::string& name) { return start.own.contains(name); });
+  return start;
 }
 
-/// People include all of CUB for these parts. The others have host code, which NVRTC refuses.
-bool is_device_code_of_cub(std::string_view header) {
-  return std::ranges::any_of(
-      split("block/ warp/ thread/ config. util_ptx. util_type.", " "),
-      [&](const std::string& part) { return header.starts_with("cub/" + part); });
+bool is_only_nvidias(const std::string& name) {
+  return !name.starts_with("kiln/") && find_dialect_header(name) == nullptr &&
+         package_of(name) != nullptr;
+}
+
+cache::Key key_of_note(const WalkStart& start, const std::vector<fs::path>& folders) {
+  cache::Key key;
+  key.add("kernel", "note on headers")
+      .add("format", "1")
+      .add("templates", kernel_templates_digest());
+  for (const fs::path& folder : folders) key.add("folder", folder.native());
+  return key.add("wanted", join(start.wanted, "\n")).add("own", join(start.own, "\n"));
+}
+
+/// The digest, if no file has changed since.
+///
+///     note := digest:text, stamps:text
+std::optional<std::string> digest_in(const std::optional<std::string>& note) {
+  if (!note) return std::nullopt;
+  try {
+    cache::Reader reader(*note);
+    const std::string digest(reader.text());
+    if (cache::Stamps::still_hold(reader.text())) return digest;
+  } catch (const cache::FormatError&) {
+    // As with any fault of the cache, it is a miss.
+  }
+  return std::nullopt;
 }
 
 /// As NVRTC, Clang and GCC word it.
@@ -101,7 +112,9 @@ std::string_view missing_header_in(std::string_view log) {
 
 }  // namespace
 
-bool names_nvidias_header(const Source& source) { return !nvidias_headers_in(source).empty(); }
+bool names_nvidias_header(const Source& source) {
+  return std::ranges::any_of(names_in(source).wanted, is_only_nvidias);
+}
 
 std::optional<std::string> advice_on_headers(std::string_view log, Backend backend) {
   const std::string_view header = missing_header_in(log);
@@ -117,122 +130,6 @@ std::optional<std::string> advice_on_headers(std::string_view log, Backend backe
       "NVIDIA's <{}> was not found. Install {}, or list the folders of NVIDIA's headers in {}",
       header, package->how_to_get, include_variable);
 }
-
-struct InstalledHeaders::File {
-  /// What a write changes.
-  using Stamp = std::tuple<ino_t, off_t, std::time_t, long>;
-
-  Stamp stamp;
-  std::string digest;
-  /// With their quotes or angle brackets.
-  std::vector<std::string> operands;
-  bool has_computed;
-};
-
-/// Follows every #include, as the compiler would resolve it.
-class InstalledHeaders::Walk {
- public:
-  Walk(InstalledHeaders& installed, const Source& source)
-      : installed_(installed), source_(source) {}
-
-  /// Whether it was found.
-  bool search(const std::string& name) {
-    return std::ranges::any_of(installed_.folders(),
-                               [&](const fs::path& folder) { return add_file(folder, name); });
-  }
-
-  Use finish() && {
-    for (const std::string_view text : texts_of(source_)) add_text(text);
-    for (const std::string& option : source_.options) add_file_names(option, in_macros_);
-    for (std::size_t i = 0; has_computed_ && i < in_macros_.size(); ++i)
-      add_name(std::string(in_macros_[i]));
-    for (; !pending_.empty(); pending_.pop_front()) add_includes(pending_.front());
-    std::ranges::sort(read_);
-    use_.digest = cache::digest_of(join(read_, "\n"));
-    return std::move(use_);
-  }
-
- private:
-  struct Found {
-    const fs::path& folder;
-    fs::path name;
-    std::shared_ptr<const File> file;
-  };
-
-  void add_name(const std::string& name) {
-    if (!names_.insert(name).second || source_.headers.contains(name)) return;
-    const auto own = std::ranges::find(kernel_templates(), name, &Header::name);
-    if (own != kernel_templates().end()) return add_text(own->text);
-    const DialectHeader* dialect = dialect_header(name);
-    if (dialect == nullptr) {
-      search(name);
-    } else if (dialect->is_nvidias && search(name)) {
-      use_.replaced.insert(name);
-    } else {
-      add_text(dialect->text);
-    }
-  }
-
-  void add_text(std::string_view text) {
-    const HeaderNames names = header_names_in(text);
-    for (const HeaderNames::Spelled& spelled : names.spelled) add_name(std::string(spelled.name()));
-    in_macros_.insert(in_macros_.end(), names.in_macros.begin(), names.in_macros.end());
-    has_computed_ |= names.has_computed;
-  }
-
-  bool add_file(const fs::path& folder, const fs::path& name) {
-    const std::string path = folder / name;
-    if (paths_.contains(path)) return true;
-    std::shared_ptr<const File> file = installed_.file_at(path);
-    if (!file) return false;
-    paths_.insert(path);
-    read_.push_back(name.string() + " " + file->digest);
-    pending_.push_back({folder, name, std::move(file)});
-    return true;
-  }
-
-  void respell(const Found& found, const std::string& operand, const std::string& name) {
-    auto& [path, respellings] = use_.respelled[found.name];
-    path = found.folder / found.name;
-    respellings[operand] = name;
-    add_name(name);
-  }
-
-  void add_includes(const Found& found) {
-    for (const std::string& operand : found.file->operands) {
-      const std::string name = operand.substr(1, operand.size() - 2);
-      const fs::path beside = (found.name.parent_path() / name).lexically_normal();
-      // NVRTC looks beside a file only if it may look in the current folder too.
-      if (operand[0] == '"' && beside != name && add_file(found.folder, beside)) {
-        respell(found, operand, beside);
-      } else if (found.name == "cub/cub.cuh" && !is_device_code_of_cub(name)) {
-        respell(found, operand, "cub/config.cuh");
-      } else {
-        add_name(name);
-      }
-    }
-    // A macro, as in Thrust's choice of a system, may name any header of the same library.
-    const fs::path library = *found.name.begin();
-    if (!found.file->has_computed || !whole_libraries_.insert(found.folder / library).second)
-      return;
-    std::error_code unreadable;
-    for (const fs::path& path :
-         fs::recursive_directory_iterator(found.folder / library, unreadable))
-      add_file(found.folder, path.lexically_relative(found.folder));
-  }
-
-  InstalledHeaders& installed_;
-  const Source& source_;
-  std::unordered_set<std::string> names_;
-  std::unordered_set<std::string> paths_;
-  std::unordered_set<std::string> whole_libraries_;
-  std::vector<std::string_view> in_macros_;
-  bool has_computed_ = false;
-  std::deque<Found> pending_;
-  /// Each file's name within its folder, and its digest.
-  std::vector<std::string> read_;
-  Use use_;
-};
 
 const std::vector<fs::path>& InstalledHeaders::folders() {
   std::call_once(searched_, [this] {
@@ -252,20 +149,42 @@ const std::vector<fs::path>& InstalledHeaders::folders() {
   return folders_;
 }
 
-InstalledHeaders::Use InstalledHeaders::use_by(const Source& source) {
-  Walk walk(*this, source);
-  bool has_any = false;
-  for (const std::string& name : nvidias_headers_in(source)) has_any |= walk.search(name);
-  return has_any ? std::move(walk).finish() : Use();
+std::optional<WalkStart> InstalledHeaders::start_for(const Source& source) {
+  WalkStart start = names_in(source);
+  for (const std::string& name : start.wanted) {
+    if (!is_only_nvidias(name)) continue;
+    for (const fs::path& folder : folders()) {
+      if (std::error_code unreadable; exists(folder / name, unreadable)) return start;
+    }
+  }
+  return std::nullopt;
+}
+
+std::string InstalledHeaders::digest_for(const Source& source, cache::Store* notes) {
+  const std::optional<WalkStart> start = start_for(source);
+  if (!start) return {};
+  const cache::Key key = key_of_note(*start, folders());
+  const std::scoped_lock lock(mutex_);
+  std::optional<std::string>& note = notes_[key.bytes()];
+  if (!note && notes != nullptr) note = notes->get(key);
+  if (const std::optional<std::string> digest = digest_in(note)) return *digest;
+
+  ReachedHeaders reached = walk_headers(*start, folders());
+  if (reached.stamps.are_settled()) {
+    note = cache::Writer().text(reached.digest).text(reached.stamps.take()).take();
+    if (notes != nullptr) notes->put(key, *note);
+  }
+  return reached.digest;
 }
 
 void InstalledHeaders::supply(const Source& source, TranslationUnit& unit) {
-  const Use use = use_by(source);
-  if (use.digest.empty()) return;
+  const std::optional<WalkStart> start = start_for(source);
+  if (!start) return;
+  const ReachedHeaders reached = walk_headers(*start, folders());
   std::erase_if(unit.headers, [&](const Header& header) {
-    return use.replaced.contains(std::string(header.name));
+    return reached.replaced.contains(std::string(header.name));
   });
-  for (const auto& [name, file] : use.respelled) {
+  for (const auto& [name, file] : reached.respelled) {
     if (!source.headers.contains(name))
       unit.add_header(name,
                       respelled(read_users_file(file.first, limits::source_bytes), file.second));
@@ -273,30 +192,6 @@ void InstalledHeaders::supply(const Source& source, TranslationUnit& unit) {
   // Its umbrella header has been relieved of what that check is about.
   unit.options.emplace_back("-DCCCL_DISABLE_CUB_NVRTC_COMPATIBILITY_CHECK");
   for (const fs::path& folder : folders()) unit.options.push_back("-I" + folder.string());
-}
-
-std::shared_ptr<const InstalledHeaders::File> InstalledHeaders::file_at(const std::string& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
-  const File::Stamp stamp = {status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                             status.st_ctim.tv_nsec};
-  const std::scoped_lock lock(mutex_);
-  if (const auto known = files_.find(path); known != files_.end() && known->second->stamp == stamp)
-    return known->second;
-  std::string text;
-  try {
-    text = cache::read_file(path);
-  } catch (const std::system_error&) {
-    return nullptr;  // The compiler cannot read it either.
-  }
-  const HeaderNames names = header_names_in(text);
-  auto file = std::make_shared<File>(File{stamp, cache::digest_of(text), {}, names.has_computed});
-  for (const HeaderNames::Spelled& spelled : names.spelled)
-    file->operands.emplace_back(spelled.operand);
-  // A second write within one tick of the file system's clock would leave the stamp as it is.
-  constexpr std::time_t longest_tick = 2;
-  if (status.st_ctim.tv_sec + longest_tick < std::time(nullptr)) files_[path] = file;
-  return file;
 }
 
 }  // namespace kiln::cuda

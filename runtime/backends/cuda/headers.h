@@ -4,15 +4,13 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
+#include "runtime/backends/cuda/header_walk.h"
 #include "runtime/backends/translation_unit.h"
-#include "runtime/user/header_names.h"
 
 namespace kiln::cuda {
 
@@ -27,35 +25,27 @@ std::optional<std::string> advice_on_headers(std::string_view log, Backend backe
 /// Those that are installed with one NVRTC, or elsewhere on this machine. Thread-safe.
 class InstalledHeaders {
  public:
-  struct Use {
-    /// Of every file that the source may read from folders(). Empty if it needs none.
-    std::string digest;
-    /// The dialect's headers that NVIDIA's own replace.
-    std::set<std::string> replaced;
-    /// The files that NVRTC cannot take as they are, by name.
-    std::map<std::string, std::pair<std::filesystem::path, Respellings>> respelled;
-  };
-
   explicit InstalledHeaders(std::filesystem::path nvrtc) : nvrtc_(std::move(nvrtc)) {}
 
   /// In the order of the search.
   const std::vector<std::filesystem::path>& folders();
-  Use use_by(const Source& source);
+  /// Of every file that the source may read from those. Empty if it needs none. Reading them all
+  /// takes tens of milliseconds, so a note of the answer is kept, and put in `notes` if there are
+  /// any.
+  std::string digest_for(const Source& source, cache::Store* notes);
   /// Lets the source's unit find what it uses.
   void supply(const Source& source, TranslationUnit& unit);
 
  private:
-  struct File;
-  class Walk;
-
-  /// Null if there is none. It is read again only if it has changed.
-  std::shared_ptr<const File> file_at(const std::string& path);
+  /// Nothing unless it names one of NVIDIA's headers that is installed.
+  std::optional<WalkStart> start_for(const Source& source);
 
   std::filesystem::path nvrtc_;
   std::once_flag searched_;
   std::vector<std::filesystem::path> folders_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const File>> files_;
+  /// By their keys' bytes.
+  std::map<std::string, std::optional<std::string>> notes_;
 };
 
 }  // namespace kiln::cuda

@@ -1,7 +1,6 @@
 #include "runtime/backends/dialect.h"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 #include <vector>
 
@@ -142,7 +141,7 @@ std::string builtins_for(const Source& source) {
   Texts texts = {source.source};
   texts.insert(texts.end(), source.options.begin(), source.options.end());
   texts.insert(texts.end(), source.kernels.begin(), source.kernels.end());
-  for (const std::string& header : std::views::values(source.headers)) texts.emplace_back(header);
+  for (const auto& header : source.headers) texts.emplace_back(header.second);
 
   // A header of the dialect may use any part, and so may a word that is pasted together.
   if (include_header(texts, "") || mentions(texts, "kiln/dialect/") || mentions(texts, "##")) {

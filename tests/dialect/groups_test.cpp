@@ -158,7 +158,7 @@ TEST_P(DialectGroups, AGridWaitsForAllItsBlocks) {
   const Function rotate = runtime().compile(grid_rotation).function("rotate");
   for (int launch = 0; launch < 2; ++launch)
     rotate.launch({.grid = 12, .block = 64, .cooperative = true}, x, 5);
-  std::ranges::rotate(values, values.begin() + 10 * 65);
+  std::rotate(values.begin(), values.begin() + 10 * 65, values.end());
   EXPECT_EQ(x.to_vector<int>(), values);
 }
 

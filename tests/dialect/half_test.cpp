@@ -219,7 +219,7 @@ std::vector<std::string> every_half_function() {
   add("+= -= *= /=", "(m = a, m {} b);(M = A, M {} B)");
   add("++ --", "(m = a, {}m);(M = A, {}M);(m = a, m{})");
   for (const std::string& integer : split("short ushort int uint ll ull", " "))
-    add("rn rz rd ru", "__@2" + integer + "_{}(a);__" + integer + "2@_{}(n)");
+    add("rn rz rd ru", fmt::format("__@2{0}_{{}}(a);__{0}2@_{{}}(n)", integer));
   add("rn rz rd ru", "__float2@_{}(f)");
   add("char short int unsigned long float", "{}(a);H({}(n))");
   add("low high", "__{}2float(A);__{}2@(A);__{}2@2(A);__{}s2@2(A, B)");

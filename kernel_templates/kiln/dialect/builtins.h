@@ -36,7 +36,7 @@ KILN_BUILTIN u16 round_to_float16_(float value) { return native::round_to_float1
 
 #if defined(KILN_HOST_WAVE_SIZE)
 KILN_BUILTIN bool grid_is_cooperative_() { return host::block->is_cooperative; }
-KILN_BUILTIN void sync_grid_() { host::wait(&host_abi::Block::grid_barrier); }
+KILN_BUILTIN void sync_grid_() { host::block->grid_barrier(host::block); }
 #endif
 
 }  // namespace kiln::dialect

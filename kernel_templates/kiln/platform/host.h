@@ -48,7 +48,7 @@ inline void report(i64* address, i64 value) { __atomic_store_n(address, value, _
 inline i64 observe(const i64* address) { return __atomic_load_n(address, __ATOMIC_RELAXED); }
 
 inline u32 shuffle(u32 word, int lane) {
-  const host_abi::Exchange* met = host::wait(&host_abi::Block::exchange, ~u64{0}, 0, word);
+  const host_abi::Exchange* met = host::block->exchange(host::block, ~u64{0}, 0, word);
   lane &= wave_size - 1;
   return (met->present >> lane & 1) != 0 ? static_cast<u32>(met->words[lane]) : word;
 }

@@ -20,6 +20,8 @@ struct Exchange {
 /// One block in progress. The driver updates `thread_index` whenever it starts a lane.
 struct Block {
   Index3 thread_index, block_index, block_size, grid_size;
+  /// Set by the kernel: its threadIdx, which the driver restores whenever it resumes a lane.
+  void* thread_variable;
   void* dynamic_shared;
   bool is_cooperative;
   /// Set by the kernel: whether a barrier or an exchange that not all threads reach is an error.

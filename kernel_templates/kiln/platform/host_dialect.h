@@ -33,6 +33,7 @@ struct dim3 {
   constexpr operator uint3() const { return {x, y, z}; }
 };
 
+// Variables, so that a kernel may give its own the same names.
 static thread_local uint3 threadIdx, blockIdx;
 static thread_local dim3 blockDim, gridDim;
 
@@ -40,21 +41,10 @@ namespace kiln::host {
 
 static thread_local host_abi::Block* block;
 
-/// Calls one of the driver's functions that let other lanes run, each with its own threadIdx.
-template <class Result, class... Parameters, class... Arguments>
-Result wait(Result (*host_abi::Block::*function)(host_abi::Block*, Parameters...),
-            Arguments... arguments) {
-  struct Turn {
-    uint3 own = threadIdx;
-    ~Turn() { threadIdx = own; }
-  } turn;
-  return (block->*function)(block, arguments...);
-}
-
 }  // namespace kiln::host
 
 inline void __syncthreads(int site = __builtin_LINE()) {
-  kiln::host::wait(&kiln::host_abi::Block::barrier, site, false);
+  kiln::host::block->barrier(kiln::host::block, site, false);
 }
 
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }

@@ -41,14 +41,15 @@ template <auto Kernel>
 using KilnLayout = typename kiln::host::Parameters<decltype(+Kernel)>::Layout;
 
 template <auto Kernel>
-void kiln_run_lane(void* running, const unsigned char* arguments, bool is_strict) {
+[[gnu::always_inline]] inline void kiln_run_lane(void* running, const unsigned char* arguments, bool is_strict) {
   kiln::host_abi::Block& block = *static_cast<kiln::host_abi::Block*>(running);
   block.is_strict = is_strict;
+  block.thread_variable = &threadIdx;
   kiln::host::block = &block;
-  threadIdx = kiln::bit_cast<uint3>(block.thread_index);
-  blockIdx = kiln::bit_cast<uint3>(block.block_index);
-  blockDim = kiln::bit_cast<uint3>(block.block_size);
-  gridDim = kiln::bit_cast<uint3>(block.grid_size);
+  __builtin_memcpy(&threadIdx, &block.thread_index, sizeof threadIdx);
+  __builtin_memcpy(&blockIdx, &block.block_index, sizeof blockIdx);
+  __builtin_memcpy(static_cast<void*>(&blockDim), &block.block_size, sizeof blockDim);
+  __builtin_memcpy(static_cast<void*>(&gridDim), &block.grid_size, sizeof gridDim);
   kiln::host::Parameters<decltype(+Kernel)>::template call<Kernel>(arguments);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "runtime/core/error.h"
@@ -14,13 +15,6 @@ using host_abi::Lanes;
 host_abi::Index3 unflatten(std::uint64_t number, const host_abi::Index3& size) {
   return {static_cast<unsigned>(number % size.x), static_cast<unsigned>(number / size.x % size.y),
           static_cast<unsigned>(number / size.x / size.y)};
-}
-
-template <class Lane, class Test>
-Lanes lanes_where(std::span<const Lane> wave, const Test& test) {
-  Lanes lanes = 0;
-  for (std::size_t i = 0; i < wave.size(); ++i) lanes |= Lanes{test(wave[i].meeting)} << i;
-  return lanes;
 }
 
 }  // namespace
@@ -107,14 +101,22 @@ void BlockRunner::resume(Lane& lane) {
   lane.meeting = {};  // Unless it waits again.
   --waiting_;
   running_lane_ = &lane;
+  std::memcpy(thread_variable, &lane.index, sizeof lane.index);
   enter(*lane.fiber);
 }
 
 Lanes BlockRunner::next_exchange(std::span<const Lane> wave) const {
-  Lanes rest = lanes_where(wave, [](const Meeting& at) { return at.state == State::at_exchange; });
-  if (rest == 0) return 0;
-  const Lanes running =
-      lanes_where(wave, [](const Meeting& at) { return at.state != State::finished; });
+  // Nearly always, the whole wave has come to one place.
+  const Meeting& first = wave.front().meeting;
+  if (std::ranges::all_of(wave, [&](const Lane& lane) { return lane.meeting == first; }))
+    return first.state == State::at_exchange ? ~Lanes{0} >> (64 - wave.size()) : 0;
+
+  Lanes running = 0;
+  Lanes rest = 0;
+  for (std::size_t i = 0; i < wave.size(); ++i) {
+    running |= Lanes{wave[i].meeting.state != State::finished} << i;
+    rest |= Lanes{wave[i].meeting.state == State::at_exchange} << i;
+  }
 
   // If each exchange misses a lane, the wave has diverged, and a GPU would run one branch with the
   // lanes that took it. The earliest line is likeliest to be one that the others have skipped.
@@ -122,7 +124,8 @@ Lanes BlockRunner::next_exchange(std::span<const Lane> wave) const {
   unsigned earliest_line = 0;
   while (rest != 0) {
     const Meeting& meeting = wave[std::countr_zero(rest)].meeting;
-    const Lanes present = lanes_where(wave, [&](const Meeting& at) { return at == meeting; });
+    Lanes present = 0;
+    for (std::size_t i = 0; i < wave.size(); ++i) present |= Lanes{wave[i].meeting == meeting} << i;
     if ((meeting.lanes & running & ~present) == 0) return present;
     const unsigned line = meeting.site == 0 ? ~0U : meeting.site;
     if (earliest == 0 || line < earliest_line) {

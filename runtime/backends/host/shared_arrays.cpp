@@ -1,7 +1,6 @@
 #include "runtime/backends/host/shared_arrays.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "runtime/backends/elf.h"
 
@@ -11,7 +10,8 @@ bool may_have_extern_shared(const Source& source) {
   const auto mentions = [&](std::string_view word) {
     const auto has_it = [&](const std::string& text) { return text.find(word) != text.npos; };
     return has_it(source.source) || std::ranges::any_of(source.options, has_it) ||
-           std::ranges::any_of(std::views::values(source.headers), has_it);
+           std::ranges::any_of(source.headers,
+                               [&](const auto& each) { return has_it(each.second); });
   };
   return (mentions("extern") && mentions("__shared__")) || mentions("HIP_DYNAMIC_SHARED");
 }

@@ -16,7 +16,7 @@ struct Party {
 
 template <class = void>
 const host_abi::Exchange& meet(Party party, u64 word) {
-  return *host::wait(&host_abi::Block::exchange, party.lanes, party.line, word);
+  return *host::block->exchange(host::block, party.lanes, party.line, word);
 }
 
 KILN_BUILTIN int own_lane() { return lane_index(); }

@@ -203,7 +203,7 @@ KILN_BUILTIN int __all(int aye, int line = __builtin_LINE()) { return __ballot(!
 KILN_BUILTIN unsigned __lane_id() { return kiln::lane_index(); }
 
 KILN_BUILTIN int __syncthreads_count(int aye, int line = __builtin_LINE()) {
-  return kiln::host::wait(&kiln::host_abi::Block::barrier, line, aye != 0);
+  return kiln::host::block->barrier(kiln::host::block, line, aye != 0);
 }
 KILN_BUILTIN int __syncthreads_or(int aye, int line = __builtin_LINE()) {
   return __syncthreads_count(aye, line) != 0;

@@ -109,11 +109,11 @@ std::vector<PerThread> group_rows() {
       {"cg::exclusive_scan(eight, v)",
        [](unsigned t) { return total(members(t, 8, [=](unsigned other) { return other < t; })); }},
       {"among_odd(v, [](Lanes odd) { return odd.thread_rank() + 1; })",
-       [=, &v](unsigned t) { return v[t] % 2 * odd_up_to(t, t).size(); }},
+       [=](unsigned t) { return group_values[t] % 2 * odd_up_to(t, t).size(); }},
       {"among_odd(v, [=](Lanes odd) { return cg::reduce(odd, v, cg::plus<int>()); })",
-       [=, &v](unsigned t) { return v[t] % 2 * total(odd_up_to(t, 255)); }},
+       [=](unsigned t) { return group_values[t] % 2 * total(odd_up_to(t, 255)); }},
       {"among_odd(v, [=](Lanes odd) { return odd.ballot(v == 3); })",
-       [=, &v](unsigned t) { return v[t] % 2 * ranks_with(odd_up_to(t, 255), 3); }},
+       [=](unsigned t) { return group_values[t] % 2 * ranks_with(odd_up_to(t, 255), 3); }},
       {"cg::labeled_partition(eight, v).size()",
        [&](unsigned t) { return std::ranges::count(members(t, 8), v[t]); }},
       {"cg::binary_partition(warp, t % 4 == 0).size()",
@@ -142,7 +142,8 @@ const Source cluster_exchange = {.source = R"(
     __shared__ int own;
     if (threadIdx.x == 0) own = 10 * blockIdx.x;
     cluster.sync();
-    out[blockIdx.x] = *cluster.map_shared_rank(&own, cluster.block_rank() ^ 1) + cluster.num_blocks();
+    const int* others = cluster.map_shared_rank(&own, cluster.block_rank() ^ 1);
+    out[blockIdx.x] = *others + cluster.num_blocks();
     cluster.sync();
   })",
                                  .kernels = {"exchange"}};

@@ -28,14 +28,17 @@ const std::string library_kernel = R"(
   static_assert(std::numeric_limits<float>::lowest() == -0x1.fffffep127F, "");
   static_assert(FLT_EPSILON == 0x1p-23F && FLT_MIN == 0x1p-126F && DBL_EPSILON == 0x1p-52, "");
   static_assert(std::numeric_limits<double>::infinity() > DBL_MAX, "");
-  static_assert(offsetof(float4, z) == 8 && sizeof(std::sqrt(2)) == 8 && sizeof(sqrt(2.0F)) == 4, "");
+  static_assert(offsetof(float4, z) == 8, "");
+  static_assert(sizeof(std::sqrt(2)) == 8 && sizeof(sqrt(2.0F)) == 4, "");
 
+  namespace cg = cooperative_groups;
   __global__ void library(double* results_) {
     std::array<int, 3> three_ = {5, 1, 9};
     std::swap(three_[0], three_.back());
     const auto both_ = std::make_pair(std::move(three_[0]), 0.5);
-    const cuComplex z_ = cuCdivf(cuCmulf(make_cuComplex(3, 4), make_cuComplex(0, 2)), make_cuComplex(2, 0));
-    const auto tile_ = cooperative_groups::tiled_partition<2>(cooperative_groups::this_thread_block());
+    const cuComplex z_ =
+        cuCdivf(cuCmulf(make_cuComplex(3, 4), make_cuComplex(0, 2)), make_cuComplex(2, 0));
+    const auto tile_ = cg::tiled_partition<2>(cg::this_thread_block());
     int cleared_ = 7;
     std::memset(&cleared_, 0, sizeof cleared_);
     assert(cleared_ == 0);
@@ -46,8 +49,9 @@ const std::string library_kernel = R"(
         1.0 * std::isnan(NAN) + isinf(-INFINITY) + std::isinf(CUDART_INF_F),
         std::cos(M_PI),
         cuCabsf(z_) + cuCrealf(z_),
-        __half2float(hsqrt(__float2half(4) * half(4))) + float(hip_bfloat16(1.0F) + hip_bfloat16(2.0F)),
-        1.0 * cooperative_groups::reduce(tile_, threadIdx.x + blockDim.x, cooperative_groups::plus<unsigned>()),
+        __half2float(hsqrt(__float2half(4) * half(4))) +
+            float(hip_bfloat16(1.0F) + hip_bfloat16(2.0F)),
+        1.0 * cg::reduce(tile_, threadIdx.x + blockDim.x, cg::plus<unsigned>()),
         1.0 * *new (&cleared_) int(6)};
     if (threadIdx.x == 0) std::memcpy(results_, all_, sizeof all_);
   })";

@@ -174,7 +174,8 @@ TEST_P(DialectWarps, GoOnWithoutThreadsThatHaveReturnedOrWaitAtABarrier) {
         __global__ void k(int* out) {
           __shared__ int total;
           if (threadIdx.x >= 72) return;
-          const unsigned few = __ballot_sync(threadIdx.x < 64 ? ~0U : 0xff, threadIdx.x % warpSize < 4);
+          const unsigned few =
+              __ballot_sync(threadIdx.x < 64 ? ~0U : 0xff, threadIdx.x % warpSize < 4);
           if (threadIdx.x / 4 == 16) {
             const int last = __shfl_sync(few, threadIdx.x, 3);
             if (threadIdx.x == 64) total = last;

@@ -5,8 +5,9 @@
 // Every function is a template. A template costs little until it is called, and gives way to a
 // plain function of the same name: the compiler's own, or one that the user wrote.
 //
-// The parts are read before the user's macros. The rest of the dialect may be read after
-// `#define T float`, so there each name that is not CUDA's or C++'s ends in an underscore.
+// The parts are read before the user's macros. The rest of the dialect, and the helpers that it
+// shares with them, may be read after `#define T float`. So there each name that is not CUDA's or
+// C++'s ends in an underscore.
 #pragma once
 
 #include <kiln/dialect/builtins/core.h>

@@ -41,7 +41,8 @@ template <auto Kernel>
 using KilnLayout = typename kiln::host::Parameters<decltype(+Kernel)>::Layout;
 
 template <auto Kernel>
-[[gnu::always_inline]] inline void kiln_run_lane(void* running, const unsigned char* arguments, bool is_strict) {
+[[gnu::always_inline]] inline void kiln_run_lane(void* running, const unsigned char* arguments,
+                                                 bool is_strict) {
   kiln::host_abi::Block& block = *static_cast<kiln::host_abi::Block*>(running);
   block.is_strict = is_strict;
   block.thread_variable = &threadIdx;

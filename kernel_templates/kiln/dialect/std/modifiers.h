@@ -10,7 +10,8 @@ template <class T_> struct type_identity { using type = T_; };
 template <class...> using void_t = void;
 
 template <bool If_, class Then_, class Else_> struct conditional : type_identity<Then_> {};
-template <class Then_, class Else_> struct conditional<false, Then_, Else_> : type_identity<Else_> {};
+template <class Then_, class Else_>
+struct conditional<false, Then_, Else_> : type_identity<Else_> {};
 template <bool If_, class Then_, class Else_>
 using conditional_t = typename conditional<If_, Then_, Else_>::type;
 
@@ -46,7 +47,8 @@ template <> struct decay<void> : type_identity<void> {};
 
 template <class T_> struct Signs_;
 #define KILN_SIGNS(T_)                                                                         \
-  template <> struct Signs_<signed T_> { using Signed_ = signed T_; using Unsigned_ = unsigned T_; }; \
+  template <>                                                                                  \
+  struct Signs_<signed T_> { using Signed_ = signed T_; using Unsigned_ = unsigned T_; };      \
   template <> struct Signs_<unsigned T_> : Signs_<signed T_> {};
 KILN_SIGNS(char) KILN_SIGNS(short) KILN_SIGNS(int) KILN_SIGNS(long) KILN_SIGNS(long long)
 template <> struct Signs_<char> : Signs_<signed char> {};

@@ -61,9 +61,11 @@ struct numeric_limits {
 template <class T_> struct numeric_limits<const T_> : numeric_limits<T_> {};
 template <> struct numeric_limits<bool> : kiln::dialect::IntegerLimits_<bool, 1> {};
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KILN_LIMITS(Kind_, T_) template <> struct numeric_limits<T_> : kiln::dialect::Kind_<T_> {};
-#define KILN_INTEGERS(T_) KILN_LIMITS(IntegerLimits_, signed T_) KILN_LIMITS(IntegerLimits_, unsigned T_)
+#define KILN_INTEGERS(T_) \
+  KILN_LIMITS(IntegerLimits_, signed T_) KILN_LIMITS(IntegerLimits_, unsigned T_)
+// NOLINTEND(bugprone-macro-parentheses)
 KILN_INTEGERS(char) KILN_INTEGERS(short) KILN_INTEGERS(int) KILN_INTEGERS(long)
 KILN_INTEGERS(long long) KILN_LIMITS(IntegerLimits_, char)
 KILN_LIMITS(RealLimits_, float) KILN_LIMITS(RealLimits_, double)

@@ -100,7 +100,8 @@ KILN_V(is_volatile) KILN_V(negation)
 template <class A_, class B_> constexpr bool is_same_v = is_same<A_, B_>::value;
 template <class A_, class B_> constexpr bool is_base_of_v = is_base_of<A_, B_>::value;
 template <class A_, class B_> constexpr bool is_convertible_v = is_convertible<A_, B_>::value;
-template <class T_, class... Ts_> constexpr bool is_constructible_v = is_constructible<T_, Ts_...>::value;
+template <class T_, class... Ts_>
+constexpr bool is_constructible_v = is_constructible<T_, Ts_...>::value;
 template <class... Ts_> constexpr bool conjunction_v = conjunction<Ts_...>::value;
 template <class... Ts_> constexpr bool disjunction_v = disjunction<Ts_...>::value;
 

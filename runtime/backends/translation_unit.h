@@ -1,6 +1,8 @@
 // A Source as one back end's compiler is given it.
 #pragma once
 
+#include <functional>
+
 #include "runtime/backends/compiler.h"
 
 namespace kiln {
@@ -28,5 +30,9 @@ struct TranslationUnit {
  private:
   std::map<std::string, std::string> added_;
 };
+
+/// Calls `build`, and once more with another option if its error shows that the source needs one.
+Binary build_as_needed(const Source& source, Backend backend,
+                       const std::function<Binary(const Source&)>& build);
 
 }  // namespace kiln

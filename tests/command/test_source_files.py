@@ -226,3 +226,22 @@ def test_a_note_on_installed_headers_hides_no_change(cold_kiln):
         path.write_text(text)
         os.utime(path, (0, 0))
         assert warm(cold_kiln, "sm_90", USES_INSTALLED, env).json["compiled"] == 1
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "struct float3 { float x, y, z; };",
+        "struct dim3 { int x; };\nstruct uint3 { int x; };",
+        "template <class T> T __ldg(const T* from) { return *from; }",
+        "float y0, clock;",
+    ],
+)
+def test_a_source_may_have_its_own_stand_ins_for_the_host(kiln, own):
+    assert warm(kiln, "host", own + "\n__global__ void k(int* x) { *x = threadIdx.x; }").status == 0
+
+
+def test_a_sources_own_redefinition_is_all_that_is_reported(kiln):
+    source = "struct A {};\nstruct A {};\n__global__ void k(int* x) { *x = __popc(*x); }"
+    log = warm(kiln, "host", source).stderr
+    assert ("redefinition" in log, "__popc" in log) == (True, False), log

@@ -21,6 +21,8 @@
 using size_t = decltype(sizeof 0);
 constexpr int warpSize = KILN_HOST_WAVE_SIZE;
 
+namespace kiln::host {
+
 struct uint3 {
   unsigned x, y, z;
 };
@@ -33,15 +35,18 @@ struct dim3 {
   constexpr operator uint3() const { return {x, y, z}; }
 };
 
-// Variables, so that a kernel may give its own the same names.
-static thread_local uint3 threadIdx, blockIdx;
-static thread_local dim3 blockDim, gridDim;
-
-namespace kiln::host {
-
 static thread_local host_abi::Block* block;
 
 }  // namespace kiln::host
+
+#if !defined(KILN_NO_BUILTINS)
+using dim3 = kiln::host::dim3;
+using uint3 = kiln::host::uint3;
+#endif
+
+// Variables, so that a kernel may give its own the same names.
+static thread_local kiln::host::uint3 threadIdx, blockIdx;
+static thread_local kiln::host::dim3 blockDim, gridDim;
 
 inline void __syncthreads(int site = __builtin_LINE()) {
   kiln::host::block->barrier(kiln::host::block, site, false);

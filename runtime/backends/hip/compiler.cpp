@@ -95,7 +95,8 @@ class Hiprtc final : public Compiler {
     }
     Binary binary;
     try {
-      binary = build_for_the_device(source, target);
+      binary = build_as_needed(source, Backend::hip,
+                               [&](const Source& given) { return build(given, target); });
     } catch (const std::system_error& error) {
       fail(ErrorKind::io, "hipRTC needs a writable TMPDIR: {}", error.what());
     }
@@ -111,18 +112,6 @@ class Hiprtc final : public Compiler {
   }
 
  private:
-  /// NVRTC and the host take a function with no __device__ for one. So can Clang, but it then
-  /// refuses overloads on __host__ and __device__, so it is told to only where that is the trouble.
-  Binary build_for_the_device(Source source, const Target& target) const {
-    try {
-      return build(source, target);
-    } catch (const CompileError& error) {
-      if (error.log().find("to __host__ function") == std::string::npos) throw;
-    }
-    source.options.emplace_back("-default-device");
-    return build(source, target);
-  }
-
   Binary build(const Source& source, const Target& target) const {
     settle_temporary_folder();
     const Workshop workshop;

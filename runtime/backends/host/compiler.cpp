@@ -70,7 +70,9 @@ class SystemCompiler final : public Compiler {
   Variables variables() const override { return {{compiler_variable, path_}}; }
 
   Binary compile(const Source& source, const Target& target) override {
-    Binary binary{build(source, target, Product::library), {}};
+    Binary binary = build_as_needed(source, Backend::host, [&](const Source& given) {
+      return Binary{build(given, target, Product::library), {}};
+    });
     for (std::size_t i = 0; i < source.kernels.size(); ++i) {
       binary.kernels.push_back(read_kernel(binary.code, source.kernels[i], i));
     }
@@ -78,7 +80,10 @@ class SystemCompiler final : public Compiler {
   }
 
   std::string assembly(const Source& source, const Target& target) override {
-    return build(source, target, Product::assembly);
+    const auto to_text = [&](const Source& given) {
+      return Binary{build(given, target, Product::assembly), {}};
+    };
+    return build_as_needed(source, Backend::host, to_text).code;
   }
 
  private:

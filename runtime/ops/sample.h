@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -65,9 +66,10 @@ struct SampleAttribute {
   SampleAttribute(std::string_view name, Sized number) : name(name), value(number) {}
   SampleAttribute(std::string_view name, std::initializer_list<Sized> list)
       : name(name), value(SizedList(list)) {}
-  /// A template, so that a literal 0 is a number and not a null string.
-  template <std::size_t size>
-  SampleAttribute(std::string_view name, const char (&word)[size])
+  /// A template, so that a literal 0 is a number and not a null string, and {1} a list and not an
+  /// array of letters.
+  template <std::same_as<char> Letter, std::size_t size>
+  SampleAttribute(std::string_view name, const Letter (&word)[size])
       : name(name), value(std::string_view(word)) {}
 
   std::string_view name;

@@ -166,10 +166,18 @@ def test_ops_and_explain(kiln):
         assert AXPY["source"] in kernel["source"]
 
 
-def test_bench(kiln):
-    outcome = kiln("bench", "-", "--json", "--define", write_transpose(kiln.folder), stdin=CALL)
-    assert outcome.status == 0, outcome.stderr
-    assert "microseconds" in outcome.stdout
+def test_bench(tmp_path, shared_cache, device):
+    kiln = Kiln(tmp_path, shared_cache, device)
+    on_gpu = not device.startswith("host")
+    for prelude, checked in (("", on_gpu), ("#ifdef KILN_HOST_WAVE_SIZE\n#error\n#endif\n", False)):
+        source = prelude * on_gpu + WAVE_SUMS["source"]
+        request = {"define": WAVE_SUMS | {"source": source}, "op": "my.wave_sums"}
+        outcome = kiln(
+            "bench", "-", "--json", stdin=request | {"inputs": [shaped(256, dtype="i64")]}
+        )
+        assert outcome.status == 0, outcome.stderr
+        [result] = outcome.json["results"]
+        assert (result["microseconds"] > 0, result["checked"]) == (True, checked)
 
 
 def test_tune_tries_every_combination_that_is_allowed(cold_kiln):

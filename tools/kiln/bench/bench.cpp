@@ -61,18 +61,28 @@ void check_against_loop(const Workload& workload, const PreparedRequest& timed) 
   }
 }
 
-/// A user's request has no loop of its own, so the host back end is its reference.
-void check_against_host(const Workload& workload, const PreparedRequest& timed, Options options,
-                        const std::filesystem::path& folder) {
-  options.device = "host";
+/// A user's request has no loop of its own, so the host back end is its reference. False if the
+/// host cannot compile it, as with a user's kernel that has NVIDIA's own headers or instructions.
+bool check_against_host(const Workload& workload, const PreparedRequest& timed, Options options,
+                        int wave_size, const std::filesystem::path& folder) {
+  options.device = wave_size == 64 ? "host64" : "host";
   options.no_compile = false;
   options.record = "";
-  // An output in place has been through the plan many times, so both start from what it is now.
-  const PreparedRequest reference = duplicate(timed, Runtime(options), workload.request, folder);
+  PreparedRequest reference;
+  try {
+    // An output in place has been through the plan many times, so both start from what it is now.
+    reference = duplicate(timed, Runtime(options), workload.request, folder);
+  } catch (const CompileError& error) {
+    const std::string_view message = error.what();
+    complain({error.kind(), fmt::format("{} is not checked: {}", workload.name,
+                                        message.substr(0, message.find(":\n")))});
+    return false;
+  }
   timed.plan.launch(timed.inputs, timed.outputs);
   reference.plan.launch(reference.inputs, reference.outputs);
   for (std::size_t i = 0; i < timed.outputs.size(); ++i)
     Values(timed.outputs[i]).require_close_to(Values(reference.outputs[i]));
+  return true;
 }
 
 std::vector<Workload> read_workloads(const std::string& name, Input& input) {
@@ -149,10 +159,13 @@ int bench(const Invocation& given) {
     Json kernels = Json::array();
     for (const KernelTrace::Kernel& kernel : launch.kernels)
       kernels.push_back({{"name", kernel.name}, {"microseconds", kernel.duration_us}});
-    const bool checked = !given.no_check && (workload.expected != nullptr || !on_host);
-    if (checked)
-      workload.expected != nullptr ? check_against_loop(workload, request)
-                                   : check_against_host(workload, request, given.options, folder);
+    bool checked = !given.no_check && (workload.expected != nullptr || !on_host);
+    if (checked && workload.expected != nullptr) {
+      check_against_loop(workload, request);
+    } else if (checked) {
+      checked =
+          check_against_host(workload, request, given.options, runtime.device().wave_size, folder);
+    }
     report["results"].push_back({{"name", workload.name},
                                  {"request", workload.request},
                                  {"bytes", bytes_moved(workload, request)},

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/families/contract/contract.h"
 #include "runtime/families/map/map.h"

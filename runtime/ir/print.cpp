@@ -1,5 +1,7 @@
 #include "runtime/ir/print.h"
 
+#include <algorithm>
+
 #include "cache/bytes.h"
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"

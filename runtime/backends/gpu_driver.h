@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -25,6 +26,25 @@ class ArgumentPointers {
 
  private:
   std::array<void*, limits::argument_bytes> pointers_;
+};
+
+/// The other form: a list of tags and pointers that gives the arguments as one buffer.
+class ArgumentBuffer {
+ public:
+  /// `end` is the vendor's tag for the end of the list.
+  ArgumentBuffer(std::span<const std::byte> arguments, std::span<const Parameter> parameters,
+                 std::uintptr_t end)
+      : size_(parameters.empty() ? 0 : parameters.back().offset + parameters.back().size),
+        list_{std::bit_cast<void*>(launch_buffer_pointer), const_cast<std::byte*>(arguments.data()),
+              std::bit_cast<void*>(launch_buffer_size), &size_, std::bit_cast<void*>(end)} {}
+  ArgumentBuffer(const ArgumentBuffer&) = delete;
+  ArgumentBuffer& operator=(const ArgumentBuffer&) = delete;
+
+  void** data() { return size_ > 0 ? list_.data() : nullptr; }
+
+ private:
+  std::size_t size_;
+  std::array<void*, 5> list_;
 };
 
 /// A vendor's driver fills `api_`, calls initialise(), counts its multiprocessors and calls

@@ -39,6 +39,10 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(function_max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   EXPECT_EQ(function_local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
   EXPECT_EQ(function_registers, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  EXPECT_EQ(launch_buffer_pointer,
+            reinterpret_cast<std::uintptr_t>(CU_LAUNCH_PARAM_BUFFER_POINTER));
+  EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(CU_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(cuda::launch_list_end, reinterpret_cast<std::uintptr_t>(CU_LAUNCH_PARAM_END));
   EXPECT_EQ(cuda::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   EXPECT_EQ(cuda::launch_cluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
   EXPECT_EQ(sizeof(cuda::LaunchAttribute), sizeof(CUlaunchAttribute));

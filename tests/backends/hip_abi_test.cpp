@@ -54,10 +54,9 @@ TEST(HipAbi, MatchesAmdsHeaders) {
   // clang-format on
   EXPECT_EQ(hip::copy_by_address, hipMemcpyDefault);
   EXPECT_EQ(hip::launch_list_end, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_END));
-  EXPECT_EQ(hip::launch_buffer_pointer,
+  EXPECT_EQ(launch_buffer_pointer,
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
-  EXPECT_EQ(hip::launch_buffer_size,
-            reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
   EXPECT_EQ(hip::device_multiprocessors, hipDeviceAttributeMultiprocessorCount);
   EXPECT_EQ(function_max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   EXPECT_EQ(function_static_shared, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

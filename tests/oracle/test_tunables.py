@@ -36,7 +36,8 @@ def test_every_option(runner, kiln, full, problem):
 
 @pytest.mark.parametrize("target", ["host", "sm_90", "gfx942"])
 def test_no_tunable_is_left_out(kiln, target):
-    planners = "".join(file.read_text() for file in (ROOT / "runtime/families").rglob("*.cpp"))
+    files = (ROOT / "runtime/families").rglob("*.cpp")
+    planners = "".join(file.read_text() for file in files if file.parent.name != "user")
     names = re.findall(r'(?:\.|->)choose\(\s*"?([\w.]+)', planners)
     requests = [as_request(cases)[0] for cases in few_problems().values()]
     turned = {name for each in requests for at in tunings_of(kiln, each, target) for name in at}

@@ -12,6 +12,7 @@ constexpr int device_multiprocessors = 16;
 constexpr int device_major = 75;
 constexpr int device_minor = 76;
 constexpr int function_max_dynamic_shared = 8;
+constexpr std::uintptr_t launch_list_end = 0;
 constexpr int launch_cooperative = 2;
 constexpr int launch_cluster = 4;
 constexpr int map_of_16_bits = 1;

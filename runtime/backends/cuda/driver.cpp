@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runtime/backends/backends.h"
 #include "runtime/backends/cuda/api.h"
 #include "runtime/backends/cuda/libraries.h"
@@ -48,16 +50,21 @@ class CudaDriver final : public GpuDriver {
           "allowing shared memory");
   }
 
-  // One by one: where a parameter that is aligned to more than 16 bytes lies is the driver's
-  // secret.
   void launch(NativeFunction function, const Geometry& geometry,
               std::span<const std::byte> arguments, std::span<const Parameter> parameters,
               NativeStream stream) override {
-    ArgumentPointers pointers(arguments, parameters);
+    // One buffer is a little quicker. But where a parameter that is aligned to more than 16 bytes
+    // lies is the driver's secret.
+    const auto may_be_overaligned = [](const Parameter& each) { return each.size % 32 == 0; };
     if (geometry.cooperative || volume(geometry.cluster) > 1) {
-      launch_with_attributes(function, geometry, stream, pointers.data());
+      launch_with_attributes(function, geometry, stream,
+                             ArgumentPointers(arguments, parameters).data());
+    } else if (std::ranges::any_of(parameters, may_be_overaligned)) {
+      launch_with(function, geometry, stream, ArgumentPointers(arguments, parameters).data(),
+                  nullptr);
     } else {
-      launch_with(function, geometry, stream, pointers.data(), nullptr);
+      launch_with(function, geometry, stream, nullptr,
+                  ArgumentBuffer(arguments, parameters, launch_list_end).data());
     }
   }
 

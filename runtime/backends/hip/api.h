@@ -8,8 +8,6 @@ namespace kiln::hip {
 
 constexpr int copy_by_address = 4;  // hipMemcpyDefault
 constexpr int device_multiprocessors = 63;
-constexpr std::uintptr_t launch_buffer_pointer = 1;
-constexpr std::uintptr_t launch_buffer_size = 2;
 constexpr std::uintptr_t launch_list_end = 3;
 
 /// hipDeviceProp_tR0600, as of ROCm 6. The unversioned call fills an older layout.

@@ -48,13 +48,8 @@ class HipDriver final : public GpuDriver {
                          ArgumentPointers(arguments, parameters).data());
       return;
     }
-    std::size_t size = arguments.size();
-    // The list mixes pointers with small tags.
-    std::array<void*, 5> list = {reinterpret_cast<void*>(launch_buffer_pointer),
-                                 const_cast<std::byte*>(arguments.data()),
-                                 reinterpret_cast<void*>(launch_buffer_size), &size,
-                                 reinterpret_cast<void*>(launch_list_end)};
-    launch_with(function, geometry, stream, nullptr, size > 0 ? list.data() : nullptr);
+    launch_with(function, geometry, stream, nullptr,
+                ArgumentBuffer(arguments, parameters, launch_list_end).data());
   }
 
  private:

@@ -9,22 +9,13 @@
 #include "runtime/core/options.h"
 #include "runtime/core/text.h"
 #include "runtime/jit/binary_store.h"
-#include "tests/support/support.h"
+#include "tests/support/with_compiler.h"
 
 namespace kiln::test {
 namespace {
 
-class Reflection : public testing::TestWithParam<std::string> {
+class Reflection : public WithCompiler {
  protected:
-  void SetUp() override {
-    const bool is_required =
-        environment("KILN_TEST_COMPILERS").find(name_of(target().backend)) != std::string::npos;
-    if (!is_required && error_of([] { find_compiler(target().backend); }) != "no error")
-      GTEST_SKIP() << "its compiler is not installed";
-  }
-
-  static Target target() { return Target::parse(GetParam()); }
-
   static Binary compile(const Source& source) {
     const Options options = resolve(options_for("host"));
     const Log log(options);

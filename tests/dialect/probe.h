@@ -10,7 +10,7 @@
 #include "runtime/backends/compiler.h"
 #include "runtime/backends/dialect.h"
 #include "runtime/core/text.h"
-#include "tests/support/support.h"
+#include "tests/support/with_compiler.h"
 
 namespace kiln::test {
 
@@ -120,18 +120,8 @@ inline Column seeded_column(std::size_t count, Bits below) {
   return column;
 }
 
-/// Compiles for a GPU that need not be here. A target whose compiler is missing is skipped.
-class ForTarget : public testing::TestWithParam<std::string> {
+class ForTarget : public WithCompiler {
  protected:
-  void SetUp() override {
-    const bool is_required =
-        environment("KILN_TEST_COMPILERS").find(name_of(target().backend)) != std::string::npos;
-    if (!is_required && error_of([] { find_compiler(target().backend); }) != "no error")
-      GTEST_SKIP() << "its compiler is not installed";
-  }
-
-  static Target target() { return Target::parse(GetParam()); }
-
   /// Empty, or the compiler's log.
   static std::string errors_in(const Source& source) {
     try {

@@ -1,4 +1,4 @@
-// The few type traits that kernels need, since they include no standard header.
+// The few type traits and utilities that kernels need, since they include no standard header.
 #pragma once
 
 #include <kiln/platform.h>
@@ -25,5 +25,14 @@ constexpr T largest_integer = static_cast<T>(~u64{0} >>
                                              (64 - 8 * sizeof(T) + is_signed_integer<T>));
 template <class T>
 constexpr T smallest_integer = static_cast<T>(~largest_integer<T>);
+
+template <class T>
+KILN_DEVICE constexpr T least(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+KILN_DEVICE constexpr T greatest(T a, T b) {
+  return a < b ? b : a;
+}
 
 }  // namespace kiln

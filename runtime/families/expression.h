@@ -8,25 +8,13 @@
 #include <vector>
 
 #include "runtime/families/view.h"
-#include "runtime/ir/functor.h"
+#include "runtime/ir/term.h"
 
 namespace kiln {
 
 /// Terms in an order in which each follows those that it uses.
 struct Expression {
-  struct Term {
-    /// A `reduce` accumulates its one operand over a row, in the reducer that `functor` names. A
-    /// `table` and a `fault` are addresses, for a functor that looks up or reports.
-    enum class Kind { load, number, table, fault, convert, apply, reduce };
-
-    Kind kind;
-    DType dtype;
-    /// Of the kernel's inputs for a load; else of `numbers` or `tables`.
-    std::size_t index = 0;
-    Functor functor{};
-    std::vector<std::size_t> operands{};
-    bool operator==(const Term&) const = default;
-  };
+  using Term = ScalarTerm;
 
   std::vector<Term> terms;
   std::vector<Number> numbers;

@@ -1,6 +1,7 @@
 #include "runtime/families/opaque.h"
 
 #include "runtime/core/overloaded.h"
+#include "runtime/families/attention/attention.h"
 #include "runtime/families/nms/nms.h"
 #include "runtime/families/scan/scan.h"
 #include "runtime/families/scatter/scatter.h"
@@ -18,7 +19,8 @@ std::vector<View*> OpaqueProblem::views() {
 }
 
 bool takes_strides(const OpaqueCall& call) {
-  return std::holds_alternative<Pooling>(call) || std::holds_alternative<PoolingBackward>(call);
+  return std::holds_alternative<Attention>(call) || std::holds_alternative<Pooling>(call) ||
+         std::holds_alternative<PoolingBackward>(call);
 }
 
 std::vector<std::pair<std::size_t, std::size_t>> updates_in_place(const OpaqueCall& call) {
@@ -38,6 +40,7 @@ Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scra
       [&](const Suppression& call) { return plan_nms(call, problem, planning, scratch); },
       [&](const SegmentSums&) { return plan_segment_sums(problem, planning, scratch); },
       [&](const RowReplacement&) { return plan_replace_rows(problem, planning); },
+      [&](const Attention& call) { return plan_attention(call, problem, planning, scratch); },
       [&](const UserCall& call) { return plan_user(call, problem, planning, scratch); }},
     problem.call);
   // clang-format on

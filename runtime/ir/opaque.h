@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <variant>
 #include <vector>
 
+#include "runtime/ir/attention.h"
 #include "runtime/ir/functor.h"
 
 namespace kiln {
@@ -90,6 +92,15 @@ struct UserCall {
 };
 
 using OpaqueCall = std::variant<Pooling, PoolingBackward, RunningSums, EqualRuns, Sorting,
-                                Suppression, SegmentSums, RowReplacement, UserCall>;
+                                Suppression, SegmentSums, RowReplacement, Attention, UserCall>;
+
+/// The call's numbers that its kernels take as arguments. They are no part of its problem.
+template <class Call>
+auto numbers_in(Call& call) {
+  using Numbers = decltype(std::span(std::get<UserCall>(call).numbers));
+  if (auto* user = std::get_if<UserCall>(&call)) return Numbers(user->numbers);
+  if (auto* attention = std::get_if<Attention>(&call)) return Numbers(attention->scores.numbers);
+  return Numbers();
+}
 
 }  // namespace kiln

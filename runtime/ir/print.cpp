@@ -46,6 +46,39 @@ std::string spell_bindings(const UserCall& call) {
   return text;
 }
 
+/// A term with no operands is written where it is used.
+std::string spell_scores(const ScoreFunction& function) {
+  using Kind = ScalarTerm::Kind;
+  constexpr std::array arguments = {"product", "batch", "head", "query", "key"};
+  constexpr std::array bounds = {"start", "end", "lowest", "highest"};
+  std::vector<std::string> names;
+  std::vector<std::string> statements;
+  for (const ScalarTerm& term : function.terms) {
+    std::vector<std::string> operands;
+    for (const std::size_t operand : term.operands) operands.push_back(names[operand]);
+    if (operands.empty()) {
+      names.push_back(term.kind == Kind::load ? arguments.at(term.index)
+                      : term.kind == Kind::fault
+                          ? "fault"
+                          : fmt::format("{} number{}", short_name(term.dtype), term.index));
+      continue;
+    }
+    const std::string callee = term.kind == Kind::load    ? fmt::format("tensor{}", term.index)
+                               : term.kind == Kind::apply ? ir::to_string(term.functor)
+                                                          : "convert";
+    names.push_back(fmt::format("t{}", statements.size()));
+    statements.push_back(fmt::format("{} {} = {}({})", short_name(term.dtype), names.back(), callee,
+                                     join(operands)));
+  }
+  const auto result = [&](std::string_view name, std::optional<std::size_t> term) {
+    if (term) statements.push_back(fmt::format("{} = {}", name, names[*term]));
+  };
+  result("score", function.score);
+  result("factor", function.factor);
+  for (std::size_t i = 0; i < bounds.size(); ++i) result(bounds.at(i), function.band.at(i));
+  return "{" + join(statements, "; ") + "}";
+}
+
 std::string spell_steps(const Iota& iota) {
   return to_string(iota.steps) + (iota.first != 0 ? fmt::format("{:+}", iota.first) : "") +
          (iota.group != 1 ? fmt::format("/{}", iota.group) : "");
@@ -97,10 +130,8 @@ Spelling spell(const Contract& contract) {
 
 Spelling spell(const Opaque& opaque) {
   std::string details = ir::to_string(opaque.call);
-  if (const auto* user = std::get_if<UserCall>(&opaque.call)) {
-    for (const Number& number : user->numbers)
-      details += fmt::format(" {}:{:#x}", short_name(number.dtype), number.bits);
-  }
+  for (const Number& number : numbers_in(opaque.call))
+    details += fmt::format(" {}:{}", short_name(number.dtype), spell(number).details);
   for (const TensorSpec& spec : std::span(opaque.outputs).subspan(1))
     details += fmt::format(" and {}{}", short_name(spec.dtype), to_string(spec.shape));
   return {"opaque", details};
@@ -136,6 +167,9 @@ std::string to_string(const OpaqueCall& call) {
       [](const Suppression& nms) { return fmt::format("nms threshold={} plus_one={}", nms.threshold, nms.plus_one); },
       [](const SegmentSums&) { return std::string("segment_sums"); },
       [](const RowReplacement&) { return std::string("replace_rows"); },
+      [](const Attention& attention) {
+        return fmt::format("attention {} empty={}", spell_scores(attention.scores), attention.empty_rows_are_nan ? "nan" : "0");
+      },
       [](const UserCall& user) { return spell_bindings(user); }},
     call);
   // clang-format on

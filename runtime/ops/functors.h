@@ -24,6 +24,7 @@ inline Functor jumping(Functor functor) {
 
 inline Functor arithmetic(std::string name) { return {"arithmetic", std::move(name)}; }
 inline Functor logic(std::string name) { return {"logic", std::move(name)}; }
+inline Functor scoring(std::string name) { return {"score", std::move(name)}; }
 inline Functor selection(std::string name) { return {"selection", std::move(name)}; }
 
 inline Functor costly(std::string header, std::string name) {

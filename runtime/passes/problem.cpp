@@ -270,10 +270,7 @@ bool holds_rows(const Fusion& fusion, const Demand& demand, const Placement& pla
 }
 
 std::span<Number> numbers_of(Problem& problem) {
-  const auto of_opaque = [](OpaqueProblem& opaque) {
-    auto* user = std::get_if<UserCall>(&opaque.call);
-    return user != nullptr ? user->numbers : std::span<Number>();
-  };
+  const auto of_opaque = [](OpaqueProblem& opaque) { return numbers_in(opaque.call); };
   return std::visit(
       Overloaded{of_opaque, [](auto& fused) { return std::span(fused.expression.numbers); }},
       problem);

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from catalogue import (
+    attention,
     contractions,
     elementwise,
     fused_loads,
@@ -23,6 +24,7 @@ from harness.cases import as_request
 COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32", "float64")]
 #: Requests that need 64-bit indices. They are too large to run without a GPU.
 HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
+HUGE += attention.HUGE
 
 
 @functools.cache
@@ -50,6 +52,7 @@ def functor_cases():
         metrics.cases(np.dtype("float32")),
         order.cases(np.dtype("float32")),
         contractions.cases(np.dtype("float64")),
+        attention.cases(np.dtype("float32")),
     ]
 
 
@@ -61,7 +64,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    for group in (*groups, contractions):
+    for group in (*groups, contractions, attention):
         paths |= group.path_cases()
     return paths
 

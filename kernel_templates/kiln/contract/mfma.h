@@ -27,11 +27,12 @@ struct MfmaAtom {
     for (int i = 0; i < 2; ++i) native::mfma(accumulators, b.values[i], a.values[i]);
   }
 
-  template <class Visit>
-  KILN_DEVICE static void each_fragment(const f32* accumulators, u32 m, u32 n, const Visit& visit) {
-    visit(m + threadIdx.x % 16, n + threadIdx.x % wave_size / 16 * 4,
-          make_pack<4>([&](int i) { return accumulators[i]; }));
-  }
+  static constexpr int rows = 1;
+  static constexpr int adjacent = 4;
+  static constexpr int row_lanes = 0b110000;
+  KILN_DEVICE static u32 m_of(int /*row*/) { return threadIdx.x % 16; }
+  KILN_DEVICE static u32 first_n() { return threadIdx.x % wave_size / 16 * 4; }
+  KILN_DEVICE static constexpr int n_of(int column) { return column; }
 };
 
 template <class A, class B, int M, int N>

@@ -36,15 +36,12 @@ struct MmaAtom {
     native::mma<T>(accumulators + 4, a, {{b.values[1], b.values[3]}});
   }
 
-  /// Of 16 x 16 accumulators from that corner.
-  template <class Visit>
-  KILN_DEVICE static void each_fragment(const f32* accumulators, u32 m, u32 n, const Visit& visit) {
-    const u32 lane = threadIdx.x % wave_size;
-    KILN_UNROLL
-    for (int i = 0; i < 4; ++i)
-      visit(m + lane / 4 + i % 2 * 8, n + lane % 4 * 2 + i / 2 * 8,
-            Pack<f32, 2>{{accumulators[2 * i], accumulators[2 * i + 1]}});
-  }
+  static constexpr int rows = 2;
+  static constexpr int adjacent = 2;
+  static constexpr int row_lanes = 0b11;
+  KILN_DEVICE static u32 m_of(int row) { return threadIdx.x % wave_size / 4 + row * 8; }
+  KILN_DEVICE static u32 first_n() { return threadIdx.x % 4 * 2; }
+  KILN_DEVICE static constexpr int n_of(int column) { return column / 2 * 8 + column % 2; }
 };
 
 template <class A, class B, int M, int N>

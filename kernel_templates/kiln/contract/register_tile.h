@@ -13,11 +13,6 @@
 
 namespace kiln {
 
-template <class T>
-KILN_DEVICE constexpr T least(T a, T b) {
-  return a < b ? a : b;
-}
-
 /// As one little-endian number, by fewer bytes than it has.
 template <int Bytes>
 KILN_DEVICE Words<Bytes> shifted_down(Words<Bytes> words, u32 bytes) {

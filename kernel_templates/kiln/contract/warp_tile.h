@@ -5,6 +5,13 @@
 //   multiply<K>(a, b, m, n, k)  adds `K` products to each accumulator, from that corner of a and b
 //   each_fragment(visit)        calls visit(m, n, a pack of accumulators adjacent along n)
 //
+// A thread's accumulators form a small matrix, for work along the rows, such as a softmax:
+//
+//   at(row, column)             one of `rows` x `columns`, in packs of `adjacent` along n
+//   m_of(row)                   its m
+//   first_n() + n_of(column)    its n, of which the second part is a constant
+//   row_lanes                   the bits in which the lanes that share an m differ
+//
 // mma.h, mfma.h and wmma.h have the atoms for AtomWarpTile, and wgmma.h has a warpgroup's tile.
 #pragma once
 
@@ -64,6 +71,17 @@ class FmaWarpTile {
     }
   }
 
+  static constexpr int rows = M / 4;
+  static constexpr int columns = N / 8;
+  static constexpr int adjacent = 1;
+  static constexpr int row_lanes = 0b111;
+  KILN_DEVICE Accumulator& at(int row, int column) { return accumulators_[row][column]; }
+  KILN_DEVICE static u32 m_of(int row) { return FragmentA::mn_of(row); }
+  KILN_DEVICE static u32 first_n() { return FragmentB::mn_of(0); }
+  KILN_DEVICE static constexpr int n_of(int column) {
+    return column / FragmentB::adjacent * FragmentB::adjacent * 8 + column % FragmentB::adjacent;
+  }
+
  private:
   static constexpr int k_step = sizeof(T) < 8 ? 4 : 2;
 
@@ -100,10 +118,43 @@ class FmaWarpTile {
   Accumulator accumulators_[FragmentA::count][FragmentB::count] = {};
 };
 
+/// Where a lane's accumulators lie in `M` x `N` of repeated atoms, in the terms above. An atom
+/// has the same members for its own 16 x 16.
+template <class Atom, int M, int N>
+struct AtomLayout {
+  static constexpr int rows = M / 16 * Atom::rows;
+  static constexpr int atom_columns = 256 / wave_size / Atom::rows;
+  static constexpr int columns = N / 16 * atom_columns;
+  static constexpr int adjacent = Atom::adjacent;
+  static constexpr int row_lanes = Atom::row_lanes;
+  KILN_DEVICE static u32 m_of(int row) {
+    return row / Atom::rows * 16 + Atom::m_of(row % Atom::rows);
+  }
+  KILN_DEVICE static u32 first_n() { return Atom::first_n(); }
+  KILN_DEVICE static constexpr int n_of(int column) {
+    return column / atom_columns * 16 + Atom::n_of(column % atom_columns);
+  }
+  /// Among the registers of a row of atoms, in which the packs of a lane's rows take turns.
+  KILN_DEVICE static constexpr int register_of(int row, int column) {
+    return (column / adjacent * Atom::rows + row % Atom::rows) * adjacent + column % adjacent;
+  }
+};
+
+/// Of one atom's accumulators, whose corner is at `m` and `n`.
+template <class Atom, class Visit>
+KILN_DEVICE void each_fragment_of(const f32* accumulators, u32 m, u32 n, const Visit& visit) {
+  constexpr int width = Atom::adjacent;
+  KILN_UNROLL
+  for (int pack = 0; pack < 256 / wave_size / width; ++pack)
+    visit(m + Atom::m_of(pack % Atom::rows),
+          n + Atom::first_n() + Atom::n_of(pack / Atom::rows * width),
+          make_pack<width>([&](int i) { return accumulators[pack * width + i]; }));
+}
+
 /// A wave that repeats an MMA atom, which is 16 x 16 by `Atom::k_bytes` of k. The atom decides
 /// which lane holds which accumulator.
 template <class Atom, class A, class B, int M, int N>
-class AtomWarpTile {
+class AtomWarpTile : public AtomLayout<Atom, M, N> {
  public:
   using T = typename A::Element;
   using Accumulator = f32;
@@ -132,12 +183,19 @@ class AtomWarpTile {
     for (int at = 0; at < M / 16 * (N / 16); ++at) {
       const int i = at / (N / 16);
       const int j = at % (N / 16);
-      Atom::each_fragment(accumulators_[i][j], 16 * i, 16 * j, visit);
+      each_fragment_of<Atom>(accumulators_[i][j], 16 * i, 16 * j, visit);
     }
   }
 
+  KILN_DEVICE f32& at(int row, int column) {
+    const int place = this->register_of(row, column);
+    return accumulators_[row / Atom::rows][place / per_lane][place % per_lane];
+  }
+
  private:
-  f32 accumulators_[M / 16][N / 16][256 / wave_size] = {};
+  static constexpr int per_lane = 256 / wave_size;
+
+  f32 accumulators_[M / 16][N / 16][per_lane] = {};
 };
 
 }  // namespace kiln

@@ -53,8 +53,8 @@ class WarpgroupTile {
   KILN_DEVICE void each_fragment(int subtile, const Visit& visit) const {
     KILN_UNROLL
     for (int j = 0; j < 4; ++j)
-      MmaAtom::each_fragment(accumulators_[subtile / (N / 64)] + n_of(subtile) / 2 + 8 * j, 0,
-                             16 * j, visit);
+      each_fragment_of<MmaAtom>(accumulators_[subtile / (N / 64)] + n_of(subtile) / 2 + 8 * j, 0,
+                                16 * j, visit);
   }
 
  private:

@@ -28,13 +28,13 @@ struct WmmaAtom {
     native::wmma(accumulators, b, a);
   }
 
-  template <class Visit>
-  KILN_DEVICE static void each_fragment(const f32* accumulators, u32 m, u32 n, const Visit& visit) {
-    KILN_UNROLL
-    for (u32 pack = 0; pack < 2; ++pack)
-      visit(m + row(),
-            n + (native::wmma_interleaves_rows ? 2 * pack + half() : 2 * half() + pack) * 4,
-            make_pack<4>([&](int i) { return accumulators[4 * pack + i]; }));
+  static constexpr int rows = 1;
+  static constexpr int adjacent = 4;
+  static constexpr int row_lanes = 0b10000;
+  KILN_DEVICE static u32 m_of(int /*row*/) { return row(); }
+  KILN_DEVICE static u32 first_n() { return half() * (native::wmma_interleaves_rows ? 4 : 8); }
+  KILN_DEVICE static constexpr int n_of(int column) {
+    return native::wmma_interleaves_rows ? column / 4 * 8 + column % 4 : column;
   }
 
  private:

@@ -76,6 +76,16 @@ KILN_DEVICE f32 approximate_exp2(f32 x) {
   return result;
 }
 
+/// PTX promises a relative error of 2^-11.
+KILN_DEVICE f32 approximate_tanh(f32 x) {
+#if __CUDA_ARCH__ >= 750
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return tanhf(x);
+#endif
+}
+
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 

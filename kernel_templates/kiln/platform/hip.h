@@ -61,6 +61,8 @@ KILN_DEVICE f32 approximate_reciprocal(f32 x) { return __builtin_amdgcn_rcpf(x);
 /// The bare v_exp_f32, which is within 1 ulp and flushes a subnormal result to 0.
 KILN_DEVICE f32 approximate_exp2(f32 x) { return __builtin_amdgcn_exp2f(x); }
 
+KILN_DEVICE f32 approximate_tanh(f32 x) { return tanhf(x); }
+
 KILN_DEVICE u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 KILN_DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 KILN_DEVICE u64 multiply_wide(u32 a, u32 b) { return u64{a} * b; }

@@ -1,69 +1,10 @@
-// Hopper's asynchronous instructions: wgmma, TMA loads, and the mbarriers that they signal. Only a
-// plan for a target with wgmma includes this.
+// What a warp-specialised kernel of Hopper needs besides wgmma: TMA loads, the mbarriers that they
+// signal, and the sharing of registers. Only a plan for a target with wgmma includes this.
 #pragma once
 
-#include <kiln/platform/matrix.h>
+#include <kiln/platform/wgmma.h>
 
 namespace kiln::native {
-
-constexpr int warpgroup_threads = 128;
-
-/// wgmma's descriptor of a matrix in shared memory with the 128B swizzle. In an MN-major one,
-/// `panel_bytes` lie between one 64 elements of mn and the next.
-KILN_DEVICE u64 matrix_descriptor(const void* first, u32 panel_bytes) {
-  constexpr u64 swizzle_128 = u64{1} << 62;
-  constexpr u64 eight_lines = 8 * 128;
-  return swizzle_128 | eight_lines / 16 << 32 | panel_bytes / 16 << 16 |
-         shared_address(first) / 16 % (1 << 14);
-}
-
-// The instruction spells out each of its accumulators.
-// clang-format off
-#define KILN_NAMES_0 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, " \
-  "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define KILN_NAMES_32 \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, " \
-  "%50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define KILN_NAMES_64 \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, " \
-  "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, " \
-  "%100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, " \
-  "%115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define KILN_D_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
-#define KILN_D_16(i) KILN_D_4(i), KILN_D_4(i + 4), KILN_D_4(i + 8), KILN_D_4(i + 12)
-#define KILN_D_32(i) KILN_D_16(i), KILN_D_16(i + 16)
-#define KILN_WGMMA(type, width, names, rest, ...)                                          \
-  if constexpr (is_same<T, type> && N == width)                                            \
-    asm volatile("wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." #type "." #type     \
-                 " {" names "}, " rest ";"                                                 \
-                 : __VA_ARGS__ : "l"(a), "l"(b), "n"(int{AMnMajor}), "n"(int{BMnMajor}))
-#define KILN_WGMMAS(type)                                                                  \
-  KILN_WGMMA(type, 64, KILN_NAMES_0, "%32, %33, 1, 1, 1, %34, %35", KILN_D_32(0));         \
-  KILN_WGMMA(type, 128, KILN_NAMES_0 ", " KILN_NAMES_32, "%64, %65, 1, 1, 1, %66, %67",    \
-             KILN_D_32(0), KILN_D_32(32));                                                 \
-  KILN_WGMMA(type, 256, KILN_NAMES_0 ", " KILN_NAMES_32 ", " KILN_NAMES_64,                \
-             "%128, %129, 1, 1, 1, %130, %131",                                            \
-             KILN_D_32(0), KILN_D_32(32), KILN_D_32(64), KILN_D_32(96))
-// clang-format on
-
-/// A warpgroup starts to add to its 64 x `N` accumulators `d`, over a k of 16.
-template <class T, int N, bool AMnMajor, bool BMnMajor>
-KILN_DEVICE void wgmma(f32 (&d)[N / 2], u64 a, u64 b) {
-  KILN_WGMMAS(f16);
-  KILN_WGMMAS(bf16);
-}
-
-KILN_DEVICE void wgmma_fence() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
-KILN_DEVICE void wgmma_commit_group() {
-  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-}
-template <int Pending>
-KILN_DEVICE void wgmma_wait_group() {
-  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
-}
-/// Keeps the compiler from moving a use of the value across this point.
-KILN_DEVICE void fence_register(f32& value) { asm volatile("" : "+f"(value)::"memory"); }
 
 /// Shows wgmma and TMA the writes to shared memory that this thread has made or seen.
 KILN_DEVICE void fence_async_proxy() {
@@ -71,6 +12,36 @@ KILN_DEVICE void fence_async_proxy() {
 }
 
 KILN_DEVICE void sync_warp() { __syncwarp(); }
+
+/// One of a block's barriers from 1 to 15, which opens once `threads` have come. Those that only
+/// arrive do not wait.
+KILN_DEVICE void wait_at_barrier(u32 barrier, u32 threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+KILN_DEVICE void arrive_at_barrier(u32 barrier, u32 threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(barrier), "r"(threads) : "memory");
+}
+
+/// The reverse of ldmatrix.
+KILN_DEVICE void stmatrix(void* line, const Pack<u32, 4>& words) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(line)),
+               "r"(words.values[0]), "r"(words.values[1]), "r"(words.values[2]),
+               "r"(words.values[3])
+               : "memory");
+}
+
+/// Two floats as 16-bit ones, in one instruction.
+template <class T>
+KILN_DEVICE u32 round_pair(f32 first, f32 second) {
+  u32 word;
+  if constexpr (is_same<T, f16>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
+  }
+  return word;
+}
 
 /// For a whole warpgroup. Each thread keeps only `Count` registers, or waits until it has so many.
 template <int Count>
@@ -130,6 +101,17 @@ KILN_DEVICE void tma_load(void* to, const TensorMap& map, i32 inner, i32 outer, 
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
       " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(to)),
       "l"(&map), "r"(inner), "r"(outer), "r"(matrix), "r"(shared_address(&barrier))
+      : "memory");
+}
+
+/// The same for a map of rank 4.
+KILN_DEVICE void tma_load(void* to, const TensorMap& map, const Pack<i32, 4>& at,
+                          Mbarrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(to)),
+      "l"(&map), "r"(at.values[0]), "r"(at.values[1]), "r"(at.values[2]), "r"(at.values[3]),
+      "r"(shared_address(&barrier))
       : "memory");
 }
 

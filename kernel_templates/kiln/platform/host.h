@@ -47,6 +47,8 @@ inline f32 approximate_reciprocal(f32 x) { return 1.0F / x; }
 
 inline f32 approximate_exp2(f32 x) { return exp2f(x); }
 
+inline f32 approximate_tanh(f32 x) { return tanhf(x); }
+
 inline u64 multiply_wide(u32 a, u32 b) { return u64{a} * b; }
 inline u32 multiply_high(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
 inline u64 multiply_high(u64 a, u64 b) { return static_cast<u64>(__uint128_t{a} * b >> 64); }

@@ -72,17 +72,17 @@ class CudaDriver final : public GpuDriver {
                          std::span<const std::byte> arguments, std::span<const TensorMap> maps,
                          NativeStream stream) override {
     const Scope scope(*this);
-    constexpr std::array<std::uint32_t, 3> every_element = {1, 1, 1};
+    constexpr std::array<std::uint32_t, TensorMap::most_rank> every_element = {1, 1, 1, 1};
     std::array<EncodedMap, most_tensor_maps> encoded;
+    std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data())};
     for (std::size_t i = 0; i < maps.size(); ++i) {
+      parameters.at(1 + i) = &encoded.at(i);
       const TensorMap& map = maps[i];
-      check(cuda_.encode_map(&encoded.at(i), map_of_16_bits, 3, map.address, map.extents.data(),
-                             map.stride_bytes.data(), map.box.data(), every_element.data(), 0,
-                             map_swizzle_128, map_promotion_256, 0),
-            "describing a matrix");
+      check(cuda_.encode_map(&encoded.at(i), map_of_16_bits, map.rank, map.address,
+                             map.extents.data(), map.stride_bytes.data(), map.box.data(),
+                             every_element.data(), 0, map_swizzle_128, map_promotion_256, 0),
+            "describing a tensor");
     }
-    std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data()),
-                                                          encoded.data(), &encoded[1]};
     geometry.grid[0] = std::min(geometry.grid[0], static_cast<std::uint32_t>(multiprocessors_));
     launch_with(function, geometry, stream, parameters.data(), nullptr);
   }

@@ -82,7 +82,7 @@ ProblemShape problem_shape(const Gemm& given) {
 Atom matrix_atom(const ProblemShape& shape, const MatrixInstructions& matrix) {
   if (!is_half(shape.dtype))
     return matrix.mma && shape.dtype == DType::float32 && shape.tf32 ? mma : fma;
-  return matrix.mma ? mma : matrix.mfma ? mfma : matrix.wmma ? wmma : fma;
+  return atom_for_halves(matrix);
 }
 
 /// Of all a block's accumulators.
@@ -218,20 +218,13 @@ SlidingWindow find_sliding_window(const Gemm& gemm) {
 
 }  // namespace
 
-std::string_view TiledConfig::atom_name() const {
-  constexpr std::array names = {"fma", "mma", "mfma", "wmma", "wgmma"};
-  return names.at(static_cast<std::size_t>(atom));
-}
-
 std::string TiledConfig::name() const {
-  return fmt::format("{} {}x{}", atom_name(), tile_m, tile_n);
+  return fmt::format("{} {}x{}", name_of(atom), tile_m, tile_n);
 }
 
 std::int64_t TiledConfig::threads() const {
-  const std::int64_t warp_tiles = warps_m * warps_n * warps_k;
   // One more warpgroup is the producer.
-  if (is_persistent()) return 128 * (warp_tiles + 1);
-  return (atom == mfma ? 64 : 32) * warp_tiles;
+  return threads_of(atom) * (warps_m * warps_n * warps_k + (is_persistent() ? 1 : 0));
 }
 
 std::int64_t TiledConfig::stage_bytes(DType dtype) const {

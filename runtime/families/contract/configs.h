@@ -10,12 +10,10 @@
 #include <string>
 #include <vector>
 
+#include "runtime/families/atom.h"
 #include "runtime/families/contract/gemm.h"
 
 namespace kiln::contraction {
-
-/// The MMA atom. See kernel_templates/kiln/contract/warp_tile.h.
-enum class Atom : std::size_t { fma, mma, mfma, wmma, wgmma };
 
 /// How k tiles reach the atom. Each is a header of kernel_templates/kiln/contract/.
 enum class Pipeline { multistage, register_staged, persistent };
@@ -48,13 +46,10 @@ struct TiledConfig {
   /// The time that the model expects, with split-K's reduction.
   double cycles = 0;
 
-  std::string_view atom_name() const;
   /// As an option of "contract.tile".
   std::string name() const;
   bool is_persistent() const { return pipeline == Pipeline::persistent; }
   bool is_register_staged() const { return pipeline == Pipeline::register_staged; }
-  /// AMD's atoms read shared memory only along k.
-  bool needs_k_major_tiles() const { return atom == Atom::mfma || atom == Atom::wmma; }
   std::int64_t threads() const;
   std::int64_t stage_bytes(DType dtype) const;
   std::int64_t epilogue_passes(DType dtype) const;

@@ -23,7 +23,7 @@ std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const T
   const bool ragged = runs.size() == 1 && width > 1 && (!exact || runs[0].extent % width != 0);
   const std::string shape =
       fmt::format("{}, {}, {}", short_name(layout.addressing.data().dtype), tile_mn, config.tile_k);
-  const std::string tile = layout.mn_major && config.needs_k_major_tiles()
+  const std::string tile = layout.mn_major && needs_k_major_tiles(config.atom)
                                ? fmt::format("TransposedTile<{}>", shape)
                                : fmt::format("SharedTile<{}, {}>", shape, layout.mn_major);
   return fmt::format("CopiedTile<{}, {}, {}>", tile, width, ragged);
@@ -46,6 +46,7 @@ std::string write_tma_operand(KernelWriter& writer, const OperandLayout& layout,
   const auto wide = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
   // The box is one panel of a SharedTile: 128 bytes of each of its lines.
   const TensorMap map{
+      .rank = 3,
       .extents = {wide(layout.along_lines().size(shape)), wide(lines.extent), wide(last + 1)},
       .stride_bytes = {wide(bytes * lines.step[0]),
                        wide(bytes * (unit == 0 ? lines.step[0] : unit))},
@@ -81,9 +82,9 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
   KernelWriter writer(planning, epilogue.fits_32_bits() && fits_32_bits(gemm.size(gemm.k)) &&
                                     fits_32_bits(config.work_tiles * config.threads()) &&
                                     a.addressing.fits_32_bits() && b.addressing.fits_32_bits());
-  writer.mention(config.atom_name());
+  writer.mention(name_of(config.atom));
   writer.mention(short_name(gemm.dtype()));
-  if (config.atom != Atom::fma) writer.include(fmt::format("contract/{}", config.atom_name()));
+  if (config.atom != Atom::fma) writer.include(fmt::format("contract/{}", name_of(config.atom)));
 
   std::vector<std::string> sizes;
   for (const std::int64_t size : {gemm.size(gemm.batch), gemm.size(gemm.m), gemm.size(gemm.n),
@@ -98,14 +99,12 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
                            write_operand(a, config.tile_m), write_operand(b, config.tile_n)};
   epilogue.write(writer, width, arguments);
 
-  constexpr std::array warp_tiles = {"FmaWarpTile", "MmaWarpTile", "MfmaWarpTile", "WmmaWarpTile",
-                                     "WarpgroupTile"};
-  const std::string parameters = fmt::format(
-      "TiledConfig<{}, {}, {}, {}>", warp_tiles.at(static_cast<std::size_t>(config.atom)),
-      tile_type(a, config.tile_m, config, planning.exact),
-      tile_type(b, config.tile_n, config, planning.exact),
-      join(Dims{config.warps_m, config.warps_n, config.warps_k, config.stages, width,
-                config.epilogue_passes(gemm.dtype())}));
+  const std::string parameters =
+      fmt::format("TiledConfig<{}, {}, {}, {}>", warp_tile_of(config.atom),
+                  tile_type(a, config.tile_m, config, planning.exact),
+                  tile_type(b, config.tile_n, config, planning.exact),
+                  join(Dims{config.warps_m, config.warps_n, config.warps_k, config.stages, width,
+                            config.epilogue_passes(gemm.dtype())}));
   Geometry geometry = linear_geometry(config.work_tiles, config.threads());
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(gemm.dtype()));
   if (config.is_persistent()) {

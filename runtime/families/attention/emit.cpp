@@ -1,0 +1,152 @@
+#include "runtime/families/attention/emit.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/text.h"
+#include "runtime/families/attention/heads.h"
+#include "runtime/families/attention/score_writer.h"
+
+namespace kiln::attention {
+namespace {
+
+/// How many terms of a product are written out where each takes an instruction for every sum.
+constexpr std::int64_t unrolled_fma_terms = 8;
+
+class Emitter {
+ public:
+  Emitter(const Attention& call, Operands operands, const Shape& shape, const Config& config,
+          const Planning& planning)
+      : call_(call),
+        operands_(std::move(operands)),
+        shape_(shape),
+        config_(config),
+        planning_(planning) {}
+
+  Kernels run(Scratch& scratch) && {
+    Kernels kernels;
+    for (std::size_t i = 0; i < 3 && config_.is_persistent(); ++i)
+      operands_.inputs[i] = for_tma(operands_.inputs[i], planning_, scratch, kernels);
+    if (config_.splits > 1) {
+      for (const std::int64_t columns : {padded_size(), std::int64_t{2}}) {
+        const Dims shape = {shape_.batch, shape_.heads, shape_.queries, config_.splits * columns};
+        partial_.push_back({shape, scratch.allocate(compute_type(shape_.dtype), shape)});
+      }
+    }
+    kernels.push_back(config_.is_persistent() ? emit_persistent() : emit_tiled());
+    if (config_.splits > 1) kernels.push_back(emit_merge());
+    return kernels;
+  }
+
+ private:
+  const Placed& q() const { return operands_.inputs[0]; }
+  const Placed& k() const { return operands_.inputs[1]; }
+  const Placed& v() const { return operands_.inputs[2]; }
+  const Placed& out() const { return operands_.outputs[0]; }
+  std::int64_t padded_size() const { return round_up(shape_.value_size, 2); }
+
+  KernelWriter new_writer() const {
+    KernelWriter writer(planning_,
+                        fit_32_bits(operands_.inputs) && fit_32_bits(operands_.outputs) &&
+                            fit_32_bits(partial_) &&
+                            fits_32_bits(config_.work_tiles(shape_) * config_.threads()));
+    writer.mention(name_of(config_.atom));
+    writer.mention(short_name(shape_.dtype));
+    return writer;
+  }
+
+  Geometry geometry() const {
+    Geometry geometry = linear_geometry(config_.work_tiles(shape_), config_.threads());
+    geometry.shared_bytes = static_cast<std::uint32_t>(config_.shared_bytes(shape_));
+    return geometry;
+  }
+
+  std::string write_final(KernelWriter& writer, std::int64_t width) const {
+    return fmt::format("AttentionOutput<{}, {}, {}, {}>{{{}}}", short_name(shape_.dtype),
+                       writer.index_type(), width, call_.empty_rows_are_nan,
+                       write_output(writer, out()));
+  }
+
+  std::string write_partial(KernelWriter& writer) const {
+    const std::vector fields = {write_output(writer, partial_[0]),
+                                write_output(writer, partial_[1]), writer.small(padded_size())};
+    return fmt::format("PartialSums<{}, {}>{{{}}}", short_name(compute_type(shape_.dtype)),
+                       writer.index_type(), join(fields));
+  }
+
+  std::string write_destination(KernelWriter& writer) const {
+    return partial_.empty() ? write_final(writer, pack_width(out())) : write_partial(writer);
+  }
+
+  Kernel emit_persistent() const {
+    KernelWriter writer = new_writer();
+    writer.make_persistent();
+    const std::vector arguments = {write_shape(writer, shape_, config_),
+                                   write_scoring(writer, call_.scores, operands_.inputs),
+                                   write_query_map(writer, q(), config_.rows, config_.packed),
+                                   write_key_map(writer, k(), config_.keys),
+                                   write_key_map(writer, v(), config_.keys),
+                                   write_destination(writer)};
+    const std::string parameters = fmt::format(
+        "PersistentAttentionConfig<{}, {}, {}, {}>", short_name(shape_.dtype),
+        join(Dims{config_.warps_m, config_.keys, config_.columns(shape_.key_size),
+                  config_.columns(shape_.value_size), config_.stages, config_.query_stages}),
+        shape_.has_lengths, config_.flags);
+    return writer.finish("attention/persistent", "attention_persistent", parameters, arguments,
+                         geometry());
+  }
+
+  Kernel emit_tiled() const {
+    KernelWriter writer = new_writer();
+    if (config_.atom != Atom::fma)
+      writer.include(fmt::format("contract/{}", name_of(config_.atom)));
+    const std::vector arguments = {write_shape(writer, shape_, config_),
+                                   write_scoring(writer, call_.scores, operands_.inputs),
+                                   write_input(writer, q()),
+                                   write_input(writer, k()),
+                                   write_input(writer, v()),
+                                   write_destination(writer)};
+    const auto tile = [&](const Placed& tensor, std::int64_t lines, bool along_k) {
+      return row_tile(tensor, lines, config_.columns(tensor.shape[3]), along_k,
+                      needs_k_major_tiles(config_.atom));
+    };
+    const std::int64_t unrolled =
+        config_.atom == Atom::fma ? unrolled_fma_terms : Attention::most_head_size;
+    const std::string parameters =
+        fmt::format("TiledAttentionConfig<{}, {}, {}, {}, {}>", warp_tile_of(config_.atom),
+                    tile(q(), config_.rows, true), tile(k(), config_.keys, true),
+                    tile(v(), config_.keys, false),
+                    join(Dims{config_.warps_m, config_.slices, config_.stages, unrolled}));
+    return writer.finish("attention/tiled", "attention_tiled", parameters, arguments, geometry());
+  }
+
+  Kernel emit_merge() const {
+    KernelWriter writer = new_writer();
+    const std::int64_t elements = element_count(out().shape);
+    const std::vector arguments = {write_shape(writer, shape_, config_), writer.index(elements),
+                                   write_partial(writer), write_final(writer, 1)};
+    const std::int64_t at_once = std::min<std::int64_t>(power_of_two_above(config_.splits), 32);
+    return writer.finish("attention/results", "attention_merge",
+                         fmt::format("{}, {}", at_once, call_.scores.factor.has_value()), arguments,
+                         thread_geometry(elements));
+  }
+
+  const Attention& call_;
+  Operands operands_;
+  const Shape& shape_;
+  const Config& config_;
+  const Planning& planning_;
+  /// With split keys: the sums, and the totals.
+  std::vector<Placed> partial_;
+};
+
+}  // namespace
+
+Kernels emit(const Attention& call, Operands operands, const Shape& shape, const Config& config,
+             const Planning& planning, Scratch& scratch) {
+  return Emitter(call, std::move(operands), shape, config, planning).run(scratch);
+}
+
+}  // namespace kiln::attention

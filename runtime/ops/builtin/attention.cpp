@@ -1,0 +1,168 @@
+// Scaled dot-product attention.
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/error.h"
+#include "runtime/core/layout.h"
+#include "runtime/ops/functors.h"
+#include "runtime/ops/score_builder.h"
+#include "runtime/ops/table.h"
+
+namespace kiln::ops {
+namespace {
+
+/// A call's inputs, checked. q, k and v have one dtype.
+struct AttentionInputs {
+  explicit AttentionInputs(Call& call)
+      : q(promoted(call, 0)), k(promoted(call, 1)), v(promoted(call, 2)) {
+    check_shapes();
+    for (std::size_t i = 3; i < call.arguments.size(); ++i) add_optional(call.input(i));
+  }
+
+  std::int64_t batch() const { return q.shape()[0]; }
+  std::int64_t heads() const { return q.shape()[1]; }
+  std::int64_t queries() const { return q.shape()[2]; }
+  std::int64_t head_size() const { return q.shape()[3]; }
+  std::int64_t keys() const { return k.shape()[2]; }
+  Dims scores_shape() const { return {batch(), heads(), queries(), keys()}; }
+  Dims result_shape() const { return {batch(), heads(), queries(), v.shape()[3]}; }
+
+  Expr q, k, v;
+  std::optional<Expr> mask, bias, lengths;
+
+ private:
+  static Expr promoted(Call& call, std::size_t argument) {
+    const Expr input = call.input(argument);
+    if (!is_float(input.dtype()))
+      reject("q, k and v must be floats, not {}", name_of(input.dtype()));
+    return input.as(call.floating_type(3));
+  }
+
+  void check_shapes() const {
+    const auto refuse = [&](std::string_view rule) {
+      reject("q is {}, k is {} and v is {}, but {}", to_string(q.shape()), to_string(k.shape()),
+             to_string(v.shape()), rule);
+    };
+    if (q.shape().size() != 4 || k.shape().size() != 4 || v.shape().size() != 4)
+      refuse("each must be [batch, heads, positions, d]");
+    if (k.shape()[0] != batch() || v.shape()[0] != batch()) refuse("they must have one batch");
+    if (k.shape()[3] != head_size()) refuse("q and k must have one d");
+    if (v.shape()[1] != k.shape()[1] || v.shape()[2] != keys())
+      refuse("k and v must have the same heads and keys");
+    if (k.shape()[1] == 0 ? heads() > 0 : heads() % k.shape()[1] != 0)
+      refuse("the key heads must divide the heads");
+    if (const std::int64_t d = std::max(head_size(), v.shape()[3]); d > Attention::most_head_size)
+      fail(ErrorKind::limit, "a d of {} is past the limit of {}", d, Attention::most_head_size);
+    if (std::max({batch(), keys(), heads() * queries()}) > Attention::most_extent) {
+      fail(ErrorKind::limit,
+           "the scores are {}, and the batch, the keys, and heads x queries have a limit of {}",
+           to_string(scores_shape()), Attention::most_extent);
+    }
+  }
+
+  void add_optional(const Expr& input) {
+    const bool is_mask = input.dtype() == DType::boolean;
+    const bool is_lengths = !is_mask && !is_float(input.dtype());
+    std::optional<Expr>& place = is_mask ? mask : is_lengths ? lengths : bias;
+    const std::string_view name = is_mask ? "mask" : is_lengths ? "tensor of lengths" : "bias";
+    if (place) reject("it takes one {}, and was given two", name);
+    place = input;
+    const Dims whole = is_lengths ? Dims{batch()} : scores_shape();
+    const Dims& own = input.shape();
+    const auto fits = [](std::int64_t extent, std::int64_t to) {
+      return extent == 1 || extent == to;
+    };
+    if (own.size() > whole.size() || !std::equal(own.rbegin(), own.rend(), whole.rbegin(), fits))
+      reject("the {} is {}, which does not broadcast to {}", name, to_string(own),
+             to_string(whole));
+  }
+};
+
+double scale_of(const Call& call, const AttentionInputs& inputs) {
+  if (!call.has("scale"))
+    return 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(inputs.head_size(), 1)));
+  require(std::isfinite(call.real("scale")), "a finite scale");
+  return call.real("scale");
+}
+
+/// The score, and the factor where there can be one.
+ScoreBuilder::Results write_score(const Call& call, const AttentionInputs& inputs,
+                                  ScoreBuilder& builder) {
+  const bool is_narrow = is_half(inputs.q.dtype());
+  Expr score = builder.argument(ScoreFunction::product);
+  double factor = scale_of(call, inputs);
+  if (call.has("softcap")) {
+    const double cap = call.real("softcap");
+    require(cap > 0 && std::isfinite(cap), "a finite softcap above 0");
+    score = (score * (factor / cap)).map(is_narrow ? scoring("quick_tanh") : elementary("tanh"));
+    factor = cap;
+  }
+  const bool defers_factor =
+      is_narrow && !inputs.bias && std::isnormal(static_cast<float>(factor)) && factor > 0;
+  if (inputs.bias) {
+    score = score.map(scoring("multiply_add"), {factor, builder.element(*inputs.bias)});
+  } else if (!defers_factor) {
+    score = score * factor;
+  }
+  if (inputs.mask)
+    score = builder.element(*inputs.mask).choose(score, -std::numeric_limits<double>::infinity());
+  return {score, defers_factor ? std::optional(score.constant(factor)) : std::nullopt};
+}
+
+void write_band(const Call& call, const AttentionInputs& inputs, ScoreBuilder& builder,
+                ScoreBuilder::Results& results) {
+  Expr end = builder.constant(inputs.keys(), DType::int64);
+  if (inputs.lengths) {
+    const Expr length = builder.element(inputs.lengths->reshape({inputs.lengths->size(), 1, 1, 1}));
+    end = checked("check_length", DType::int64, {length.as(DType::int64), end});
+    results.band[ScoreFunction::end] = end;
+  }
+  const Expr diagonal = end - inputs.queries();
+  if (call.flag("causal")) results.band[ScoreFunction::highest] = diagonal;
+  if (!call.has("window")) return;
+  require(call.integer("window") > 0, "a window of 1 or more");
+  const std::int64_t window = std::min(call.integer("window"), inputs.keys());
+  if (call.flag("causal")) {
+    results.band[ScoreFunction::lowest] = diagonal - (window - 1);
+  } else {
+    results.band[ScoreFunction::start] = end - window;
+  }
+}
+
+Values lower_attention(Call& call) {
+  AttentionInputs inputs(call);
+  const DType dtype = inputs.q.dtype();
+  ScoreBuilder builder(compute_type(dtype));
+  ScoreBuilder::Results results = write_score(call, inputs, builder);
+  write_band(call, inputs, builder, results);
+  const auto zeros = [&](const Dims& shape) { return call.constant(0, dtype).broadcast(shape); };
+  if (inputs.keys() == 0) return {zeros(inputs.result_shape()).value()};
+
+  std::vector operands = {inputs.q, inputs.k, inputs.v};
+  // Products of no elements are 0.
+  for (std::size_t i = 0; i < 2 && inputs.head_size() == 0; ++i)
+    operands[i] = zeros({inputs.batch(), operands[i].shape()[1], operands[i].shape()[2], 1});
+  const Attention attention{builder.finish(results, operands)};
+  return values_of(run(attention, operands, {{dtype, inputs.result_shape()}}));
+}
+
+}  // namespace
+
+void add_attention_rows(Table& table) {
+  using namespace samples;
+  constexpr Sized positions(2048, 19);
+  constexpr SampleInput queries = normal({Sized(4, 2), Sized(32, 4), positions, Sized(128, 16)});
+  constexpr SampleInput keys = normal({Sized(4, 2), Sized(8, 2), positions, Sized(128, 16)});
+  constexpr ErrorBound weighted(1, "plus the weights' error times the terms' size");
+  table.group = Group::contractions;
+  // clang-format off
+  table.add("attention", "softmax(scale * q k' + bias) v for each head, over the keys that a query may see. The inputs after v come in any order",
+            {"q", "k", "v", "mask?", "bias?", "lengths?"},
+            {{"causal", Type::flag, false}, {"scale", Type::number}, {"window", Type::integer}, {"softcap", Type::number}}, lower_attention)
+      .takes(Accepts::floats).error(weighted).sample({queries, keys, keys});
+  // clang-format on
+}
+
+}  // namespace kiln::ops

@@ -134,4 +134,17 @@ KILN_DEVICE void scale_rows(Tile& tile, const Factors& factors) {
     tile.at(at / Tile::columns, at % Tile::columns) *= factors.values[at / Tile::columns];
 }
 
+/// Converts a thread's accumulators, and stores each pack of them at `address_of(m, n)`.
+template <class T, class Tile, class AddressOf>
+KILN_DEVICE void store_tile(Tile& tile, const AddressOf& address_of) {
+  KILN_UNROLL
+  for (int at = 0; at < Tile::rows * Tile::columns; at += Tile::adjacent) {
+    const int row = at / Tile::columns;
+    const int column = at % Tile::columns;
+    store_aligned(
+        address_of(Tile::m_of(row), Tile::first_n() + Tile::n_of(column)),
+        make_pack<Tile::adjacent>([&](int i) { return convert<T>(tile.at(row, column + i)); }));
+  }
+}
+
 }  // namespace kiln

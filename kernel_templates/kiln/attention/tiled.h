@@ -100,8 +100,8 @@ class TiledAttention {
     using Merged = WeightedSums<Sum, width, Scoring::scaled>;
     Finished& finished = *dynamic_shared<Finished>();
     __syncthreads();
-    each_pack(sums_, [&](u32 m, u32 n, const auto& pack) KILN_INLINE {
-      store_aligned(&finished.sums[Config::slice()][m][n], pack);
+    store_tile<Sum>(sums_, [&](u32 m, u32 n) KILN_INLINE {
+      return &finished.sums[Config::slice()][Config::first_m() + m][n];
     });
     KILN_UNROLL
     for (int row = 0; row < Scores::rows; ++row) {
@@ -149,13 +149,6 @@ class TiledAttention {
     return least(Config::rows, shape_.strip_rows() - work_.first_row);
   }
 
-  /// Calls `visit(row of the work tile, n, pack)` for this thread's accumulators.
-  template <class Tile, class Visit>
-  KILN_DEVICE static void each_pack(const Tile& tile, const Visit& visit) {
-    tile.each_fragment([&](u32 m, u32 n, const auto& pack)
-                           KILN_INLINE { visit(Config::first_m() + m, n, pack); });
-  }
-
   /// Each call makes a group of copies, even past the last tile, so that the waits can count them.
   template <class Tile>
   KILN_DEVICE void load(T* to, const Input& from, i32 tile, i32 size) const {
@@ -182,10 +175,8 @@ class TiledAttention {
       score_tile<true, Scoring::starts>(scores, shape_, scoring_, work_, Config::first_m(), key);
     }
     scale_rows(sums_, softmax_.absorb(scores, scoring_.factor));
-    each_pack(scores, [&](u32 m, u32 n, const auto& pack) KILN_INLINE {
-      constexpr int width = sizeof(pack) / sizeof(Sum);
-      store_aligned<width>(shared().weights + Config::Weights::at(m, first_n() + n),
-                           make_pack<width>([&](int i) { return convert<T>(pack.values[i]); }));
+    store_tile<T>(scores, [&](u32 m, u32 n) KILN_INLINE {
+      return shared().weights + Config::Weights::at(Config::first_m() + m, first_n() + n);
     });
   }
 

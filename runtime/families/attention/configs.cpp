@@ -77,7 +77,8 @@ std::int64_t usual_splits(const Config& config, const Shape& shape, const Target
   const std::int64_t tiles = ceil_div(shape.keys, config.keys);
   const std::int64_t most = std::min(config.is_persistent() ? tiles / 4 : tiles,
                                      std::max(splits_at_once, shape.keys / keys_in_long_split));
-  return std::max<std::int64_t>(std::min(blocks / config.work_tiles(shape), most), 1);
+  const std::int64_t splits = std::min(blocks / config.work_tiles(shape), most);
+  return std::max<std::int64_t>(splits > splits_at_once ? splits / splits_at_once * splits_at_once : splits, 1);
 }
 
 /// Of a persistent kernel, in a multiprocessor's cycles.

@@ -142,6 +142,7 @@ ADAPTED: Operators = {
     "unique_consecutive": lambda x, size: x.unique_consecutive(),
     "run_length_encode": lambda x, size: x.unique_consecutive(return_counts=True),
     "nms": nms,
+    "attention": functools.partial(functional.scaled_dot_product_attention, enable_gqa=True),
     **CONTRACTIONS,
 }
 

@@ -27,6 +27,8 @@ struct Case {
   double terms = 1;
   /// Whether to check its gradient too, if it has one.
   bool smooth = true;
+  /// Whether those terms have a factor that is rounded to the dtype, as attention's weights are.
+  bool rounds_terms = false;
 };
 using Cases = std::vector<Case>;
 
@@ -82,6 +84,7 @@ Cases fill_cases(DType dtype);
 Cases reduction_cases(DType dtype);
 Cases window_cases(DType dtype);
 Cases contraction_cases(DType dtype);
+Cases attention_cases(DType dtype);
 Cases order_cases(DType dtype);
 
 }  // namespace kiln::tool::conformance

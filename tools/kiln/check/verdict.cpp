@@ -29,7 +29,9 @@ double wrapped(double value, DType dtype) {
 
 /// Beyond a result's own rounding, for terms of about 1 that cancel.
 double slack_for(const Case& each, DType dtype) {
-  return (dtype == DType::float64 ? 1e-14 : 1e-6) * std::sqrt(each.terms);
+  const double epsilon = dtype == DType::bfloat16 ? 0x1p-7 : dtype == DType::float16 ? 0x1p-10 : 0;
+  return (dtype == DType::float64 ? 1e-14 : 1e-6) * std::sqrt(each.terms) +
+         (each.rounds_terms ? 2 * epsilon : 0);
 }
 
 std::string mismatch(std::size_t output, Index element, double found, double expected) {
@@ -89,7 +91,9 @@ std::optional<std::string> judge_gradient(const Case& each, const PreparedReques
       const std::optional<double> slope = slope_at(each, g, x, y, x[input][i]);
       if (!slope) continue;
       ++compared;
-      const double slack = slack_for(each, DType::float32) + 1e-5 * (1 + std::abs(*slope));
+      // The differences are no more exact than float32.
+      const DType judged = found.dtype() == DType::float64 ? DType::float32 : found.dtype();
+      const double slack = slack_for(each, judged) + 1e-5 * (1 + std::abs(*slope));
       if (!found.holds(i, *slope, slack)) return mismatch(output, i, found[i], *slope);
     }
     if (compared == 0)

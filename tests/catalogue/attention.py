@@ -150,7 +150,7 @@ def decode(dtype, keys=150, d=32):
 def with_everything(dtype):
     rng = np.random.default_rng(2)
     q, k, v = tensors(rng, dtype, 1, 2, 2, 40, 70, 20, 9)
-    mask, bias = rng.random((40, 70)) < 0.8, dtypes.random(rng, dtype, (2, 1, 70))
+    mask, bias = rng.random((40, 70)) < 0.8, dtypes.random(rng, dtype, (2, 40, 70))
     k = in_order(k, (0, 1, 3, 2))
     return attention(q, k, v, mask, bias, causal=True, window=35, softcap=3)
 

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from catalogue import gradients, indexed, movement, order, randomness
+from catalogue import attention, gradients, indexed, movement, order, randomness
 from catalogue.contractions import Layer, edge_product, matmul
 from catalogue.reductions import plain, position, rows
 from harness import dtypes
@@ -67,6 +67,7 @@ def few_problems():
         "runs over many blocks": order.runs(order.repetitive(rng, np.dtype("int16"), 20001))[1:],
         "a sort in passes": order.sorts(some("uint8", 2, 7001))[1:],
         "a product with parts of tiles": [edge_product(F16, m=40, n=72, k=136)],
+        "attention for one query": [attention.decode(F32, 70, 16)],
         "a depthwise convolution": layer(F32, (12,), (3,), (1, 1), 2, 5, pads=1)[:1],
     }
 
@@ -125,6 +126,8 @@ def problems():
         "a product of odd extents": [matmul(some(F16, 2, 33, 67, align=2), some(F16, 67, 131))],
         "a product whose k is less than a pack": [matmul(some("int8", 70, 3), some("int8", 3, 5))],
         "a product with a vector": [matmul(some(F32, 37, 3, 301), some(F32, 37, 301, 1))],
+        "attention for many queries": [attention.prefill(F16, 150, 300, 72)],
+        "attention with a staged bias": [attention.with_everything(dtypes.BFLOAT16)],
         "a strided convolution": layer(F32, (17, 20), (3, 5), (3, 8), strides=2, pads=2)[:1],
         "channels last, depthwise": layer(
             F16, (5, 70), (3, 3), (1, 1), 1, 16, pads=1, layout="nhwc"

@@ -12,13 +12,15 @@
 #pragma once
 
 #include <kiln/attention/results.h>
+#include <kiln/attention/staged.h>
 #include <kiln/attention/warpgroup.h>
 
 namespace kiln {
 
-/// The two sizes are those of the products: multiples of 16. `FromEnd` is as for work_tile().
+/// The two sizes are those of the products: multiples of 16. With `HoldsQ`, a consumer moves its
+/// rows of q to registers, which frees their stage at once. `FromEnd` is as for work_tile().
 template <class Element, int Consumers, int Keys, int KeySize, int ValueSize, int Stages,
-          int QueryStages, bool FromEnd, int Flags>
+          int QueryStages, bool HoldsQ, bool FromEnd, class StagedTensorOrNone>
 struct PersistentAttentionConfig {
   using T = Element;
   static constexpr int consumers = Consumers;
@@ -29,7 +31,8 @@ struct PersistentAttentionConfig {
   static constexpr int stages = Stages;
   static constexpr int query_stages = QueryStages;
   static constexpr bool from_end = FromEnd;
-  static constexpr int flags = Flags;
+  static constexpr bool holds_q = HoldsQ;
+  using Staged = StagedTensorOrNone;
   using Q = SharedTile<T, rows, (KeySize + 63) / 64 * 64, false>;
   using K = SharedTile<T, Keys, Q::k, false>;
   using V = SharedTile<T, (ValueSize + 63) / 64 * 64, Keys, true>;
@@ -40,6 +43,7 @@ struct PersistentAttentionConfig {
     T k[Stages][K::size];
     T v[Stages][V::size];
     RowStore<T> row_stores[consumer_warps];
+    typename Staged::Tile staged[consumer_warps];
     /// Each comes with its q, and is needed until the next but one. One with no key tiles is the
     /// end.
     AttentionWork works[8];
@@ -103,9 +107,11 @@ template <class Config, class Index, class Scoring, class Destination>
 class AttentionConsumer {
  public:
   KILN_DEVICE AttentionConsumer(const AttentionShape<Index>& shape, const Scoring& scoring,
+                                const typename Config::Staged& staged,
                                 const Destination& destination, u32 consumer)
       : shape_(shape),
         scoring_(scoring),
+        staged_(staged),
         destination_(destination),
         first_m_(64 * consumer),
         turns_(consumer) {}
@@ -138,19 +144,21 @@ class AttentionConsumer {
   using Sums = WarpgroupAccumulators<T, Config::value_size>;
   using Softmax = OnlineSoftmax<Scores, Scoring::scaled>;
   using Totals = Pack<typename Softmax::Total, Sums::rows>;
-  static constexpr bool holds_q = (Config::flags & 1) != 0;
+  using Staged = typename Config::Staged;
+  static constexpr bool holds_q = Config::holds_q;
 
   KILN_DEVICE static auto& shared() { return Config::shared(); }
 
   KILN_DEVICE void take_step(u32 turn, i32 tile, i32 key_tiles) {
     const AttentionWork& work = shared().work(turn);
+    const i32 key = work.first_key + tile * Config::keys;
+    if (tile == 0) stage(work, key);
     Scores scores;
     shared().k_stages.wait_until_full(step_);
-    if ((Config::flags & 4) == 0) turns_.take();
+    turns_.take();
     start_scores(scores, turn);
     start_sums();
-    if ((Config::flags & 4) == 0) turns_.pass();
-    const i32 key = work.first_key + tile * Config::keys;
+    turns_.pass();
     const bool sees_all = work.sees_all(key, Config::keys);
     const Softmax before = softmax_;
     if (tile == 0) softmax_ = {};
@@ -159,11 +167,11 @@ class AttentionConsumer {
     scores.fence();
     shared().k_stages.release(step_);
     if (tile == (holds_q ? 0 : key_tiles - 1)) shared().q_stages.release(turn);
-    if (sees_all) {
-      score_tile<false, false>(scores, shape_, scoring_, work, first_m_, key);
+    if constexpr (Staged::exists) {
+      score(scores, work, key, sees_all, Staged::template await<Scores>(staged_tile()));
+      if (tile + 1 < key_tiles) stage(work, key + Config::keys);
     } else {
-      constexpr bool starts = Scoring::starts || Config::from_end;
-      score_tile<true, starts>(scores, shape_, scoring_, work, first_m_, key);
+      score(scores, work, key, sees_all);
     }
     const auto factors = softmax_.absorb(scores, scoring_.factor);
     scores.fence();
@@ -172,9 +180,7 @@ class AttentionConsumer {
     accumulates_ = tile > 0;
     if (accumulates_) {
       finish_sums();
-      if ((Config::flags & 2) == 0 ||
-          __any_sync(~0U, factors.values[0] != 1 || factors.values[1] != 1))
-        scale_rows(sums_, factors);
+      scale_rows(sums_, factors);
     } else {
       const auto totals = totals_of(before);
       finish_sums();
@@ -183,6 +189,24 @@ class AttentionConsumer {
     weights_ = scores.rounded();
     sums_.fence();
     weights_.fence();
+  }
+
+  KILN_DEVICE static auto& staged_tile() { return shared().staged[threadIdx.x / wave_size]; }
+
+  KILN_DEVICE void stage(const AttentionWork& work, i32 key) const {
+    if constexpr (Staged::exists)
+      staged_.start(staged_tile(), shape_, work, first_m_ + first_row_of_warp(), key);
+  }
+
+  template <class... Element>
+  KILN_DEVICE void score(Scores& scores, const AttentionWork& work, i32 key, bool sees_all,
+                         const Element&... staged) const {
+    constexpr bool starts = Scoring::starts || Config::from_end;
+    if (sees_all) {
+      score_tile<false, false>(scores, shape_, scoring_, work, first_m_, key, staged...);
+    } else {
+      score_tile<true, starts>(scores, shape_, scoring_, work, first_m_, key, staged...);
+    }
   }
 
   KILN_DEVICE void start_scores(Scores& scores, u32 turn) const {
@@ -247,6 +271,7 @@ class AttentionConsumer {
 
   const AttentionShape<Index>& shape_;
   const Scoring& scoring_;
+  const Staged& staged_;
   const Destination& destination_;
   u32 first_m_;
   Turns<Config::consumers> turns_;
@@ -263,7 +288,9 @@ class AttentionConsumer {
 template <class Config, class Index, class Scoring, class Destination>
 KILN_DEVICE void attention_persistent(const AttentionShape<Index>& shape, const Scoring& scoring,
                                       const native::TensorMap& q, const native::TensorMap& k,
-                                      const native::TensorMap& v, const Destination& destination) {
+                                      const native::TensorMap& v,
+                                      const typename Config::Staged& staged,
+                                      const Destination& destination) {
   constexpr int consumers = Config::consumers;
   constexpr u32 producer = consumers * native::warpgroup_threads;
   if (threadIdx.x == producer) {
@@ -275,11 +302,12 @@ KILN_DEVICE void attention_persistent(const AttentionShape<Index>& shape, const 
   __syncthreads();
   const u32 warpgroup = warpgroup_index();
   if (warpgroup == consumers) {
-    if constexpr (consumers > 1) native::decrease_registers<consumers == 2 ? 40 : 32>();
+    if constexpr (consumers > 1) native::decrease_registers<consumers == 2 ? 24 : 32>();
     if (threadIdx.x == producer) produce_attention<Config>(shape, scoring, q, k, v);
   } else {
-    if constexpr (consumers > 1) native::increase_registers<consumers == 2 ? 232 : 160>();
-    AttentionConsumer<Config, Index, Scoring, Destination>(shape, scoring, destination, warpgroup)
+    if constexpr (consumers > 1) native::increase_registers<consumers == 2 ? 240 : 160>();
+    AttentionConsumer<Config, Index, Scoring, Destination>(shape, scoring, staged, destination,
+                                                           warpgroup)
         .run();
   }
 }

@@ -5,6 +5,7 @@
 #include <kiln/attention/softmax.h>
 #include <kiln/convert.h>
 #include <kiln/grid.h>
+#include <kiln/platform/wave.h>
 
 namespace kiln {
 
@@ -32,6 +33,9 @@ struct WeightedSums {
       sums = make_pack<Width>(
           [&](int at) { return math::fma(each.sums.values[at], weight, sums.values[at]); });
     }
+  }
+  KILN_DEVICE void merge(const WeightedSums& other) {
+    merge<1>([&](int) { return other; });
   }
 };
 
@@ -84,13 +88,15 @@ struct PartialSums {
   }
 };
 
-/// A thread for each of the output's `elements`. It takes `AtOnce` splits at a time, in their
-/// order.
-template <int AtOnce, bool Base2, class T, class Index, class Output>
+/// `Lanes` threads share each of the output's `elements`, and each reads `AtOnce` splits at a time.
+/// The time is nearly all that of waiting for those.
+template <int Lanes, int AtOnce, bool Base2, class T, class Index, class Output>
 KILN_DEVICE void attention_merge(const AttentionShape<Index>& shape, Index elements,
                                  const PartialSums<T, Index>& partial, const Output& output) {
   using Sums = WeightedSums<T, 1, Base2>;
-  each_thread(elements, [&](Index number) KILN_INLINE {
+  const i64 waves = (i64{elements} * Lanes + wave_size - 1) / wave_size;
+  each_thread(waves * wave_size, [&](i64 thread) KILN_INLINE {
+    const Index number = least(static_cast<Index>(thread / Lanes), elements - 1);
     const auto column = static_cast<i32>(number % shape.value_size);
     const Index row = number / shape.value_size;
     const Index head = row / shape.queries;
@@ -98,14 +104,16 @@ KILN_DEVICE void attention_merge(const AttentionShape<Index>& shape, Index eleme
                          static_cast<i32>(row % shape.queries)};
     Sums merged{};
     KILN_KEEP_ROLLED
-    for (i32 first = 0; first < shape.splits; first += AtOnce) {
+    for (i32 first = 0; first < shape.splits; first += Lanes * AtOnce) {
       merged.template merge<AtOnce>([&](int i) KILN_INLINE {
+        const i32 split = first + i * Lanes + static_cast<i32>(threadIdx.x % Lanes);
         const Sums part =
-            partial.template get<Base2>(place, least(first + i, shape.splits - 1), column);
-        return first + i < shape.splits ? part : Sums{};
+            partial.template get<Base2>(place, least(split, shape.splits - 1), column);
+        return split < shape.splits ? part : Sums{};
       });
     }
-    output.put(place, 0, column, merged);
+    if constexpr (Lanes > 1) merge_in_wave<Lanes>(merged);
+    if (thread == i64{number} * Lanes) output.put(place, 0, column, merged);
   });
 }
 

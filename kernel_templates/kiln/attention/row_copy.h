@@ -16,8 +16,9 @@ struct RowTile : Tile {
   /// It may only start the copies, as native::async_copy does.
   template <int Threads, class AddressOf>
   KILN_DEVICE static void fill(T* tile, i32 lines, i32 size, const AddressOf& address_of) {
-    constexpr int thread_lines = Across ? least<int>(Tile::lines, Threads)
-                                        : Threads / least<int>(Tile::panel / Width, Threads);
+    constexpr int thread_lines =
+        Across ? least<int>(Tile::lines, Threads)
+               : Threads / least<int>((Tile::panel & -Tile::panel) / Width, Threads);
     constexpr int thread_packs = Threads / thread_lines;
     constexpr int steps_along = (Columns + thread_packs * Width - 1) / (thread_packs * Width);
     constexpr int steps = steps_along * ((Tile::lines + thread_lines - 1) / thread_lines);

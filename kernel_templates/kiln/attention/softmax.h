@@ -25,10 +25,12 @@ KILN_DEVICE T across_row(T value, const Combine& combine) {
 }
 
 /// Replaces each product by its score. The tile's corner is at row `m` of the work tile, and at
-/// `first_key`. With `OnEdge`, a key outside the band gets -inf.
-template <bool OnEdge, bool Starts, class Tile, class Index, class Scoring>
+/// `first_key`. With `OnEdge`, a key outside the band gets -inf. Each `staged(row, column)` is a
+/// further argument of the score function.
+template <bool OnEdge, bool Starts, class Tile, class Index, class Scoring, class... Element>
 KILN_DEVICE void score_tile(Tile& tile, const AttentionShape<Index>& shape, const Scoring& scoring,
-                            const AttentionWork& work, u32 m, i32 first_key) {
+                            const AttentionWork& work, u32 m, i32 first_key,
+                            const Element&... staged) {
   using T = typename Tile::Accumulator;
   first_key += static_cast<i32>(Tile::first_n());
   KILN_UNROLL
@@ -42,7 +44,8 @@ KILN_DEVICE void score_tile(Tile& tile, const AttentionShape<Index>& shape, cons
       // The score function may read memory at the key.
       const i32 key = OnEdge ? greatest(least(first_key + n, shape.keys - 1), 0) : first_key + n;
       T& value = tile.at(row, column);
-      value = scoring.score(value, place.batch, place.head, place.query, key);
+      value =
+          scoring.score(value, place.batch, place.head, place.query, key, staged(row, column)...);
       if (OnEdge && ((Starts && n < begin) || n >= end)) value = minus_infinity<T>();
     }
   }

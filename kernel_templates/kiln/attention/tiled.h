@@ -72,7 +72,7 @@ class TiledAttention {
     };
 
     Config::Q::template fill<Config::threads>(
-        shared().q, work_.key_tiles > 0 ? rows_left() : 0, shape_.key_size,
+        shared().q, rows_left(), shape_.key_size,
         [&](i32 row, i32 column) KILN_INLINE { return q.at(shape_.place_of(work_, row), column); });
     load_k(0);
     KILN_KEEP_ROLLED

@@ -20,7 +20,7 @@ struct Config : Division {
   std::int64_t slices = 1;
   std::int64_t stages = 1;
   std::int64_t query_stages = 1;
-  std::int64_t flags = 0;
+  bool holds_q = false;
 
   /// As an option of "attention.tile".
   std::string name() const;

@@ -14,6 +14,8 @@ namespace {
 
 /// How many terms of a product are written out where each takes an instruction for every sum.
 constexpr std::int64_t unrolled_fma_terms = 8;
+/// How many one thread of the merge reads at once.
+constexpr std::int64_t splits_for_thread = 8;
 
 class Emitter {
  public:
@@ -80,20 +82,31 @@ class Emitter {
     return partial_.empty() ? write_final(writer, pack_width(out())) : write_partial(writer);
   }
 
+  Typed write_staged(KernelWriter& writer, const std::optional<DenseLoad>& staged) const {
+    if (!staged) return {"NoStagedTensor", "{}"};
+    return {fmt::format("StagedTensor<{}, {}, {}, {}>", stored_name(staged->tensor.view.dtype),
+                        writer.index_type(), config_.keys, pack_width(staged->tensor)),
+            "{" + write_input(writer, staged->tensor) + "}"};
+  }
+
   Kernel emit_persistent() const {
     KernelWriter writer = new_writer();
     writer.make_persistent();
+    std::optional<DenseLoad> staged = find_dense_load(call_.scores, operands_.inputs);
+    if (staged && !staged->has_words()) staged.reset();
+    const Typed stager = write_staged(writer, staged);
     const std::vector arguments = {write_shape(writer, shape_, config_),
-                                   write_scoring(writer, call_.scores, operands_.inputs),
+                                   write_scoring(writer, call_.scores, operands_.inputs, staged),
                                    write_query_map(writer, q(), config_.rows, config_.packed),
                                    write_key_map(writer, k(), config_.keys),
                                    write_key_map(writer, v(), config_.keys),
+                                   stager.value,
                                    write_destination(writer)};
     const std::string parameters = fmt::format(
-        "PersistentAttentionConfig<{}, {}, {}, {}>", short_name(shape_.dtype),
+        "PersistentAttentionConfig<{}, {}, {}, {}, {}>", short_name(shape_.dtype),
         join(Dims{config_.warps_m, config_.keys, config_.columns(shape_.key_size),
                   config_.columns(shape_.value_size), config_.stages, config_.query_stages}),
-        shape_.has_lengths, config_.flags);
+        config_.holds_q, shape_.has_lengths, stager.type);
     return writer.finish("attention/persistent", "attention_persistent", parameters, arguments,
                          geometry());
   }
@@ -127,10 +140,12 @@ class Emitter {
     const std::int64_t elements = element_count(out().shape);
     const std::vector arguments = {write_shape(writer, shape_, config_), writer.index(elements),
                                    write_partial(writer), write_final(writer, 1)};
-    const std::int64_t at_once = std::min<std::int64_t>(power_of_two_above(config_.splits), 32);
+    const std::int64_t splits = power_of_two_above(config_.splits);
+    const std::int64_t at_once = std::min(splits, splits_for_thread);
+    const std::int64_t lanes = std::min<std::int64_t>(splits / at_once, 32);
     return writer.finish("attention/results", "attention_merge",
-                         fmt::format("{}, {}", at_once, call_.scores.factor.has_value()), arguments,
-                         thread_geometry(elements));
+                         fmt::format("{}, {}, {}", lanes, at_once, call_.scores.factor.has_value()),
+                         arguments, thread_geometry(elements * lanes));
   }
 
   const Attention& call_;

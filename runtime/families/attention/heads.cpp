@@ -21,7 +21,7 @@ std::string write_heads(KernelWriter& writer, const Placed& tensor, std::string_
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const std::int64_t stride = tensor.shape[axis] == 1 ? 0 : tensor.view.strides[axis];
     // Even a dynamic kernel must know where neighbours lie, and what a loop need not load again.
-    const bool is_known = axis >= 2 && (stride == 0 || stride == 1);
+    const bool is_known = (axis >= 1 && stride == 0) || (axis >= 2 && stride == 1);
     strides.push_back(is_known ? std::to_string(stride) : writer.index(stride));
   }
   return fmt::format("Heads<{}, {}>{{{}, {{{}}}}}", element, writer.index_type(), pointer,

@@ -1,6 +1,9 @@
 #include "runtime/families/attention/score_writer.h"
 
+#include <algorithm>
+
 #include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 #include "runtime/families/attention/heads.h"
 
@@ -9,18 +12,22 @@ namespace {
 
 class ScoreWriter {
  public:
-  ScoreWriter(KernelWriter& writer, const ScoreFunction& function, std::span<const Placed> inputs)
+  ScoreWriter(KernelWriter& writer, const ScoreFunction& function, std::span<const Placed> inputs,
+              const std::optional<DenseLoad>& staged)
       : writer_(writer),
         function_(function),
         expression_{function.terms, function.numbers},
-        tensors_(inputs.last(function.captured_tensors)) {}
+        tensors_(inputs.last(function.captured_tensors)),
+        staged_(staged) {}
 
   /// A lambda of a product and its place.
   std::string of_place(std::size_t result) const {
+    const std::string more =
+        staged_ ? fmt::format(", {} x5", short_name(staged_->tensor.view.dtype)) : "";
     return fmt::format(
-        "[&]({} x0, i32 x1, i32 x2, i32 x3, i32 x4) KILN_INLINE {{\n{}        return t{};\n      "
+        "[&]({} x0, i32 x1, i32 x2, i32 x3, i32 x4{}) KILN_INLINE {{\n{}        return t{};\n      "
         "}}",
-        short_name(function_.terms[result].dtype), statements({result}), result);
+        short_name(function_.terms[result].dtype), more, statements({result}), result);
   }
 
   std::string band() const {
@@ -38,12 +45,15 @@ class ScoreWriter {
   }
 
  private:
+  bool is_staged(std::size_t term) const { return staged_ && staged_->term == term; }
+
   /// Those that define the results, and the terms that they need.
   std::string statements(const std::vector<std::size_t>& results) const {
     const std::vector<ScalarTerm>& terms = function_.terms;
     std::vector<bool> needed(terms.size());
     for (const std::size_t result : results) needed[result] = true;
     for (std::size_t term = terms.size(); term-- > 0;) {
+      if (is_staged(term)) continue;
       for (const std::size_t operand : terms[term].operands)
         needed[operand] = needed[operand] || needed[term];
     }
@@ -58,6 +68,7 @@ class ScoreWriter {
     const ScalarTerm& term = function_.terms[number];
     if (term.kind != ScalarTerm::Kind::load || term.operands.empty())
       return writer_.definition(expression_, number);
+    if (is_staged(number)) return fmt::format("const {} t{} = x5;", short_name(term.dtype), number);
     return fmt::format("const {} t{} = *{}.at(t{});", short_name(term.dtype), number,
                        write_input(writer_, tensors_[term.index]), join(term.operands, ", t"));
   }
@@ -66,13 +77,43 @@ class ScoreWriter {
   const ScoreFunction& function_;
   Expression expression_;
   std::span<const Placed> tensors_;
+  std::optional<DenseLoad> staged_;
 };
 
 }  // namespace
 
+bool DenseLoad::has_words() const {
+  return pack_width(tensor) * bytes_per_element(tensor.view.dtype) >= 4;
+}
+
+std::optional<DenseLoad> find_dense_load(const ScoreFunction& function,
+                                         std::span<const Placed> inputs) {
+  // With lengths, a key tile may start anywhere.
+  if (function.band[ScoreFunction::end]) return std::nullopt;
+  std::optional<DenseLoad> widest;
+  for (std::size_t number = 0; number < function.terms.size(); ++number) {
+    const ScalarTerm& term = function.terms[number];
+    if (term.kind != ScalarTerm::Kind::load || term.operands.empty()) continue;
+    const Placed& tensor = inputs.last(function.captured_tensors)[term.index];
+    const auto follows_scores = [&](std::size_t axis) {
+      const ScalarTerm& coordinate = function.terms[term.operands[axis]];
+      if (tensor.shape[axis] == 1 || tensor.view.strides[axis] == 0) return axis < 2;
+      return coordinate == ScalarTerm{term.kind, DType::int32, ScoreFunction::batch + axis};
+    };
+    DenseLoad aligned{number, tensor};
+    aligned.tensor.view.align = widest_access;
+    aligned.tensor.view.offset = 0;
+    if (std::ranges::all_of(axes_from(0, 4), follows_scores) && tensor.view.strides[3] == 1 &&
+        aligned.has_words() &&
+        (!widest || size_of(term.dtype) > size_of(widest->tensor.view.dtype)))
+      widest = {number, tensor};
+  }
+  return widest;
+}
+
 std::string write_scoring(KernelWriter& writer, const ScoreFunction& function,
-                          std::span<const Placed> inputs) {
-  const ScoreWriter scores(writer, function, inputs);
+                          std::span<const Placed> inputs, const std::optional<DenseLoad>& staged) {
+  const ScoreWriter scores(writer, function, inputs, staged);
   const std::vector arguments = {
       scores.of_place(function.score), scores.band(),
       function.factor ? writer.number(function.numbers[function.terms[*function.factor].index])

@@ -1,6 +1,7 @@
 // A score function as device code.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -9,8 +10,24 @@
 
 namespace kiln::attention {
 
-/// A Scoring of kernel_templates/kiln/attention/problem.h. `inputs` are the call's.
+/// A term that loads an element of its own for each score, and that a persistent kernel can stage.
+/// See kernel_templates/kiln/attention/staged.h.
+struct DenseLoad {
+  std::size_t term;
+  Placed tensor;
+
+  /// Whether its rows lie in whole words, as cp.async needs.
+  bool has_words() const;
+};
+
+/// The one with the widest elements. It does not depend on an address. `inputs` are the call's.
+std::optional<DenseLoad> find_dense_load(const ScoreFunction& function,
+                                         std::span<const Placed> inputs);
+
+/// A Scoring of kernel_templates/kiln/attention/problem.h. A `staged` element is a last argument of
+/// its score.
 std::string write_scoring(KernelWriter& writer, const ScoreFunction& function,
-                          std::span<const Placed> inputs);
+                          std::span<const Placed> inputs,
+                          const std::optional<DenseLoad>& staged = {});
 
 }  // namespace kiln::attention

@@ -15,6 +15,7 @@ Shape::Shape(const ScoreFunction& scores, const Placed& q, const Placed& k, cons
       key_size(q.shape[3]),
       value_size(v.shape[3]),
       group(heads / k.shape[1]),
+      changes_scores(!scores.terms[scores.score].operands.empty()),
       is_causal(scores.band[ScoreFunction::highest].has_value()),
       has_lengths(scores.band[ScoreFunction::end].has_value()),
       keys_suit_tma(strides_suit_tma(k) && strides_suit_tma(v)) {}

@@ -19,12 +19,16 @@ struct Shape {
   std::int64_t key_size, value_size;
   /// How many heads share a key head.
   std::int64_t group;
+  /// Whether a score is anything but the product, times a factor.
+  bool changes_scores;
   /// Whether later queries see more keys.
   bool is_causal;
   /// Whether the band ends before the keys may.
   bool has_lengths;
   /// Whether TMA could load k and v where they lie, were they aligned.
   bool keys_suit_tma;
+  /// Of an element of the tensor that a persistent kernel would stage, were it aligned; else 0.
+  std::int64_t dense_bytes = 0;
 };
 
 /// See AttentionShape in kernel_templates/kiln/attention/problem.h.

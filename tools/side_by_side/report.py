@@ -17,6 +17,9 @@ PEERS = LIBRARIES | {
     "padded_64": "cuBLAS, padded to 64",
     "channels_last": "cuDNN, channels last",
     "cub": "CUB, keys only",
+    "cudnn": "cuDNN",
+    "flash": "FlashAttention-2",
+    "flex": "FlexAttention",
 }
 TITLES = OURS | PEERS
 

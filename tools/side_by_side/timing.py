@@ -34,17 +34,29 @@ class Timer:
         return [(e.name, e.device_time) for e in sorted(events, key=lambda e: e.time_range.start)]
 
     def microseconds(self, call: Callable[[], Any]) -> float:
+        return self.in_turn({"": call})[""]
+
+    def in_turn(self, calls: dict[str, Callable[[], Any]]) -> dict[str, float]:
+        """They take turns, so that all suffer alike when the card's power limit slows it."""
+
         def repeat(count: int) -> None:
-            for _ in range(count):
+            for call in [*calls.values()] * count:
                 self.flush()
                 call()
                 torch.cuda.synchronize()
 
         repeat(2)
-        calls: list[list[float]] = [[]]
+        times: list[float] = []
         for name, taken in self.trace(lambda: repeat(REPETITIONS)):
-            calls.append([]) if name == self.marker else calls[-1].append(taken)
-        return statistics.median(sum(times) for times in calls[1:])
+            if name == self.marker:
+                times.append(0)
+            elif times:
+                times[-1] += taken
+        # Counted from the end, since the profiler can miss its first kernels.
+        return {
+            name: statistics.median(times[i - len(calls) :: -len(calls)])
+            for i, name in enumerate(calls)
+        }
 
     def copy_bandwidth(self) -> float:
         """In bytes read and written for each microsecond."""

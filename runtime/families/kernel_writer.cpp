@@ -203,7 +203,7 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
     text += enclosed(user_definitions_[i], scope);
   }
   Dims bounds = {geometry.block[0]};
-  if (kernel_.persistent) bounds.push_back(1);
+  if (resident_blocks_ > 0) bounds.push_back(resident_blocks_);
   std::string maps;
   for (std::size_t i = 0; i < kernel_.maps.size(); ++i)
     maps += fmt::format(", const __grid_constant__ native::TensorMap map{}", i);

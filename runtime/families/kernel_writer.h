@@ -78,7 +78,12 @@ class KernelWriter {
   void mention(std::string_view word);
 
   /// See KernelCall::persistent.
-  void make_persistent() { kernel_.persistent = true; }
+  void make_persistent() {
+    kernel_.persistent = true;
+    keep_resident(1);
+  }
+  /// Has NVIDIA's compiler leave the registers for so many blocks on a multiprocessor.
+  void keep_resident(std::int64_t blocks) { resident_blocks_ = blocks; }
 
   /// The kernel that calls `function<parameters>(arguments)` from the family's header. The function
   /// has the family's name unless it is given.
@@ -98,6 +103,7 @@ class KernelWriter {
   Planning planning_;
   bool narrow_indices_;
   Kernel kernel_;
+  std::int64_t resident_blocks_ = 0;
   std::set<std::string> headers_;
   std::vector<std::string> user_definitions_;
   std::vector<std::string> name_parts_;

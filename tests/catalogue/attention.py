@@ -152,7 +152,8 @@ def with_everything(dtype):
     q, k, v = tensors(rng, dtype, 1, 2, 2, 40, 70, 20, 9)
     mask, bias = rng.random((40, 70)) < 0.8, dtypes.random(rng, dtype, (2, 40, 70))
     k = in_order(k, (0, 1, 3, 2))
-    return attention(q, k, v, mask, bias, causal=True, window=35, softcap=3)
+    case = attention(q, k, v, mask, bias, causal=True, window=35, softcap=3)
+    return dataclasses.replace(case, output_layout={"strides": [0, 800, 20, -2]})
 
 
 def cases(dtype):

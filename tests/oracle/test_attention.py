@@ -68,6 +68,33 @@ def test_rows_with_no_key_and_rows_with_nan(once, queries):
     once.check_in("dynamic", [Case("attention", [q, k, v, bias], [Expected(wanted, F16, 1, 1e-6)])])
 
 
+def test_keys_that_all_the_sequences_share(once):
+    q, k, v = tensors(np.random.default_rng(6), BF16, 3, 2, 2, 40, 50, 16)
+    shared = [Case("broadcast_to", [x[:1]], [None], {"shape": x.shape}) for x in (k, v)]
+    case = attention(q, *(np.broadcast_to(x[:1], x.shape) for x in (k, v)))
+    case.inputs[1:] = [(each, 0) for each in shared]
+    once.check_in("dynamic", [case])
+
+
+def test_many_splits(once):
+    case = catalogue.decode(F16, 2100, 8)
+    once.check_in("dynamic", [case])
+
+
+def test_a_range_of_lengths_takes_few_kernels(kiln):
+    def kernels(queries, keys):
+        inputs = [
+            some(1, heads, each, 128, dtype="bf16")
+            for heads, each in zip((32, 8, 8), (queries, keys, keys), strict=False)
+        ]
+        return {"op": "attention", "inputs": inputs, "attrs": {"causal": True}}
+
+    lengths = [*range(1, 300, 3), *range(300, 20000, 197)]
+    for requests in ([kernels(n, n) for n in lengths], [kernels(1, n) for n in lengths]):
+        plans = explain(kiln, requests, "sm_90")
+        assert len({kernel["source"] for plan in plans for kernel in plan["kernels"]}) <= 32
+
+
 def test_empty_tensors_and_mixed_dtypes(once):
     rng = np.random.default_rng(4)
     q, k, v = tensors(rng, F32, 1, 2, 1, 3, 5, 4)

@@ -263,8 +263,9 @@ class AttentionConsumer {
       }
       shared().row_stores[threadIdx.x / wave_size].template store<Destination::width>(
           means.rounded(), rows_left - static_cast<i32>(first_m_), shape_.value_size,
-          [&](i32 m) KILN_INLINE {
-            return destination_.out.at(shape_.place_of(work, static_cast<i32>(first_m_) + m));
+          [&](i32 m, i32 column) KILN_INLINE {
+            return destination_.out.at(shape_.place_of(work, static_cast<i32>(first_m_) + m),
+                                       column);
           });
     }
   }

@@ -103,14 +103,13 @@ class WarpgroupAccumulators : public AtomLayout<MmaAtom, 16, N> {
 template <class T>
 class RowStore {
  public:
-  /// Of the warpgroup's results, only `count` x `size` exist. `address_of(m)` gives a row, which
-  /// lies in aligned packs of `Width`.
+  /// Of the warpgroup's results, only `count` x `size` exist. Each pack of `Width` goes to
+  /// `address_of(m, column)`, which is aligned.
   template <int Width, int N, class AddressOf>
   KILN_DEVICE void store(const RegisterOperand<N>& results, i32 count, i32 size,
                          const AddressOf& address_of) {
     const u32 lane = threadIdx.x % wave_size;
     const auto m = static_cast<i32>(first_row_of_warp() + lane / 8);
-    const auto rows = make_pack<4>([&](int i) { return address_of(m + 4 * i); });
     KILN_UNROLL
     for (int panel = 0; panel < N; panel += 64) {
       KILN_UNROLL
@@ -125,9 +124,10 @@ class RowStore {
       KILN_UNROLL
       for (int at = 0; at < 4 * 8; at += Width) {
         const i32 column = panel + static_cast<i32>(lane % 8) * 8 + at % 8;
-        if (m + 4 * (at / 8) >= count || column >= size) continue;
+        T* const address = address_of(m + 4 * (at / 8), column);
         const auto pieces = bit_cast<Pack<Pack<T, Width>, 8 / Width>>(packs.values[at / 8]);
-        store_aligned<Width>(rows.values[at / 8] + column, pieces.values[at % 8 / Width]);
+        if (m + 4 * (at / 8) < count && column < size)
+          store_aligned<Width>(address, pieces.values[at % 8 / Width]);
       }
     }
   }

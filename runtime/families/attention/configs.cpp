@@ -182,10 +182,13 @@ void place_queries(Config& config, const Shape& shape, const Target& target) {
                possible_stages(config, &Config::query_stages, shape, target).back());
 }
 
+/// Whether it streams k and v with cp.async, and has little else to do.
+bool streams(const Config& config) { return config.atom == mma && config.rows <= few_rows; }
+
 /// Where blocks are many, those of one multiprocessor hide each other's loads.
 std::int64_t usual_stages(const Config& config, const Shape& shape, const Target& target) {
   if (config.is_persistent()) return most_stages;
-  if (config.atom != mma || config.rows > few_rows) return 1;
+  if (!streams(config)) return 1;
   const std::int64_t blocks = ceil_div(config.work_tiles(shape), target.multiprocessors);
   return blocks == 1 ? 3 : blocks <= 3 ? 2 : 1;
 }
@@ -248,6 +251,9 @@ Config choose_config(const Shape& shape, const Planning& planning) {
   const Dims stages = possible_stages(config, &Config::stages, shape, target);
   config.stages = planning.tunables.choose(
       "attention.stages", std::min(usual_stages(config, shape, target), stages.back()), stages);
+  // Four blocks leave 128 registers for each thread, of which addresses and the like take 48.
+  if (streams(config) && config.stages == 1 && registers_of(config, shape) <= 128 - 48)
+    config.resident_blocks = 4;
   config.section_strips = section_strips(config, shape, target);
   return config;
 }

@@ -21,6 +21,8 @@ struct Config : Division {
   std::int64_t stages = 1;
   std::int64_t query_stages = 1;
   bool holds_q = false;
+  /// How many blocks a multiprocessor must have the registers for, if that matters.
+  std::int64_t resident_blocks = 0;
 
   /// As an option of "attention.tile".
   std::string name() const;

@@ -113,6 +113,7 @@ class Emitter {
 
   Kernel emit_tiled() const {
     KernelWriter writer = new_writer();
+    writer.keep_resident(config_.resident_blocks);
     if (config_.atom != Atom::fma)
       writer.include(fmt::format("contract/{}", name_of(config_.atom)));
     const std::vector arguments = {write_shape(writer, shape_, config_),

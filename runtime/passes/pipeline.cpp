@@ -3,6 +3,7 @@
 #include "runtime/core/text.h"
 #include "runtime/ir/print.h"
 #include "runtime/ir/verify.h"
+#include "runtime/passes/fuse_attention.h"
 #include "runtime/passes/order.h"
 #include "runtime/passes/partition.h"
 #include "runtime/passes/print.h"
@@ -37,13 +38,16 @@ bool Inspection::verifies_by_default() {
 
 Tasks plan_tasks(const ir::Program& lowered, const Target& target, Inspection& inspection) {
   inspect(inspection, "lower", lowered);
-  const ir::Program program = simplify(lowered);
+  ir::Program program = simplify(lowered);
   inspect(inspection, "simplify", program);
+  const Credits credits = fuse_attention(program);
+  inspect(inspection, "fuse-attention", program);
   Partition fusions = partition(program, target);
   inspect(inspection, "partition", program, fusions);
   fusions = round(program.graph, std::move(fusions));
   inspect(inspection, "round", program, fusions);
   Tasks tasks = lay_out(program, fusions, target);
+  give_credit(credits, tasks);
   inspect_against(inspection, "lay-out", program, tasks);
   return tasks;
 }

@@ -11,8 +11,9 @@
 namespace kiln::passes {
 
 /// The first is no pass: it stands for the program as the operators left it.
-constexpr std::array<std::string_view, 8> pass_names = {
-    "lower", "simplify", "partition", "round", "lay-out", "configure", "order", "assign-memory"};
+constexpr std::array<std::string_view, 9> pass_names = {"lower",     "simplify", "fuse-attention",
+                                                        "partition", "round",    "lay-out",
+                                                        "configure", "order",    "assign-memory"};
 
 /// Looks at what each pass has made.
 struct Inspection {

@@ -3,20 +3,12 @@
 #include <algorithm>
 
 #include "runtime/core/layout.h"
+#include "runtime/passes/costs.h"
 #include "runtime/passes/ir_names.h"
 
 namespace kiln::passes {
 namespace {
 
-// Costs are in bytes of memory traffic. They are the same for every target, so that a graph rounds
-// the same values everywhere.
-
-/// An H100 moves 3 TB/s, and issues 30 trillion instructions a second.
-constexpr double instructions_per_byte = 10;
-/// What a kernel does for each element without slowing down, while it waits for memory.
-constexpr double free_instructions = 4;
-/// What an H100 could have moved while one more small kernel starts and ends.
-constexpr double launch_bytes = 2.5e6;
 /// So that whoever reads through views has a short way to go.
 constexpr std::size_t longest_view_chain = 32;
 

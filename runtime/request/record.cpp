@@ -115,11 +115,17 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
     std::size_t next_value = 0;
     for (const OperandSpec& input : input_specs)
       append(record["inputs"], value_name(next_value++), write.input(input));
-    for (const Scalar& constant : computation.constants)
-      append(record["inputs"], value_name(next_value++), write.input(constant));
+    // A constant keeps its value, which may decide the form of an attention kernel.
+    const auto operand = [&](std::size_t value) {
+      const std::size_t constant = value - input_specs.size();
+      return value >= input_specs.size() && constant < computation.constants.size()
+                 ? Json::parse(json_attribute(computation.constants[constant]))
+                 : Json(value_name(value));
+    };
+    next_value += computation.constants.size();
     for (const Computation::Step& step : computation.steps) {
       Json inputs = Json::array();
-      for (const std::size_t input : step.inputs) inputs.push_back(value_name(input));
+      for (const std::size_t input : step.inputs) inputs.push_back(operand(input));
       Json& written = record["ops"].emplace_back(write.step(step, std::move(inputs)));
       for (std::size_t i = 0; i < *step.outputs; ++i)
         written["outputs"].push_back(value_name(next_value++));

@@ -17,6 +17,7 @@ from catalogue import (
     order,
     randomness,
     reductions,
+    spelled_attention,
 )
 from harness.cases import as_request
 
@@ -64,7 +65,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    for group in (*groups, contractions, attention):
+    for group in (*groups, contractions, attention, spelled_attention):
         paths |= group.path_cases()
     return paths
 

@@ -84,7 +84,7 @@ def test_format_1_never_lands_on_a_kernel_that_it_may_not_have_meant(cold_kiln):
 
 def test_a_tuning_serves_every_graph_that_has_its_problem(cold_kiln):
     kiln = with_stored(cold_kiln, "v2")
-    longer = graph(MATRICES, ("matmul", "x", "w"), ("softmax", "y0"), ("matmul", "y1", "v"))
+    longer = graph(MATRICES, ("matmul", "x", "w"), ("log_softmax", "y0"), ("matmul", "y1", "v"))
     first, second = chosen(kiln, longer, "contract.tile")
     assert first == "fma 128x16"
     assert [second] == chosen(kiln, longer, "contract.tile", "--cache-dir", "")[1:]

@@ -95,7 +95,7 @@ TEST(AssignMemory, ARowKernelWorksInPlaceAndAProductDoesNot) {
   expect_after("assign-memory", R"(
     x = f32[16, 16]
     a = matmul(x, x)
-    b = softmax(a)
+    b = softmax(a) axis=0
     c = matmul(b, x)
     y = matmul(c, x)
     return y)",

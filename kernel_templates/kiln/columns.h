@@ -32,7 +32,7 @@ struct BandOperand {
 
 /// One lane's part of `Width` adjacent rows, which its ReduceSpace counts as one.
 template <int Width, class Config, class Index>
-class Band : Row<Config, Index> {
+class Band : protected Row<Config, Index> {
  public:
   KILN_DEVICE explicit Band(const Row<Config, Index>& row) : Row<Config, Index>(row) {
     this->row_ *= Width;
@@ -52,6 +52,12 @@ class Band : Row<Config, Index> {
           for (int which = 0; which < Width; ++which) visit(which, at, packs.values[which]...);
         },
         operands...);
+  }
+
+  template <class Reducer>
+  KILN_DEVICE void combine(Reducer (&reducers)[Width]) const {
+    KILN_UNROLL
+    for (Reducer& reducer : reducers) Row<Config, Index>::combine(reducer);
   }
 
   KILN_DEVICE Row<Config, Index> row(int which) const {

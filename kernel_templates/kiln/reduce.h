@@ -5,7 +5,8 @@
 //
 // A kernel's body is its expression, a sweep at a time: sweep() visits a lane's elements, combine()
 // merges the accumulators, and a later sweep may use the result. Between sweeps a lane keeps its
-// elements in registers or in shared memory. If they fit in neither, it reads them again.
+// elements in registers or in shared memory. If they fit in neither, it reads them again. Where the
+// target has clusters, the blocks of one can hold a row between them: see clustered.h.
 #pragma once
 
 #include <kiln/arguments.h>
@@ -81,6 +82,8 @@ struct ReduceConfig {
   static constexpr Hold hold = Hold_;
   /// Whether a row may have elements before its first whole pack, or after its last.
   static constexpr bool ragged = Ragged_;
+  /// The blocks that hold one row between them.
+  static constexpr int cluster = 1;
 
   /// Lanes exchange accumulators through shared memory, a slot for each thread or for each wave.
   /// The reducers take turns at one array, so its size does not grow with their number.
@@ -176,12 +179,10 @@ class Row {
     length_ = live_ ? space.length : 0;
     head_ = Config::ragged && live_ ? -(row_ % width * space.skew) & (width - 1) : 0;
     tail_ = head_ + ((length_ - head_) & -Index{width});
-    const Index begin = Config::hold == Hold::nowhere
-                            ? head_ + static_cast<Index>(blockIdx.y) * space.segment
-                            : head_;
+    constexpr bool is_split = Config::hold == Hold::nowhere || Config::cluster > 1;
+    const Index begin = is_split ? head_ + static_cast<Index>(blockIdx.y) * space.segment : head_;
     first_ = begin + lane_ * width;
-    end_ = Config::hold == Hold::nowhere && space.segment < tail_ - begin ? begin + space.segment
-                                                                          : tail_;
+    end_ = is_split && space.segment < tail_ - begin ? begin + space.segment : tail_;
   }
 
   /// An operand's elements in this row, to be read or written by a sweep.
@@ -263,6 +264,15 @@ class Row {
         merge_in_wave<waves>(reducer);
       }
     }
+    if constexpr (Config::cluster > 1) {
+      static_assert(Config::lanes == Config::threads, "a cluster has one row");
+      Reducer* total = static_cast<Reducer*>(exchange());
+      if (lane_ == 0) *total = reducer;
+      Config::merge(total, 1);
+      __syncthreads();
+      reducer = *total;
+      __syncthreads();
+    }
   }
 
   /// An input that has one element for each row.
@@ -274,11 +284,23 @@ class Row {
   /// Writes one element for the row. The blocks of a split row write theirs `stride` apart.
   template <class View, class T>
   KILN_DEVICE void write(const View& view, const T& value, Index stride = 0) const {
+    if (Config::cluster > 1 && blockIdx.y != 0) return;
     if (live_ && lane_ == 0) (&view[row_])[static_cast<Index>(blockIdx.y) * stride] = value;
   }
 
  protected:
+  /// The shared memory for merging accumulators. Each use ends with a barrier, which frees it.
+  KILN_DEVICE static void* exchange() {
+    __shared__ u64 words[(Config::exchange_bytes + 7) / 8];
+    return words;
+  }
+
   Index row_;
+  Index length_;
+  /// The row's whole packs lie from `head_` to `tail_`, and this thread's from `first_` to `end_`.
+  Index head_, tail_, first_, end_;
+  i32 lane_, lanes_, rows_per_block_;
+  bool live_;
 
  private:
   KILN_DEVICE Index index_of(int slot, Index from) const { return from + slot * (lanes_ * width); }
@@ -327,12 +349,6 @@ class Row {
     }
   }
 
-  /// The shared memory for merging accumulators. Each use ends with a barrier, which frees it.
-  KILN_DEVICE static void* exchange() {
-    __shared__ u64 words[(Config::exchange_bytes + 7) / 8];
-    return words;
-  }
-
   template <class Reducer>
   KILN_DEVICE void combine_across(Reducer& reducer) const {
     if (lanes_ == 1) return;
@@ -346,12 +362,6 @@ class Row {
     reducer = own[-lane_ * rows_per_block_];
     __syncthreads();
   }
-
-  Index length_;
-  /// The row's whole packs lie from `head_` to `tail_`, and this thread's from `first_` to `end_`.
-  Index head_, tail_, first_, end_;
-  i32 lane_, lanes_, rows_per_block_;
-  bool live_;
 };
 
 /// Takes `Repeat` rows. It loads on the way into the recursion and computes on the way out, so that
@@ -361,8 +371,9 @@ KILN_DEVICE void reduce_rows(const ReduceSpace<Index>& space, Index first_row, c
                              const Held&... held) {
   const Row<Config, Index> row(space, first_row);
   [[maybe_unused]] u8* shared = Config::hold == Hold::shared ? dynamic_shared<u8>() : nullptr;
+  const Index own = Config::cluster > 1 ? space.segment : space.length;
   [[maybe_unused]] const auto slots =
-      static_cast<int>((space.length / Config::width + space.lanes - 1) / space.lanes);
+      static_cast<int>((own / Config::width + space.lanes - 1) / space.lanes);
   [&](const auto&... operands) KILN_INLINE {
     if constexpr (Repeat > 1)
       reduce_rows<Config, Repeat - 1>(space, first_row + space.rows_per_block.size, body, held...);
@@ -374,6 +385,7 @@ KILN_DEVICE void reduce_rows(const ReduceSpace<Index>& space, Index first_row, c
 /// Calls `body(row, held inputs...)` for each row.
 template <class Config, class Index, class Body, class... Held>
 KILN_DEVICE void reduce(const ReduceSpace<Index>& space, const Body& body, const Held&... held) {
+  if constexpr (Config::cluster > 1) Config::open();
   const Index step = space.rows_per_block.size * Config::repeat;
   Index first_row = static_cast<Index>(blockIdx.x) * step;
   do {

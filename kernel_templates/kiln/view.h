@@ -64,6 +64,10 @@ struct Input {
       const Index last = layout.offset(flat + (Width - 1));
       const Index left = layout.left_in_row(flat);
       const Index step = layout.strides[0];
+      if (step == 0) {
+        return make_pack<Width>(
+            [left, a = data[first], b = data[last]](int i) { return i < left ? a : b; });
+      }
       return make_pack<Width>(
           [&](int i) { return data[i < left ? first + i * step : last - (Width - 1 - i) * step]; });
     } else {

@@ -36,7 +36,8 @@ std::string_view access_for(const View& view, const std::vector<Run>& runs, std:
   if (!packs_stay_in_rows(runs, width)) {
     if (std::abs(runs[0].stride) <= 1 && runs[0].extent >= long_row_packs * width)
       return "long_rows";
-    return runs[0].extent >= width ? "straddling" : "scattered";
+    const bool spans_two_rows = runs[0].extent >= width || 2 * runs[0].extent == width;
+    return spans_two_rows ? "straddling" : "scattered";
   }
   switch (runs[0].stride) {
     case 1: return "unaligned";

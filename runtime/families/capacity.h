@@ -9,6 +9,9 @@ struct Capacity {
   /// Whether it evaluates a functor only where there is an element, as one must that reads a table
   /// or reports a fault.
   bool looks_up = false;
+  /// Whether it can at least report faults in values that wait for none of its reductions. A thread
+  /// with no row has the first row's inputs, but not its results.
+  bool checks = false;
   /// Each holds a pack in registers.
   std::size_t loads = 0;
   std::size_t stores = 0;

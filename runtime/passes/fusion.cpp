@@ -11,6 +11,13 @@
 #include "runtime/passes/ir_names.h"
 
 namespace kiln::passes {
+namespace {
+
+Apply::Touches touches(const Node& node, bool loaded) {
+  return !loaded && node.is<Apply>() ? node.as<Apply>()->touches : Apply::Touches::nothing;
+}
+
+}  // namespace
 
 bool Fusion::admit(const Graph& graph, const Use& use) {
   const Node& node = graph[use.value];
@@ -88,6 +95,8 @@ Demand Demand::of(const Graph& graph, const Fusion& fusion) {
     std::size_t before = 0;
     for (const std::size_t operand : use.operands)
       before = std::max(before, sweeps_before[operand]);
+    demand.looks_up |=
+        before > 0 && touches(graph[use.value], use.loaded) != Apply::Touches::nothing;
     // What there is one of for each row is computed between the sweeps.
     const bool reduces = !use.loaded && graph[use.value].is<Reduce>();
     if (reduces || (use.stored && element_count(graph[use.value].shape) == use.at.size()))
@@ -106,8 +115,8 @@ void Demand::add(const Node& node, bool loaded) {
   } else if (!node.is_view()) {
     ++nodes;
   }
-  if (!loaded && node.is<Apply>() && node.as<Apply>()->touches != Apply::Touches::nothing) {
-    looks_up = true;
+  if (const Apply::Touches touched = touches(node, loaded); touched != Apply::Touches::nothing) {
+    (touched == Apply::Touches::table ? looks_up : checks) = true;
     ++numbers;  // The address of its table, or of the fault.
   }
 }
@@ -122,9 +131,9 @@ bool Demand::suits(Fusion::Family family, std::size_t rank) const {
   const std::size_t ranges = std::min(rank * (rank + 1) / 2, (views + stores) * rank);
   const std::size_t words =
       capacity.own_words + (views * for_view + numbers) * sweeps + stores * for_view + 3 * ranges;
-  return (capacity.looks_up || !looks_up) && loads <= capacity.loads && stores <= capacity.stores &&
-         nodes <= capacity.nodes && sweeps <= capacity.sweeps &&
-         words * sizeof(std::uint64_t) <= limits::argument_bytes;
+  return (capacity.looks_up || (!looks_up && (capacity.checks || !checks))) &&
+         loads <= capacity.loads && stores <= capacity.stores && nodes <= capacity.nodes &&
+         sweeps <= capacity.sweeps && words * sizeof(std::uint64_t) <= limits::argument_bytes;
 }
 
 }  // namespace kiln::passes

@@ -73,7 +73,9 @@ std::span<const ir::Value> fused_operands(const ir::Node& node, bool in_one_pass
 
 /// What a fusion asks of a kernel.
 struct Demand {
+  /// As in Capacity.
   bool looks_up = false;
+  bool checks = false;
   std::size_t loads = 0;
   std::size_t stores = 0;
   std::size_t nodes = 0;

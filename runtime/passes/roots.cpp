@@ -142,6 +142,13 @@ class RootChooser {
     return recipe.in_step && graph_[recipe.anchor].is<Contract>();
   }
 
+  /// Whether only a reduction's kernel would compute it, and has a row for each of its elements.
+  bool is_once_for_each_row(Value value) const {
+    const Readers& readers = readers_[value];
+    return !readers.several_owners && graph_[readers.owner].is<Reduce>() &&
+           graph_[readers.owner].shape == graph_[value].shape;
+  }
+
   Recipe recipe_for(Value value) const {
     const Node& node = graph_[value];
     if (node.is<Reduce, Contract>()) return {.anchor = value, .in_step = true};
@@ -211,7 +218,8 @@ class RootChooser {
     // reader counts like any number of them, so that equal layers are cut alike at any depth.
     const double price = 2 * bytes_of(node) + (readers.furthest > size ? launch_bytes : 0);
     const double repeated = (readers.largest - size) * (recipe.instructions - free_instructions);
-    if (is_broadcast && repeated / instructions_per_byte > price) return Storage::compute_type;
+    if (is_broadcast && !is_once_for_each_row(value) && repeated / instructions_per_byte > price)
+      return Storage::compute_type;
     const double again = std::clamp(readers.total / size - 1, 0.0, 1.0) *
                          (recipe.bytes + size * recipe.instructions / instructions_per_byte);
     return readers.several_owners && again >= price ? Storage::own_dtype : Storage::none;

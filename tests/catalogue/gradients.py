@@ -323,7 +323,7 @@ def path_cases():
     def some(dtype, *shape):
         return dtypes.random(rng, np.dtype(dtype), shape)
 
-    x, tall = some("float16", 301, 520), some("float32", 2, 70001)
+    x, tall = some("float16", 301, 520), some("float32", 2, 95001)
     table, picks = some("float32", 50, 12), rng.integers(-50, 50, 9001)
     incoming = some("float32", 9001, 12)
     return {
@@ -332,7 +332,7 @@ def path_cases():
             row_gradient("layer_norm", some("float16", 301, 520), x, x[0], x[1]),
         ],
         "gradients of rows too long to hold": [
-            row_gradient("layer_norm", some("float32", 2, 70001), tall, tall[0], tall[1])
+            row_gradient("layer_norm", some("float32", 2, 95001), tall, tall[0], tall[1])
         ],
         "gradients of a weight, with the rows' statistics loaded": [
             row_gradient(

@@ -146,7 +146,7 @@ def path_cases():
         # Of the rows that outgrow the registers, only these fit in AMD's 64 KiB.
         "rows of bytes in shared memory": [rows("softmax", normal("int8", 3, 40011))],
         "rows too long to hold": [
-            rows(op, normal("float32", 2, 70001)) for op in ("softmax", "layer_norm")
+            rows(op, normal("float32", 2, 190001)) for op in ("softmax", "layer_norm")
         ],
         "columns on chip": [
             rows("softmax", normal("float32", 100, 37), 0),

@@ -100,7 +100,7 @@ def problems():
         "ragged rows in registers": [rows("layer_norm", some("float16", 33, 131, align=2))],
         "rows in shared memory": [rows("softmax", some("float16", 3, 40011))],
         "columns in shared memory": [rows("softmax", some("float16", 1500, 35), 0)],
-        "rows too long to hold": [rows("layer_norm", some("float32", 2, 70001))],
+        "rows too long to hold": [rows("layer_norm", some("float32", 2, 190001))],
         "wide windows": [
             movement.pool("avg_pool", some("float32", 4, 48, 48, 64), [2, 2], layout="nhwc")
         ],

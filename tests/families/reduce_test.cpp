@@ -40,6 +40,16 @@ TEST(ReduceConfigs, ARowThatIsNeededAgainStaysAsNearAsItFits) {
   EXPECT_EQ(hold(500'000), Hold::nowhere);
 }
 
+TEST(ReduceConfigs, AClusterHoldsARowThatIsTooLongForABlock) {
+  const auto config = [](std::int64_t length, const char* target) {
+    return default_reduce_config(float_rows(4096, length, true), Target::parse(target));
+  };
+  EXPECT_EQ(config(50'000, "sm_90").cluster(), 1);
+  EXPECT_EQ(config(128'000, "sm_90").cluster(), 8);
+  EXPECT_TRUE(config(128'000, "sm_90").holds_rows());
+  EXPECT_FALSE(config(128'000, "sm_80").holds_rows());
+}
+
 TEST(ReduceConfigs, OnlyARowWithOneSweepIsSplit) {
   const Target target = Target::parse("sm_90");
   EXPECT_GT(default_reduce_config(float_rows(2, 1 << 22, false), target).segments(), 1);

@@ -1,6 +1,8 @@
 #include "runtime/families/reduce/configs.h"
 
 #include <algorithm>
+#include <numeric>
+#include <optional>
 
 #include "runtime/core/layout.h"
 #include "runtime/families/access.h"
@@ -13,8 +15,7 @@ namespace {
 class ReduceRules {
  public:
   ReduceRules(const ReduceShape& shape, const Target& target) : shape_(shape), target_(target) {
-    if (!prefers_bands()) return;
-    band_ = band_rows;
+    band_ = shape.run > 1 ? shape.strip_band : prefers_bands() ? band_rows : 1;
     shape_.rows /= band_;
     shape_.adjacent_rows /= band_;
     shape_.element_bytes *= band_;
@@ -33,6 +34,7 @@ class ReduceRules {
 
   /// The candidate whose threads aim at `count` packs each.
   ReduceConfig candidate(std::int64_t count, bool may_split = true) const {
+    if (shape_.run > 1) return in_strips(count);
     ReduceConfig config = shape_.is_across() ? across_rows(count) : along_rows(count);
     config.band = band_;
     const std::int64_t slots = std::max<std::int64_t>(ceil_div(row_packs(), config.lanes), 1);
@@ -42,9 +44,11 @@ class ReduceRules {
       config.segment = segment_length(config, may_split);
     } else if (slots <= count || (shape_.several_sweeps && fits_in_registers(slots))) {
       hold_in_registers(config, slots);
+    } else if (const std::optional<ReduceConfig> shared = in_cluster(config, slots)) {
+      return *shared;
     } else if (shape_.several_sweeps && fits_in_shared_memory(config, slots)) {
       config.hold = ReduceConfig::Hold::shared;
-      config.count = shape_.width > 1 ? shared_batch_packs : single_batch_elements;
+      config.count = shared_batch();
       shared_bytes = held_bytes(config, slots);
     } else {
       config.count =
@@ -52,11 +56,7 @@ class ReduceRules {
       // A later sweep needs the whole row's result, so only a single sweep can be split.
       config.segment = segment_length(config, may_split && !shape_.several_sweeps);
     }
-    config.geometry = linear_geometry(ceil_div(shape_.rows, config.rows_per_block * config.repeat),
-                                      config.threads);
-    config.geometry.grid[1] = static_cast<std::uint32_t>(ceil_div(shape_.length, config.segment));
-    config.geometry.shared_bytes = static_cast<std::uint32_t>(shared_bytes);
-    return config;
+    return with_geometry(config, shared_bytes);
   }
 
  private:
@@ -84,6 +84,9 @@ class ReduceRules {
 
   std::int64_t row_packs() const { return shape_.length / shape_.width; }
   std::int64_t pack_bytes() const { return shape_.element_bytes * shape_.width; }
+  std::int64_t shared_batch() const {
+    return shape_.width * band_ > 1 ? shared_batch_packs : single_batch_elements;
+  }
   /// Half of the GPU's threads are enough to saturate its memory.
   std::int64_t busy_threads() const { return resident_threads(target_) / 2; }
   /// Whether there is too little work to give each busy thread a full batch or two.
@@ -97,6 +100,86 @@ class ReduceRules {
     constexpr std::int64_t least_length = 64;
     return shape_.allows_bands && shape_.adjacent_rows % band_rows == 0 && !shape_.several_sweeps &&
            shape_.length >= least_length && !is_small();
+  }
+
+  ReduceConfig with_geometry(ReduceConfig config, std::int64_t shared_bytes) const {
+    config.geometry = linear_geometry(ceil_div(shape_.rows, config.rows_per_block * config.repeat),
+                                      config.threads);
+    config.geometry.grid[1] = static_cast<std::uint32_t>(ceil_div(shape_.length, config.segment));
+    config.geometry.shared_bytes = static_cast<std::uint32_t>(shared_bytes);
+    return config;
+  }
+
+  /// With each row in the shared memory of a cluster of `blocks`.
+  ReduceConfig held_by(ReduceConfig config, std::int64_t blocks) const {
+    const std::int64_t packs = ceil_div(row_packs(), blocks);
+    config.hold = ReduceConfig::Hold::shared;
+    config.count = shared_batch();
+    config.segment = packs * shape_.width;
+    config = with_geometry(config, held_bytes(config, ceil_div(packs, config.lanes)));
+    config.geometry.grid[1] = config.geometry.cluster[1] = static_cast<std::uint32_t>(blocks);
+    return config;
+  }
+
+  /// The blocks among which to divide each of `units`, which have `bytes` to hold: enough that a
+  /// multiprocessor has room for several, and that there are several for each.
+  std::int64_t cluster_for(std::int64_t units, std::int64_t bytes) const {
+    constexpr std::int64_t least_block_bytes = 16 << 10;
+    constexpr std::int64_t most_block_bytes = 64 << 10;
+    const std::int64_t to_fill =
+        std::min(ceil_div(2 * rounded_multiprocessors(target_), units), bytes / least_block_bytes);
+    return std::min(power_of_two_above(std::max(ceil_div(bytes, most_block_bytes), to_fill)),
+                    target_.cluster_blocks);
+  }
+
+  /// Whether a multiprocessor has room for two such blocks, with their static shared memory, so
+  /// that one loads while the other computes. Without that, a second read of the rows is quicker.
+  bool leaves_room(const ReduceConfig& held) const {
+    const std::int64_t bytes = held_bytes(held, ceil_div(held.segment / shape_.width, held.lanes));
+    return 5 * bytes <= 2 * static_cast<std::int64_t>(target_.shared_bytes);
+  }
+
+  /// For rows that one block of `alone` cannot hold, or of which there are too few for the GPU.
+  std::optional<ReduceConfig> in_cluster(const ReduceConfig& alone, std::int64_t slots) const {
+    const bool few_rows = 2 * shape_.rows <= rounded_multiprocessors(target_);
+    if (!shape_.several_sweeps || shape_.is_across() ||
+        (!few_rows && fits_in_shared_memory(alone, slots)))
+      return std::nullopt;
+    const ReduceConfig config =
+        held_by({.threads = large_block, .lanes = large_block, .rows_per_block = 1},
+                cluster_for(shape_.rows, row_packs() * pack_bytes()));
+    return config.cluster() > 1 && leaves_room(config) ? std::optional(config) : std::nullopt;
+  }
+
+  /// Adjacent threads take adjacent bands, of a strip of whole runs. One that is held is narrow.
+  ReduceConfig in_strips(std::int64_t count) const {
+    constexpr std::int64_t held_strip_bytes = 64;
+    constexpr std::int64_t streamed_strip_bytes = 128;
+    const std::int64_t bytes = shape_.several_sweeps ? held_strip_bytes : streamed_strip_bytes;
+    const std::int64_t wanted =
+        std::min({ceil_div(bytes, pack_bytes()), shape_.adjacent_rows, coalesced_threads});
+    const std::int64_t bands = round_up(wanted, std::lcm(shape_.run, band_) / band_);
+    ReduceConfig config{.threads = medium_block,
+                        .lanes = medium_block / bands,
+                        .rows_per_block = bands,
+                        .count = std::min(count, streamed_batch_packs),
+                        .band = band_,
+                        .segment = shape_.length};
+    const std::int64_t strips = ceil_div(shape_.rows, bands);
+    if (shape_.several_sweeps) {
+      const ReduceConfig held =
+          held_by(config, cluster_for(strips, shape_.length * bands * pack_bytes()));
+      return leaves_room(held) ? held : with_geometry(config, 0);
+    }
+    // Merging a strip's accumulators takes as long as a few batches, so the segments are few.
+    constexpr std::int64_t blocks_per_multiprocessor = 4;
+    constexpr std::int64_t least_segment_batches = 2;
+    const std::int64_t batch = config.lanes * config.count;
+    const std::int64_t segments = std::max<std::int64_t>(
+        blocks_per_multiprocessor * rounded_multiprocessors(target_) / strips, 1);
+    config.segment =
+        batch * std::max(ceil_div(shape_.length, segments * batch), least_segment_batches);
+    return with_geometry(config, 0);
   }
 
   /// Adjacent threads take adjacent packs of one row.

@@ -35,6 +35,8 @@ struct ReduceConfig {
 
   bool holds_rows() const { return hold != Hold::nowhere; }
   std::int64_t segments() const { return geometry.grid[1]; }
+  /// The blocks that hold one row between them, a segment each.
+  std::int64_t cluster() const { return geometry.cluster[1]; }
 };
 
 /// What the rules prefer.

@@ -1,6 +1,7 @@
 #include "runtime/families/reduce/emit.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -48,6 +49,10 @@ class ReduceWriter {
   std::string reducer_type(std::size_t term) const;
   /// Defines the per-row terms that these need and that are not yet there.
   void define_per_row(const std::vector<std::size_t>& roots);
+  /// Opens a loop over a band's rows, in which these per-row terms are defined.
+  void begin_each_row(const std::vector<std::size_t>& roots);
+  /// Keeps the per-row terms that these need, for each of a band's rows. Gives their definitions.
+  std::vector<std::string> keep_for_band(const std::vector<std::size_t>& roots);
   void sweep(std::size_t number);
   void write_per_row_outputs();
   Kernel finish();
@@ -59,6 +64,10 @@ class ReduceWriter {
   KernelWriter writer_;
   std::string body_;
   std::vector<bool> defined_;
+  /// The reductions of the sweeps so far.
+  std::vector<std::size_t> combined_;
+  /// The per-row terms that a band has an array for, each with its definition from that.
+  std::map<std::size_t, std::string> kept_;
   /// By number: the inputs that stay on chip, and those that each sweep reads from memory.
   std::map<std::size_t, std::string> held_;
   std::map<std::size_t, std::string> reread_;
@@ -144,6 +153,50 @@ void ReduceWriter::define_per_row(const std::vector<std::size_t>& roots) {
   }
 }
 
+void ReduceWriter::begin_each_row(const std::vector<std::size_t>& roots) {
+  line(fmt::format("KILN_UNROLL for (int which = 0; which < {}; ++which) {{", config_.band));
+  line("const auto row = band.row(which);");
+  defined_.assign(defined_.size(), false);
+  for (const auto& [term, definition] : kept_) {
+    line(definition);
+    defined_[term] = true;
+  }
+  for (const std::size_t term : combined_) {
+    if (kept_.contains(term)) continue;
+    line(fmt::format("const auto& r{0} = all{0}[which];", term));
+    line(writer_.definition(problem_.expression, term));
+  }
+  define_per_row(roots);
+}
+
+std::vector<std::string> ReduceWriter::keep_for_band(const std::vector<std::size_t>& roots) {
+  const auto is_per_row = [&](std::size_t term) -> bool { return sweeps_.per_row[term]; };
+  std::set<std::size_t> needed(roots.begin(), roots.end());
+  for (const std::size_t term : sweeps_.needed_by(roots, is_per_row)) {
+    const std::vector<std::size_t>& operands = problem_.expression.terms[term].operands;
+    needed.insert(operands.begin(), operands.end());
+  }
+  std::vector<std::string> definitions;
+  std::map<std::size_t, std::string> added;
+  std::vector<std::size_t> missing;
+  for (const std::size_t number : needed) {
+    if (!is_per_row(number)) continue;
+    definitions.push_back(fmt::format("const auto t{0} = each{0}[which];", number));
+    if (kept_.contains(number)) continue;
+    const Expression::Term& term = problem_.expression.terms[number];
+    const std::string_view type = term.kind == TermKind::fault ? "Fault*" : short_name(term.dtype);
+    line(fmt::format("{} each{}[{}];", type, number, config_.band));
+    added[number] = definitions.back();
+    missing.push_back(number);
+  }
+  if (missing.empty()) return definitions;
+  begin_each_row(missing);
+  for (const std::size_t term : missing) line(fmt::format("each{0}[which] = t{0};", term));
+  line("}");
+  kept_.merge(added);
+  return definitions;
+}
+
 void ReduceWriter::sweep(std::size_t number) {
   const Expression& expression = problem_.expression;
   const std::vector<std::size_t> reductions = sweeps_.reductions_of(number);
@@ -155,10 +208,14 @@ void ReduceWriter::sweep(std::size_t number) {
     outputs.push_back(i);
     roots.push_back(expression.results[i]);
   }
-  // A band has an accumulator for each of its rows. Its per-row terms are written inside the loop,
-  // and the compiler moves them out.
+  // A band has an accumulator, and a value of each per-row term, for each of its rows.
   const std::int64_t band = config_.band;
-  if (band == 1) define_per_row(roots);
+  std::vector<std::string> statements;
+  if (band > 1) {
+    statements = keep_for_band(roots);
+  } else {
+    define_per_row(roots);
+  }
   for (const std::size_t term : reductions)
     line(fmt::format(fmt::runtime(band > 1 ? "{} all{}[{}];" : "{} r{};"), reducer_type(term), term,
                      band));
@@ -166,9 +223,8 @@ void ReduceWriter::sweep(std::size_t number) {
   std::string parameters =
       fmt::format("{}{} i", band > 1 ? "int which, " : "", writer_.index_type());
   std::string operands;
-  std::vector<std::string> statements;
-  for (const std::size_t term : sweeps_.needed_by(
-           roots, [&](std::size_t each) { return band == 1 && sweeps_.per_row[each]; })) {
+  for (const std::size_t term :
+       sweeps_.needed_by(roots, [&](std::size_t each) { return sweeps_.per_row[each]; })) {
     statements.push_back(writer_.definition(expression, term));
     if (expression.terms[term].kind != TermKind::load) continue;
     const std::size_t index = expression.terms[term].index;
@@ -189,14 +245,10 @@ void ReduceWriter::sweep(std::size_t number) {
   line(fmt::format("{}.sweep([&]({}) KILN_INLINE {{", self(), parameters));
   for (const std::string& statement : statements) line("  " + statement);
   line(fmt::format("}}{});", operands));
-  if (band > 1) {
-    line(fmt::format("KILN_UNROLL for (int which = 0; which < {}; ++which) {{", band));
-    line("const auto row = band.row(which);");
-  }
   for (const std::size_t term : reductions) {
-    if (band > 1) line(fmt::format("auto& r{0} = all{0}[which];", term));
-    line(fmt::format("row.combine(r{});", term));
-    line(writer_.definition(expression, term));
+    combined_.push_back(term);
+    line(fmt::format(fmt::runtime(band > 1 ? "band.combine(all{});" : "row.combine(r{});"), term));
+    if (band == 1) line(writer_.definition(expression, term));
   }
 }
 
@@ -211,15 +263,29 @@ void ReduceWriter::write_per_row_outputs() {
 }
 
 Kernel ReduceWriter::whole() {
+  // A band's own loads are in flight with those that it holds, so that no later sweep waits for
+  // them.
+  if (config_.band > 1 && config_.holds_rows()) {
+    std::vector<std::size_t> loads;
+    for (std::size_t term = 0; term < defined_.size(); ++term) {
+      if (sweeps_.per_row[term] && problem_.expression.terms[term].kind == TermKind::load)
+        loads.push_back(term);
+    }
+    keep_for_band(loads);
+  }
   for (std::size_t number = 0; number < sweeps_.count; ++number) sweep(number);
+  if (config_.band > 1) begin_each_row({});
   write_per_row_outputs();
   return finish();
 }
 
 Kernel ReduceWriter::partial(const Partials& partials) {
   sweep(0);
+  if (config_.band > 1) begin_each_row({});
+  std::vector<Run> runs = {{.stride = partials.row_stride}};
+  if (shape_.run > 1) runs.insert(runs.begin(), {.extent = shape_.run, .stride = 0});
   for (const auto& [term, view] : partials.views) {
-    const Typed rows = writer_.layout({{.stride = partials.row_stride}});
+    const Typed rows = writer_.layout(runs);
     const std::string pointer = writer_.pointer(view, reducer_type(term));
     line(fmt::format("row.write(Output<{}, {}>{{{}, {}}}, r{}, {});", reducer_type(term), rows.type,
                      pointer, rows.value, term, writer_.index(partials.segment_stride)));
@@ -268,14 +334,22 @@ Kernel ReduceWriter::finish() {
     for (const std::size_t term : sweeps_.reductions_of(sweep)) reducers.insert(reducer_type(term));
   }
   constexpr std::array holds = {"nowhere", "registers", "shared"};
-  const std::string config = fmt::format("ReduceConfig<{}, Hold::{}, {}, {}>",
-                                         join(Dims{config_.threads, across ? 0 : config_.lanes,
-                                                   shape_.width, config_.count, config_.repeat}),
-                                         holds.at(static_cast<std::size_t>(config_.hold)),
-                                         shape_.is_ragged(), join(reducers));
+  std::string config = fmt::format("ReduceConfig<{}, Hold::{}, {}, {}>",
+                                   join(Dims{config_.threads, across ? 0 : config_.lanes,
+                                             shape_.width, config_.count, config_.repeat}),
+                                   holds.at(static_cast<std::size_t>(config_.hold)),
+                                   shape_.is_ragged(), join(reducers));
+  if (config_.cluster() > 1) {
+    writer_.include("clustered");
+    const std::int64_t rows = config_.rows_per_block * config_.band / shape_.run;
+    config =
+        fmt::format("Clustered<{}, {}, {}>", config_.cluster(), power_of_two_above(rows), config);
+  }
   if (config_.band == 1) return writer_.finish("reduce", config, arguments, config_.geometry);
-  return writer_.finish("columns", fmt::format("{}, {}", config_.band, config), arguments,
-                        config_.geometry);
+  if (shape_.run > 1)
+    arguments.insert(arguments.begin(), "Extent<i32>" + writer_.small_extent(shape_.run, false));
+  return writer_.finish(shape_.run > 1 ? "strips" : "columns",
+                        fmt::format("{}, {}", config_.band, config), arguments, config_.geometry);
 }
 
 }  // namespace

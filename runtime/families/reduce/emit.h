@@ -1,4 +1,4 @@
-// Writes the kernels of kernel_templates/kiln/reduce.h and columns.h.
+// Writes the kernels of kernel_templates/kiln/reduce.h, columns.h and strips.h.
 #pragma once
 
 #include <map>

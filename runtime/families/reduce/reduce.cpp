@@ -34,7 +34,8 @@ bool suits_one_kernel(ReduceProblem problem, const Target& target) {
   const std::size_t sweeps = ReduceSweeps(problem).count;
   if (sweeps == 1) return true;
   put_reduced_axes_last(problem);
-  return default_reduce_config(reduce_shape_of(problem, sweeps), target).holds_rows();
+  return default_reduce_config(reduce_shape_of(in_strips(std::move(problem)), sweeps), target)
+      .holds_rows();
 }
 
 std::vector<std::size_t> uncoalesced_inputs(const ReduceProblem& problem) {
@@ -57,23 +58,25 @@ std::vector<std::size_t> uncoalesced_inputs(const ReduceProblem& problem) {
 
 std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning, Scratch& scratch) {
   put_reduced_axes_last(problem);
-  const ReduceSweeps sweeps(problem);
-  const ReduceShape shape = reduce_shape_of(problem, sweeps.count);
+  const ReduceProblem swept = in_strips(problem);
+  const ReduceSweeps sweeps(swept);
+  const ReduceShape shape = reduce_shape_of(swept, sweeps.count);
   const bool narrow_indices =
       fits_32_bits(problem.shape, problem.views()) && fits_32_bits(problem.inputs);
-  const ConfiguredReduce first{problem, sweeps, narrow_indices, shape,
+  const ConfiguredReduce first{swept, sweeps, narrow_indices, shape,
                                choose_reduce_config(shape, planning)};
   const std::int64_t segments = first.config.segments();
-  if (segments == 1) return {emit_reduce(first, planning)};
+  if (segments == first.config.cluster()) return {emit_reduce(first, planning)};
 
   const ReduceShape merged = merge_shape_of(shape, segments);
   Partials partials{.row_stride = merged.is_across() ? 1 : segments,
-                    .segment_stride = merged.is_across() ? shape.rows : 1};
+                    .segment_stride = merged.is_across() ? merged.rows : 1};
   for (const std::size_t term : sweeps.reductions_of(0)) {
     partials.views[term] =
-        scratch.allocate(DType::uint8, {shape.rows * segments * accumulator_bytes});
+        scratch.allocate(DType::uint8, {merged.rows * segments * accumulator_bytes});
   }
-  const ConfiguredReduce second{problem, sweeps, narrow_indices, merged,
+  const ReduceSweeps merging(problem);
+  const ConfiguredReduce second{problem, merging, narrow_indices, merged,
                                 merge_config(merged, planning.target)};
   return {emit_partial_reduce(first, partials, planning), emit_merge(second, partials, planning)};
 }

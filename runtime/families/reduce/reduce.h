@@ -13,7 +13,7 @@ namespace kiln {
 
 /// The sweeps are enough for a norm and then a softmax.
 constexpr Capacity reduce_capacity{
-    .loads = 24, .stores = 64, .nodes = 384, .own_words = 24, .sweeps = 5};
+    .checks = true, .loads = 24, .stores = 64, .nodes = 384, .own_words = 24, .sweeps = 5};
 
 /// Every view is laid over the whole shape. One with no stride along the reduced axes has an
 /// element for each row.
@@ -25,6 +25,8 @@ struct ReduceProblem {
   std::vector<Load> inputs;
   std::vector<View> outputs;
   Expression expression;
+  /// So many adjacent rows share their reductions. See in_strips() in shape.h.
+  std::int64_t run = 1;
 
   /// The inputs first.
   std::vector<View*> views();

@@ -26,6 +26,9 @@ struct ReduceShape {
   /// Whether every input is a plain view of narrow elements, and the leading operand's rows are one
   /// element apart, so that a pack can run across rows.
   bool allows_bands = false;
+  /// See ReduceProblem::run. Above 1, a thread takes `strip_band` adjacent rows as one pack.
+  std::int64_t run = 1;
+  std::int64_t strip_band = 1;
 
   /// Whether adjacent threads should take adjacent rows.
   bool is_across() const { return adjacent_rows > 0; }
@@ -37,7 +40,12 @@ struct ReduceShape {
 /// memory. The functions below need a problem in this form.
 void put_reduced_axes_last(ReduceProblem& problem);
 
-/// Whether an input differs from row to row and along each, and so has to come from memory.
+/// Where each row is made of short runs that lie side by side with those of other rows: the problem
+/// with a row for each place in a run. Otherwise the same problem.
+ReduceProblem in_strips(ReduceProblem problem);
+
+/// Whether an input differs from row to row and along each, and so has to come from memory. One
+/// that mostly repeats, as a channel's weight does over the pixels, comes from the cache.
 bool is_streamed(const ReduceProblem& problem, const View& view);
 
 ReduceShape reduce_shape_of(const ReduceProblem& problem, std::size_t sweeps);

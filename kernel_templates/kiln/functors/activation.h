@@ -32,6 +32,13 @@ KILN_DEVICE T silu(T x) {
   return x * sigmoid(x);
 }
 
+/// For a 16-bit result, a third of the instructions: it is within 1e-5 of the true one. Both sides
+/// of the fraction are scaled by 2^-24, so that neither overflows before bfloat16 would underflow.
+KILN_DEVICE f32 silu_of_half(f32 x) {
+  const f32 scaled = native::approximate_exp2(math::fma(x, -1.44269504F, -24.0F));
+  return x * (inverse(scaled + 0x1p-24F) * 0x1p-24F);
+}
+
 KILN_DEVICE f64 log1p_of_fraction(f64 x) { return math::log1p(x); }
 
 /// For `x` in [0, 1], a third of the instructions of log1p.

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/scalar.h"
 #include "runtime/ops/functors.h"
@@ -86,6 +87,15 @@ Values lower_clip(Call& call) {
 Values lower_gelu(Call& call) {
   return apply_to_all(call, activation(call.word("approximate") == "tanh" ? "gelu_tanh" : "gelu"),
                       floating);
+}
+
+Operator silu_operator() {
+  Operator op = unary(activation("silu"), floating, "x * sigmoid(x)");
+  op.lower = [](Call& call) {
+    const char* functor = is_half(call.floating_type()) ? "silu_of_half" : "silu";
+    return apply_to_all(call, activation(functor), floating);
+  };
+  return op;
 }
 
 Values lower_cast(Call& call) {
@@ -326,7 +336,7 @@ void add_activations(Table& table) {
   table.add(after(check_soft_shrink, unary(activation("soft_shrink"), floating, "x moved toward 0 by up to lambda",
                                            {number("lambda", 0.5)}))).error(0.5)
       .backward(from_input(slope("shrink_backward")), 0);
-  table.add(unary(activation("silu"), floating, "x * sigmoid(x)")).error(underflows).backward(from_input(slope("silu_backward")), crosses_zero);
+  table.add(silu_operator()).error(underflows).backward(from_input(slope("silu_backward")), crosses_zero);
   table.add(unary(activation("mish"), floating, "x * tanh(softplus(x))")).error(underflows)
       .backward(from_input(slope("mish_backward")), crosses_zero);
   table.add(after(check_softplus, unary(activation("softplus"), floating, "log1p(exp(beta * x)) / beta, or x where beta * x > threshold",

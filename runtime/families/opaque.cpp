@@ -5,6 +5,7 @@
 #include "runtime/families/nms/nms.h"
 #include "runtime/families/scan/scan.h"
 #include "runtime/families/scatter/scatter.h"
+#include "runtime/families/select/select.h"
 #include "runtime/families/sort/sort.h"
 #include "runtime/families/user/user.h"
 #include "runtime/families/window/window.h"
@@ -37,6 +38,7 @@ Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scra
       [&](const RunningSums&) { return plan_scan(problem, planning, scratch); },
       [&](const EqualRuns& call) { return plan_runs(call.pad, problem, planning, scratch); },
       [&](const Sorting& call) { return plan_sort(call, problem, planning, scratch); },
+      [&](const Selection& call) { return plan_select(call, problem, planning, scratch); },
       [&](const Suppression& call) { return plan_nms(call, problem, planning, scratch); },
       [&](const SegmentSums&) { return plan_segment_sums(problem, planning, scratch); },
       [&](const RowReplacement&) { return plan_replace_rows(problem, planning); },

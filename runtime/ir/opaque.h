@@ -61,6 +61,19 @@ struct Sorting {
   std::int64_t bits = 0;
 };
 
+/// The keys that a stable sort would put first in each row of a matrix, and then their positions.
+/// The outputs' shape says how many.
+struct Selection {
+  /// How many it can take from a row, and how many of those it can sort in any target's shared
+  /// memory.
+  static constexpr std::int64_t most = 1 << 26;
+  static std::int64_t most_sorted(DType key) { return size_of(key) == 8 ? 1024 : 2048; }
+
+  bool largest = true;
+  /// Otherwise they keep the order that they had.
+  bool sorted = true;
+};
+
 /// The inputs are the boxes, best first, and then the number by which to report each, if that is
 /// not its place. The outputs are how many are kept, and then which.
 struct Suppression {
@@ -91,8 +104,9 @@ struct UserCall {
   std::vector<Number> numbers;
 };
 
-using OpaqueCall = std::variant<Pooling, PoolingBackward, RunningSums, EqualRuns, Sorting,
-                                Suppression, SegmentSums, RowReplacement, Attention, UserCall>;
+using OpaqueCall =
+    std::variant<Pooling, PoolingBackward, RunningSums, EqualRuns, Sorting, Selection, Suppression,
+                 SegmentSums, RowReplacement, Attention, UserCall>;
 
 /// The call's numbers that its kernels take as arguments. They are no part of its problem.
 template <class Call>

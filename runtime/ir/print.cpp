@@ -164,6 +164,7 @@ std::string to_string(const OpaqueCall& call) {
         return fmt::format("sort descending={} keys={} positions={} bits={}", sorting.descending,
                            sorting.keys, sorting.positions, sorting.bits);
       },
+      [](const Selection& selection) { return fmt::format("select {}{}", selection.largest ? "largest" : "smallest", selection.sorted ? " sorted" : ""); },
       [](const Suppression& nms) { return fmt::format("nms threshold={} plus_one={}", nms.threshold, nms.plus_one); },
       [](const SegmentSums&) { return std::string("segment_sums"); },
       [](const RowReplacement&) { return std::string("replace_rows"); },

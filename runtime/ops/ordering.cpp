@@ -38,17 +38,26 @@ Expr running_sum(const Expr& x, std::size_t axis) {
   return turned(rows.reshape({extents[0], extents[2], extents[1]})).reshape(x.shape());
 }
 
-std::vector<Expr> sorted(const Expr& x, std::size_t axis, const Sorting& sorting) {
+std::vector<Expr> along_axis(const Expr& x, std::size_t axis, const OfRows& of_rows) {
   const Expr lines = turned(x.around(axis, axis + 1));
-  const Dims shape = {lines.shape()[0] * lines.shape()[1], lines.shape()[2]};
-  std::vector<TensorSpec> outputs;
-  if (sorting.keys) outputs.push_back({x.dtype(), shape});
-  if (sorting.positions) outputs.push_back({DType::int64, shape});
-  std::vector<Expr> results = run(sorting, {lines.reshape(shape)}, outputs);
-  for (Expr& result : results)
-    result =
-        (lines.shape()[1] == 1 ? result : turned(result.reshape(lines.shape()))).reshape(x.shape());
+  const Dims& extents = lines.shape();
+  std::vector<Expr> results = of_rows(lines.reshape({extents[0] * extents[1], extents[2]}));
+  for (Expr& result : results) {
+    Dims shape = x.shape();
+    shape[axis] = result.shape()[1];
+    if (extents[1] != 1) result = turned(result.reshape({extents[0], extents[1], shape[axis]}));
+    result = result.reshape(shape);
+  }
   return results;
+}
+
+std::vector<Expr> sorted(const Expr& x, std::size_t axis, const Sorting& sorting) {
+  return along_axis(x, axis, [&](const Expr& rows) {
+    std::vector<TensorSpec> outputs;
+    if (sorting.keys) outputs.push_back({x.dtype(), rows.shape()});
+    if (sorting.positions) outputs.push_back({DType::int64, rows.shape()});
+    return run(sorting, {rows}, outputs);
+  });
 }
 
 Grouping::Grouping(const Expr& indices, std::int64_t rows)

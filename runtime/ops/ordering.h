@@ -1,11 +1,17 @@
 // Scans, sorts and sums by index, as parts of other operators.
 #pragma once
 
+#include <functional>
+
 #include "runtime/ops/formula.h"
 
 namespace kiln::ops {
 
 Expr running_sum(const Expr& x, std::size_t axis);
+
+/// Gives `of_rows` a matrix whose rows run along the axis, and puts its results' rows back there.
+using OfRows = std::function<std::vector<Expr>(const Expr&)>;
+std::vector<Expr> along_axis(const Expr& x, std::size_t axis, const OfRows& of_rows);
 
 /// The sorted keys, their former positions, or both.
 std::vector<Expr> sorted(const Expr& x, std::size_t axis, const Sorting& sorting);

@@ -10,13 +10,16 @@ from catalogue import (
     elementwise,
     fused_loads,
     gradients,
+    group_norms,
     indexed,
     layouts,
+    likelihood,
     metrics,
     movement,
     order,
     randomness,
     reductions,
+    selection,
     spelled_attention,
 )
 from harness.cases import as_request
@@ -26,6 +29,7 @@ COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32
 #: Requests that need 64-bit indices. They are too large to run without a GPU.
 HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
 HUGE += attention.HUGE
+HUGE += selection.HUGE
 
 
 @functools.cache
@@ -52,6 +56,7 @@ def functor_cases():
         *(indexed.cases(np.dtype(name)) for name in ("int32", "float16")),
         metrics.cases(np.dtype("float32")),
         order.cases(np.dtype("float32")),
+        *(each.cases(np.dtype("float32")) for each in (selection, likelihood, group_norms)),
         contractions.cases(np.dtype("float64")),
         attention.cases(np.dtype("float32")),
     ]
@@ -65,6 +70,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
+    groups += [selection, likelihood, group_norms]
     for group in (*groups, contractions, attention, spelled_attention):
         paths |= group.path_cases()
     return paths

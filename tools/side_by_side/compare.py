@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from row_problems import row_problems
 
 import every_operator
 import kiln
@@ -31,6 +32,7 @@ SUITES = {
     "random": lambda: [problems.large_problem(seed) for seed in range(200)],
     "small": problems.small_problems,
     "dense": problems.dense_problems,
+    "rows": row_problems,
     "operators": operator_problems,
 }
 

@@ -66,6 +66,11 @@ def batch_norm(
     return y if layout == "nchw" else y.movedim(1, -1)
 
 
+def group_norm(x: Any, *affine: Any, groups: int, layout: str) -> Any:
+    y = functional.group_norm(x if layout == "nchw" else x.movedim(-1, 1), groups, *affine)
+    return y if layout == "nchw" else y.movedim(1, -1)
+
+
 def col2im(columns: Any, kernel: int, strides: int, pads: int, shape: list[int]) -> Any:
     return functional.fold(columns, shape, kernel, 1, pads, strides)
 
@@ -136,6 +141,10 @@ ADAPTED: Operators = {
     "im2col": lambda x, kernel, strides, pads: functional.unfold(x, kernel, 1, pads, strides),
     "col2im": col2im,
     "batch_norm": batch_norm,
+    "group_norm": group_norm,
+    "logsumexp": over_axes(torch.logsumexp),
+    "cross_entropy": lambda x, labels: functional.cross_entropy(x, labels, reduction="none"),
+    "top_k": lambda x, k, axis=-1: tuple(x.topk(k, axis)),
     "dropout": functional.dropout,
     "sort": lambda x: x.sort(stable=True).values,
     "argsort": lambda x: x.argsort(stable=True),

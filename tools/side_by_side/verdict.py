@@ -34,7 +34,15 @@ def drawn_alike(found: Any, wanted: Any) -> bool:
     return found.shape == wanted.shape and bool(((mine - theirs).abs() <= tolerance).all())
 
 
+def judge_of_top(x: Any, k: int, axis: int = -1) -> Callable[[Any], bool]:
+    """PyTorch's `topk` takes any of equal elements, so a stable sort is the oracle."""
+    expected = [each.narrow(axis, 0, k) for each in x.sort(stable=True, dim=axis, descending=True)]
+    return lambda results: all(map(torch.equal, results, expected))
+
+
 def judge_of(request: Request, tensors: list[Any]) -> Callable[[Any], bool]:
+    if request.get("op") == "top_k":
+        return judge_of_top(tensors[0], **request["attrs"])
     wide = [x.double() if x.is_floating_point() else x for x in tensors]
     expected = as_tuple(torch_call(request, wide)())
     alike = drawn_alike if request.get("op", "").startswith(("random", "dropout")) else agree

@@ -21,22 +21,12 @@ std::string key_bits(KernelWriter& writer, const View& keys) {
   return writer.pointer(keys, fmt::format("u{}", 8 * bytes_per_element(keys.dtype)));
 }
 
-std::string sort_buffers(KernelWriter& writer, const SortBuffers& buffers) {
-  const std::string keys = buffers.keys ? key_bits(writer, *buffers.keys) : "nullptr";
-  return fmt::format("sorted({}, {})", keys,
-                     buffers.positions ? writer.target(*buffers.positions) : "nullptr");
-}
-
-std::string key_order(const SortProblem& problem) {
-  return fmt::format("Order<{}, {}>", short_name(problem.input.dtype), problem.descending);
-}
-
 /// The template arguments of a radix kernel whose positions have this type.
 std::string radix_parameters(const SortProblem& problem, const SortConfig& config, DType position) {
   const std::size_t widest =
       std::max(size_of(problem.input.dtype), problem.result.positions ? size_of(position) : 0);
   return fmt::format("SortTile<{0}, {1}, {2}>, {3}, {1}", config.threads, config.count, widest,
-                     key_order(problem));
+                     key_order(problem.input.dtype, problem.descending));
 }
 
 std::string radix_pass(KernelWriter& writer, const SortProblem& problem, const SortConfig& config,
@@ -51,13 +41,24 @@ std::string radix_pass(KernelWriter& writer, const SortProblem& problem, const S
 
 }  // namespace
 
+std::string sort_buffers(KernelWriter& writer, const SortBuffers& buffers) {
+  const std::string keys = buffers.keys ? key_bits(writer, *buffers.keys) : "nullptr";
+  return fmt::format("sorted({}, {})", keys,
+                     buffers.positions ? writer.target(*buffers.positions) : "nullptr");
+}
+
+std::string key_order(DType key, bool descending) {
+  return fmt::format("Order<{}, {}>", short_name(key), descending);
+}
+
 Kernel emit_sort_short_rows(const SortProblem& problem, const SortConfig& config,
                             const Planning& planning) {
   const std::int64_t rows_per_block = config.threads / problem.length;
   const std::int64_t blocks = ceil_div(problem.rows, rows_per_block);
   KernelWriter writer = sort_writer(problem, planning);
   return writer.finish(
-      "sort", "sort_short_rows", fmt::format("{}, {}", config.threads, key_order(problem)),
+      "sort", "sort_short_rows",
+      fmt::format("{}, {}", config.threads, key_order(problem.input.dtype, problem.descending)),
       {writer.index(blocks), writer.index(problem.rows),
        "Extent<i32>" + writer.small_extent(problem.length, false), writer.small(rows_per_block),
        key_bits(writer, problem.input), sort_buffers(writer, problem.result)},

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "runtime/families/kernel_writer.h"
 #include "runtime/families/sort/configs.h"
 
 namespace kiln {
@@ -36,6 +37,10 @@ struct RadixPass {
   SortBuffers from;
   SortBuffers to;
 };
+
+/// A Sorted and an Order, in device code. The select family has them too.
+std::string sort_buffers(KernelWriter& writer, const SortBuffers& buffers);
+std::string key_order(DType key, bool descending);
 
 Kernel emit_sort_short_rows(const SortProblem& problem, const SortConfig& config,
                             const Planning& planning);

@@ -8,6 +8,7 @@
 #include "runtime/ops/functors.h"
 #include "runtime/ops/gradient.h"
 #include "runtime/ops/rows.h"
+#include "runtime/ops/spatial.h"
 #include "runtime/ops/table.h"
 
 namespace kiln::ops {
@@ -53,13 +54,24 @@ Expr inverse_deviation(const Call& call, const Expr& variance) {
 /// The steps of layer_norm, or without `centres` of rms_norm, before the weight.
 struct RowNorm {
   RowNorm(const Call& call, const Expr& x, bool centres)
-      : rows(x, axes_from(call.axis_of(x.value()), x.shape().size())),
+      : RowNorm(call, x, centres, axes_from(call.axis_of(x.value()), x.shape().size())) {}
+  RowNorm(const Call& call, const Expr& x, bool centres, Dims axes)
+      : rows(x, std::move(axes)),
+        centres(centres),
         centred(centres ? x - rows.mean(x) : x),
         factor(inverse_deviation(
             call, (centres ? rows.sum_or(centred * centred, "Welford", x) : rows.sum(x * x)) /
                       rows.length())) {}
 
+  /// Those for x, the weight and the bias. `weighted` is g times the weight.
+  std::vector<Expr> gradients(const Expr& g, const Expr& weighted) const {
+    const Expr slope = rows.mean(weighted * centred) * (factor * factor);
+    const Expr level = centres ? weighted - rows.mean(weighted) : weighted;
+    return {(level - centred * slope) * factor, g * (centred * factor), g};
+  }
+
   Rows rows;
+  bool centres;
   Expr centred;
   Expr factor;
 };
@@ -80,10 +92,70 @@ Values lower_row_norm(Call& call, bool centres) {
 
 std::vector<Expr> row_norm_gradient(Backward& b, bool centres) {
   const RowNorm norm(b.call, b.input(0), centres);
-  const Expr weighted = b.call.arguments.size() > 1 ? b.g * b.call.arguments[1] : b.g;
-  const Expr slope = norm.rows.mean(weighted * norm.centred) * (norm.factor * norm.factor);
-  const Expr level = centres ? weighted - norm.rows.mean(weighted) : weighted;
-  return {(level - norm.centred * slope) * norm.factor, b.g * (norm.centred * norm.factor), b.g};
+  return norm.gradients(b.g, b.call.arguments.size() > 1 ? b.g * b.call.arguments[1] : b.g);
+}
+
+/// An image as [batch, groups, a group's channels, pixels], or with the pixels second.
+class Groups {
+ public:
+  Groups(const Call& call, const Dims& image) : call_(call) {
+    require(image.size() >= 2, "an x with a batch and channels");
+    const std::size_t axis = channel_axis(call, image.size());
+    const std::int64_t groups = call.integer("groups");
+    channels_ = image[axis];
+    if (groups < 1 || channels_ % groups != 0)
+      reject("{} channels do not divide into {} groups", channels_, groups);
+    Dims pixels = image;
+    pixels[0] = pixels[axis] = 1;
+    shape_ = {image[0], groups, channels_ / groups};
+    pixel_axis_ = axis == 1 ? 3 : 1;
+    shape_.insert(shape_.begin() + pixel_axis_, element_count(pixels));
+  }
+
+  Expr of(const Expr& image) const { return image.reshape(shape_); }
+  RowNorm norm(const Expr& image) const {
+    return {call_, of(image), true, {pixel_axis_ == 1 ? 1 : 2, 3}};
+  }
+  /// The weight or the bias, lined up with the image.
+  Expr per_channel(std::size_t argument, DType dtype) const {
+    const Expr values = call_.input(argument, dtype);
+    if (values.shape() != Dims{channels_} && !values.shape().empty())
+      reject("the {} must have the shape [{}], not {}", argument == 1 ? "weight" : "bias",
+             channels_, to_string(values.shape()));
+    Dims shape = shape_;
+    shape[0] = shape[static_cast<std::size_t>(pixel_axis_)] = 1;
+    return values.broadcast({channels_}).reshape(shape);
+  }
+  Expr sum_by_channel(const Expr& terms) const {
+    return Rows(terms, {0, pixel_axis_}).sum(terms).reshape({channels_});
+  }
+
+ private:
+  const Call& call_;
+  Dims shape_;
+  std::int64_t channels_ = 0;
+  std::int64_t pixel_axis_ = 0;
+};
+
+Values lower_group_norm(Call& call) {
+  // The weight and bias of 16-bit data are often float32, and do not widen it.
+  const Expr x = call.input(0, compute_type(call.floating_type()));
+  const Groups groups(call, x.shape());
+  const RowNorm norm = groups.norm(x);
+  const std::size_t given = call.arguments.size();
+  Expr y =
+      norm.centred * (given > 1 ? norm.factor * groups.per_channel(1, x.dtype()) : norm.factor);
+  if (given > 2) y = y + groups.per_channel(2, x.dtype());
+  return {y.reshape(x.shape()).as(call.floating_type(1)).value()};
+}
+
+std::vector<Expr> group_norm_gradient(Backward& b) {
+  const Groups groups(b.call, b.g.shape());
+  const Expr g = groups.of(b.g);
+  const Expr weighted = b.call.arguments.size() > 1 ? g * groups.per_channel(1, g.dtype()) : g;
+  const std::vector<Expr> terms = groups.norm(b.input(0)).gradients(g, weighted);
+  return {terms[0].reshape(b.g.shape()), groups.sum_by_channel(terms[1]),
+          groups.sum_by_channel(terms[2])};
 }
 
 }  // namespace
@@ -102,6 +174,13 @@ void add_norms_rows(Table& table) {
   table.add("rms_norm", "x / sqrt(mean(x * x) + eps) * weight, over the axes from axis on", {"x", "weight?"},
             {last_axis, {"eps", Type::number, 1e-6}}, [](Call& call) { return lower_row_norm(call, false); })
       .error(accumulated).backward({[](Backward& b) { return row_norm_gradient(b, false); }}).sample({matrix, one_row});
+  const SampleInput channels = normal({side});
+  const Sized groups(32, 3);
+  table.add("group_norm", "(x - mean) / sqrt(variance + eps) * weight + bias, over each group of channels of each image", {"x", "weight?", "bias?"},
+            {required("groups", Type::integer), {"eps", Type::number, 1e-5}, layout_attribute()}, lower_group_norm)
+      .error(accumulated).backward({group_norm_gradient})
+      .sample({images, channels, channels}, {{"groups", groups}, {"layout", "nchw"}})
+      .sample({images, channels, channels}, {{"groups", groups}, {"layout", "nhwc"}});
   // clang-format on
 }
 

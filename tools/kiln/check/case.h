@@ -82,6 +82,7 @@ Cases elementwise_cases(DType dtype);
 Cases movement_cases(DType dtype);
 Cases fill_cases(DType dtype);
 Cases reduction_cases(DType dtype);
+Cases row_cases(DType dtype);
 Cases window_cases(DType dtype);
 Cases contraction_cases(DType dtype);
 Cases attention_cases(DType dtype);

@@ -18,6 +18,19 @@ Vector falling_order(const Vector& x, Index length) {
   return order;
 }
 
+Case top_case(DType dtype, Index length, Index k) {
+  constexpr Index rows = 3;
+  return {"top_k", {some(dtype, {rows, length})}, {{"k", k}}, [=](const Vectors& in) {
+            const Vector order = falling_order(in[0], length);
+            const Vector top =
+                tabulate(rows * k, [&](Index i) { return order[i / k * length + i % k]; });
+            const auto value = [&](Index i) {
+              return in[0][i / k * length + static_cast<Index>(top[i])];
+            };
+            return Vectors{tabulate(rows * k, value), top};
+          }};
+}
+
 /// The runs' values and lengths, padded to the input's size, and their number.
 Vectors runs_in(const Vectors& in) {
   Vector values(in[0].size());
@@ -100,6 +113,9 @@ Cases order_cases(DType dtype) {
         {"argsort", {some(dtype, {3, length})}, {{"descending", true}}, [=](const Vectors& in) {
            return Vectors{falling_order(in[0], length)};
          }});
+  // By a wave, in rounds, and with a sort of its own.
+  cases.insert(cases.end(),
+               {top_case(dtype, 250, 8), top_case(dtype, size, 50), top_case(dtype, size, 2500)});
   for (const bool turned : {false, true}) {
     if (is_float(dtype))
       cases.push_back({"nms",

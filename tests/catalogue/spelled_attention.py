@@ -375,6 +375,46 @@ def random_spelling(seed, dtype):
     return a.mix(s)
 
 
+def random_arrangement(seed, dtype):
+    """Each step works in a view of its own. The rule may refuse one, but must not get it wrong."""
+    rng = np.random.default_rng([seed, 8])
+    batch, key_heads, group, queries, keys = (int(rng.choice([1, 2, 3, 4, 6])) for _ in range(5))
+    a = Layer(dtype, seed, batch, key_heads * group, key_heads, queries, 2 * keys, 4)
+
+    def viewed(x):
+        """A view of x, and the function that undoes it."""
+        shape, kind = x.shape, rng.integers(4)
+        if kind == 0:
+            order = rng.permutation(len(shape))
+            return x.permute(*order.tolist()), lambda y: y.permute(*np.argsort(order).tolist())
+        if kind == 1:
+            axes = [int(rng.integers(len(shape)))]
+            return x.reverse(axes=axes), lambda y: y.reverse(axes=axes)
+        size = x.values.size
+        cut = int(rng.choice([each for each in range(1, size + 1) if size % each == 0]))
+        return x.view(*([cut, -1] if kind == 2 else [-1, shape[-1]])), lambda y: y.view(*shape)
+
+    def in_views(x, function, depth):
+        if depth == 0:
+            return function(x)
+        view, back = viewed(x)
+        return back(in_views(view, function, depth - 1))
+
+    def biased(x):
+        shape = [each if rng.random() < 0.5 else 1 for each in x.shape]
+        ramp = (arange(math.prod(shape)).view(*shape) % 5).to(dtype)
+        return x + (ramp if rng.random() < 0.5 else a.random(*shape))
+
+    a.q, a.k, a.v = (
+        in_views(x, lambda y: given(y.values.astype(dtype)), rng.integers(3))
+        for x in (a.q, a.k, a.v)
+    )
+    scores = in_views(a.scores(), biased, rng.integers(3))
+    if rng.random() < 0.5:
+        scores = (a.key <= a.query + 1).where(scores, -INF)
+    return a.mix(in_views(scores, biased, rng.integers(3)))
+
+
 def path_cases():
     return {
         f"spelled-out attention: {name}": [wanted(SPELLINGS[name](dtype), dtype)]

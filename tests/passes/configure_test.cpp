@@ -12,7 +12,7 @@ using testing::Pair;
 std::string equal_layers(int count) {
   return "x0 = f16[64, 64]\n" +
          repeated(count,
-                  "w{1} = f16[64, 64]\nn{1} = softmax(x{0})\np{1} = matmul(n{1}, w{1})\n"
+                  "w{1} = f16[64, 64]\nn{1} = log_softmax(x{0})\np{1} = matmul(n{1}, w{1})\n"
                   "x{1} = relu(p{1})") +
          "return x" + std::to_string(count);
 }

@@ -27,6 +27,11 @@ struct Heads {
   KILN_DEVICE T* at(const RowPlace& row, i32 column = 0) const {
     return at(row.batch, row.head, row.query, column);
   }
+  /// For a column that differs from score to score in no fixed way. One sum saves two instructions.
+  KILN_DEVICE T* look_up(i32 batch, i32 head, i32 position, i32 column) const {
+    return data +
+           (batch * strides[0] + head * strides[1] + position * strides[2] + column * strides[3]);
+  }
 };
 
 /// The keys that the queries of one sequence see: those from `start` up to `end`, where key - query

@@ -69,8 +69,10 @@ class ScoreWriter {
     if (term.kind != ScalarTerm::Kind::load || term.operands.empty())
       return writer_.definition(expression_, number);
     if (is_staged(number)) return fmt::format("const {} t{} = x5;", short_name(term.dtype), number);
-    return fmt::format("const {} t{} = *{}.at(t{});", short_name(term.dtype), number,
-                       write_input(writer_, tensors_[term.index]), join(term.operands, ", t"));
+    const bool is_computed = !function_.terms[term.operands.back()].operands.empty();
+    return fmt::format("const {} t{} = *{}.{}(t{});", short_name(term.dtype), number,
+                       write_input(writer_, tensors_[term.index]), is_computed ? "look_up" : "at",
+                       join(term.operands, ", t"));
   }
 
   KernelWriter& writer_;

@@ -1,6 +1,7 @@
 #include "runtime/passes/attention/factors.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"

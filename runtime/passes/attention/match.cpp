@@ -7,7 +7,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/passes/attention/softmax.h"
-#include "runtime/passes/costs.h"
+#include "runtime/passes/attention/worth.h"
 #include "runtime/passes/ir_names.h"
 
 namespace kiln::passes::scores {
@@ -15,22 +15,6 @@ namespace {
 
 /// Of the products that a formula reads, how many are tried as its scores.
 constexpr std::size_t most_products = 4;
-
-/// Whether the kernel beats the separate ones. It does the same multiplications in the same units,
-/// and saves traffic and launches. But it has no TF32, so there the saving must pay for its FMAs.
-bool is_quicker(const Match& match, bool has_tf32) {
-  /// Up to here the time goes to reading k and v.
-  constexpr std::int64_t few_rows = 16;
-  /// With the loads from shared memory that feed it.
-  constexpr double instructions_per_fma = 2;
-  if (!has_tf32 || match.group * match.space.extents[query] <= few_rows) return true;
-  const auto scores = static_cast<double>(element_count(match.space.shape));
-  const auto fmas =
-      static_cast<double>(match.factors[0].along.size() + match.factors[2].along.size());
-  // The scores and the weights are each written and read.
-  const double saved_bytes = 4 * sizeof(float) * scores + 2 * launch_bytes;
-  return scores * fmas * instructions_per_fma <= saved_bytes * instructions_per_byte;
-}
 
 bool is_within_limits(const Match& match) {
   const auto& extents = match.space.extents;
@@ -67,7 +51,10 @@ class Matcher {
       ++tried;
       Match match = common;
       match.formula.product = use;
-      if (find_factors(match, *mixing) && plan_scores(match, second_.operands[weights]))
+      const bool has_tf32 = second_.dtype == DType::float32 &&
+                            (second_.as<Contract>()->tf32 || node.as<Contract>()->tf32);
+      if (find_factors(match, *mixing) && plan_scores(match, second_.operands[weights]) &&
+          is_worth_fusing(match, second_.dtype, has_tf32))
         return match;
     }
     return std::nullopt;
@@ -92,10 +79,7 @@ class Matcher {
     }
     follow_views(program_, match.factors[2], space);
     match.group = divide_into_heads(match.factors, mixing.space[0] > 1, space);
-    const bool has_tf32 =
-        second_.dtype == DType::float32 &&
-        (second_.as<Contract>()->tf32 || graph_[first.value].as<Contract>()->tf32);
-    return is_within_limits(match) && is_quicker(match, has_tf32);
+    return is_within_limits(match);
   }
 
   /// Moves q or k down through views, a widening from v's dtype, and a constant scale, which would

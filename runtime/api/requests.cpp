@@ -120,9 +120,8 @@ std::string run(const Runtime& runtime, Request request) {
         CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
     loaded = {};
     loaded = load(runtime, request, plan);
-    loaded.plan.launch(loaded.inputs, loaded.outputs);
+    launches += plan->launch(loaded.inputs, loaded.outputs, nullptr, nullptr);
     runtime.default_stream().synchronize();
-    launches += plan->dispatches.size();
     if (cut_to_counts(plan->counted, loaded.outputs, request.computation, {})) break;
   }
   for (const Tensor& output : loaded.outputs) {

@@ -148,8 +148,8 @@ std::vector<std::size_t> detail::PlanState::check_memory(List<Operand> given_inp
   return overwritten;
 }
 
-void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_outputs,
-                               NativeStream stream, void* workspace) const {
+std::size_t detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_outputs,
+                                      NativeStream stream, void* workspace) const {
   const TraceRange range(title);
   const std::vector<std::size_t> overwritten = check_memory(given_inputs, given_outputs);
   const auto encoded = [&](const Number& number) {
@@ -177,7 +177,11 @@ void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_ou
   };
 
   std::array<std::uint64_t, limits::argument_bytes / sizeof(std::uint64_t)> words;
+  std::size_t launched = 0;
   for (const passes::Dispatch& kernel : dispatches) {
+    if (kernel.copies && address_of(kernel.copies->first) == address_of(kernel.copies->second))
+      continue;
+    ++launched;
     std::ranges::copy(kernel.words, words.begin());
     for (const KernelCall::AddressGap& gap : kernel.addresses) {
       words[gap.word] = reinterpret_cast<std::uintptr_t>(address_of(gap.buffer)) +
@@ -198,6 +202,7 @@ void detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> given_ou
     driver->launch_persistent(function.ready_for(kernel.geometry), kernel.geometry, arguments,
                               std::span(maps).first(kernel.maps.size()), stream);
   }
+  return launched;
 }
 
 }  // namespace kiln

@@ -17,9 +17,9 @@ struct detail::PlanState : ir::Signature {
   /// Refuses operands that are not what the plan was made for.
   void check_specs(List<Operand> given_inputs, List<Tensor> given_outputs) const;
   void check_outputs(List<Tensor> given_outputs) const;
-  /// For operands that are known to match.
-  void launch(List<Operand> given_inputs, List<Tensor> given_outputs, NativeStream stream,
-              void* workspace) const;
+  /// For operands that are known to match. Gives how many kernels it launched.
+  std::size_t launch(List<Operand> given_inputs, List<Tensor> given_outputs, NativeStream stream,
+                     void* workspace) const;
 
   /// For a profiler.
   std::string title;

@@ -174,12 +174,18 @@ std::string KernelWriter::function(const Expression& expression, std::span<const
   std::vector<std::string> parameters;
   std::string body;
   for (std::size_t i = 0; i < inputs.size(); ++i)
-    parameters.push_back(fmt::format("{} x{}", short_name(inputs[i].view().dtype), i));
+    parameters.push_back(fmt::format("{} x{}", short_name(inputs[i].dtype()), i));
   for (std::size_t i = 0; i < expression.terms.size(); ++i)
     body += fmt::format("        {}\n", definition(expression, i));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    parameters.push_back(fmt::format("{}& y{}", short_name(outputs[i].dtype), i));
-    body += fmt::format("        y{} = t{};\n", i, expression.results[i]);
+    std::string type(short_name(outputs[i].dtype));
+    std::string value = fmt::format("t{}", expression.results[i]);
+    if (!expression.shifts.empty()) {
+      type = fmt::format("Shifted<{}>", type);
+      value = fmt::format("{{{}, t{}}}", value, expression.shifts[i].term);
+    }
+    parameters.push_back(fmt::format("{}& y{}", type, i));
+    body += fmt::format("        y{} = {};\n", i, value);
   }
   if (name_parts_.empty()) mention("copy");
   mention(short_name(outputs[0].dtype));

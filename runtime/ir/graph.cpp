@@ -135,6 +135,35 @@ Value Graph::gather(Value value, Value indices, std::size_t axis) {
   return add({nodes_[value].dtype, std::move(shape), Gather{axis}, {value, indices}});
 }
 
+Value Graph::gather_elements(Value value, Value indices, std::size_t axis) {
+  Dims from = nodes_[value].shape;
+  const std::int64_t extent = std::exchange(from[axis], 1);
+  const Dims shape = broadcast_shapes(from, nodes_[indices].shape);
+  if (extent == 0 && element_count(shape) > 0)
+    reject("every index is out of range for an axis of 0");
+  from = shape;
+  from[axis] = extent;
+  return add({nodes_[value].dtype,
+              shape,
+              Gather{axis, true},
+              {broadcast(value, from), broadcast(indices, shape)}});
+}
+
+Value Graph::scatter(Value value, Value updates, Value shifts, std::size_t axis) {
+  if (element_count(nodes_[updates].shape) == 0) return value;
+  return add({nodes_[value].dtype,
+              nodes_[value].shape,
+              Scatter{axis},
+              {value, updates, broadcast(shifts, nodes_[updates].shape)}});
+}
+
+Value Graph::resample(Value value, Resample how, DType result) {
+  if (how.axes.empty()) return nodes_[value].dtype == result ? value : widen(value, result);
+  Dims shape = nodes_[value].shape;
+  for (const auto& [axis, sampling] : how.axes) shape[axis] = sampling.to();
+  return add({result, std::move(shape), std::move(how), {value}});
+}
+
 Value Graph::concat(std::vector<Value> pieces, std::size_t axis) {
   const Value first = pieces[0];
   Dims shape = nodes_[first].shape;

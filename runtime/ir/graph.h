@@ -47,6 +47,12 @@ class Graph {
   /// `reduce` may list axes of extent 1.
   Value reduce(Reduce reduce, DType result, std::vector<Value> operands);
   Value gather(Value value, Value indices, std::size_t axis);
+  /// The two are broadcast together, apart from the axis.
+  Value gather_elements(Value value, Value indices, std::size_t axis);
+  /// The updates have the dtype of `value`, and its shape apart from the axis. The shifts are
+  /// int64, and broadcast to the updates.
+  Value scatter(Value value, Value updates, Value shifts, std::size_t axis);
+  Value resample(Value value, Resample how, DType result);
   /// The pieces have one dtype.
   Value concat(std::vector<Value> pieces, std::size_t axis);
   /// The operands have one dtype.

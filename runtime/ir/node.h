@@ -13,6 +13,7 @@
 
 #include "runtime/ir/functor.h"
 #include "runtime/ir/opaque.h"
+#include "runtime/ir/sampling.h"
 
 namespace kiln::ir {
 
@@ -83,6 +84,30 @@ struct Reduce {
 /// The first operand's slices along an axis, at the second's indices.
 struct Gather {
   std::size_t axis;
+  /// Whether each index picks one element instead. The indices then have this node's shape, and so
+  /// has the first operand, apart from the axis.
+  bool by_element = false;
+};
+
+/// The first operand, with the elements of the second written over some of its own. Each goes to
+/// its own index, moved along the axis by its shift in the third operand. No two go to one place.
+struct Scatter {
+  /// The shift of an element that is not to be written. Any other must keep it inside.
+  static constexpr std::int64_t dropped = INT64_MIN;
+
+  std::size_t axis;
+};
+
+/// The operand, padded or resized along some axes.
+struct Resample {
+  struct Axis {
+    std::size_t axis;
+    Sampling sampling;
+  };
+  /// Rising. They have one mode, and one direction.
+  std::vector<Axis> axes;
+  /// What constant padding is made of.
+  Number fill{};
 };
 
 /// The operands end to end. There are at least two, and none is empty.
@@ -125,8 +150,8 @@ struct DataLength {
 struct Node {
   DType dtype;
   Dims shape;
-  std::variant<Input, Empty, Number, Iota, Apply, Cast, Restride, Reshape, Reduce, Gather, Concat,
-               Contract, Opaque, Output, DataLength>
+  std::variant<Input, Empty, Number, Iota, Apply, Cast, Restride, Reshape, Reduce, Gather, Scatter,
+               Resample, Concat, Contract, Opaque, Output, DataLength>
       what;
   std::vector<Value> operands{};
   /// Which of the caller's operator calls it came from, if any.

@@ -89,7 +89,7 @@ Spelling spell(const Empty& /*empty*/) { return {"empty"}; }
 Spelling spell(const Iota& iota) { return {"iota", spell_steps(iota)}; }
 Spelling spell(const Cast& cast) { return {cast.rounds ? "cast" : "convert"}; }
 Spelling spell(const Reshape& /*reshape*/) { return {"reshape"}; }
-Spelling spell(const Gather& gather) { return {"gather", fmt::format("axis={}", gather.axis)}; }
+Spelling spell(const Scatter& scatter) { return {"scatter", fmt::format("axis={}", scatter.axis)}; }
 Spelling spell(const Concat& concat) { return {"concat", fmt::format("axis={}", concat.axis)}; }
 Spelling spell(const Output& output) { return {"output", std::to_string(output.index)}; }
 Spelling spell(const DataLength& length) { return {"data_length", length.attribute}; }
@@ -97,6 +97,18 @@ Spelling spell(const DataLength& length) { return {"data_length", length.attribu
 Spelling spell(const Number& number) {
   if (!number.input) return {"number", fmt::format("{:#x}", number.bits)};
   return {"number", fmt::format("input {}{}", *number.input, number.wraps ? " wraps" : "")};
+}
+
+Spelling spell(const Gather& gather) {
+  return {"gather", fmt::format("axis={}{}", gather.axis, gather.by_element ? " by element" : "")};
+}
+
+Spelling spell(const Resample& resample) {
+  std::vector<std::string> details;
+  for (const auto& [axis, sampling] : resample.axes)
+    details.push_back(fmt::format("axis {} {}", axis, to_string(sampling)));
+  if (resample.fill.bits != 0) details.push_back(fmt::format("with {:#x}", resample.fill.bits));
+  return {"resample", join(details)};
 }
 
 Spelling spell(const Restride& restride) {

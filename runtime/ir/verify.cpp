@@ -19,6 +19,12 @@ struct NodeRules {
   bool is_like(const TensorSpec& spec) const {
     return node.dtype == spec.dtype && node.shape == spec.shape;
   }
+  bool is_like_apart_from(std::size_t axis, const Node& other) const {
+    Dims shape = other.shape;
+    if (axis >= std::min(shape.size(), node.shape.size())) return false;
+    shape[axis] = node.shape[axis];
+    return is_like({other.dtype, shape});
+  }
 
   bool operator()(const Input& input) const {
     const auto* spec = input.index < program.inputs.size()
@@ -76,10 +82,29 @@ struct NodeRules {
 
   bool operator()(const Gather& gather) const {
     if (!takes(2) || gather.axis >= operand(0).shape.size()) return false;
+    if (gather.by_element)
+      return is_like_apart_from(gather.axis, operand(0)) && operand(1).shape == node.shape;
     Dims shape = operand(0).shape;
     shape.insert(shape.erase(shape.begin() + static_cast<std::ptrdiff_t>(gather.axis)),
                  operand(1).shape.begin(), operand(1).shape.end());
     return is_like({operand(0).dtype, shape});
+  }
+
+  bool operator()(const Scatter& scatter) const {
+    return takes(3) && is_like({operand(0).dtype, operand(0).shape}) &&
+           is_like_apart_from(scatter.axis, operand(1)) && operand(2).dtype == DType::int64 &&
+           operand(2).shape == operand(1).shape;
+  }
+
+  bool operator()(const Resample& resample) const {
+    if (!takes(1) || resample.axes.empty()) return false;
+    Dims shape = operand(0).shape;
+    for (const auto& [axis, sampling] : resample.axes) {
+      if (axis >= shape.size() || std::exchange(shape[axis], sampling.to()) != sampling.from())
+        return false;
+    }
+    return shape == node.shape &&
+           (resample.axes[0].sampling.blends() || node.dtype == operand(0).dtype);
   }
 
   bool operator()(const Concat& concat) const {

@@ -70,9 +70,9 @@ Expr Grouping::count_below(const Expr& bounds) const {
 
 Expr Grouping::starts() const { return count_below(Expr::flat_index(keys.graph(), {rows + 1})); }
 
-Expr Grouping::sum(const Expr& matrices) const {
-  return run(SegmentSums{}, {matrices, keys, order, starts()},
-             {{matrices.dtype(), {matrices.shape()[0], rows, matrices.shape()[2]}}})[0];
+Expr Grouping::sum(const Expr& matrices, const Expr& starts, DType dtype) const {
+  return run(SegmentSums{}, {matrices, keys, order, starts},
+             {{dtype, {matrices.shape()[0], starts.size() - 1, matrices.shape()[2]}}})[0];
 }
 
 void check_has_rows(const Expr& indices, std::int64_t rows) {

@@ -20,13 +20,18 @@ std::vector<Expr> sorted(const Expr& x, std::size_t axis, const Sorting& sorting
 struct Grouping {
   /// There is at least one. Those out of range are reported, and have the key `rows`.
   Grouping(const Expr& indices, std::int64_t rows);
+  /// For keys that are in order already.
+  Grouping(std::int64_t rows, const Expr& keys, const Expr& order)
+      : rows(rows), keys(keys), order(order) {}
 
   /// How many keys are below each of these.
   Expr count_below(const Expr& bounds) const;
   /// Where each row's keys start, and where the last one's end.
   Expr starts() const;
   /// In each of a batch of matrices that have a row for each index, adds up the rows of equal ones.
-  Expr sum(const Expr& matrices) const;
+  Expr sum(const Expr& matrices) const { return sum(matrices, starts(), matrices.dtype()); }
+  /// The same for any segments, each of which has one key.
+  Expr sum(const Expr& matrices, const Expr& starts, DType dtype) const;
 
   std::int64_t rows;
   Expr keys;
@@ -34,7 +39,7 @@ struct Grouping {
 
  private:
   Grouping(std::int64_t rows, const std::vector<Expr>& sorted)
-      : rows(rows), keys(sorted[0]), order(sorted[1]) {}
+      : Grouping(rows, sorted[0], sorted[1]) {}
 };
 
 /// Refuses indices for an axis that has no elements.

@@ -40,6 +40,10 @@ Step step_for(const Accesses& accesses) {
             buffers_of(accesses.writes),
             {},
             buffers_of(accesses.gemm_operands)};
+  if (accesses.scatters) {
+    step.overwrites = step.writes;
+    return step;
+  }
   std::set<std::pair<std::size_t, std::size_t>> clashes;
   for (const View* write : accesses.writes) {
     for (const View* read : accesses.reads_in_step) {
@@ -102,6 +106,14 @@ class Configurer {
     const Accesses accesses = accesses_of(task.problem);
     Step& step = schedule_.steps.emplace_back(step_for(accesses));
 
+    const auto* map = std::get_if<MapProblem>(&task.problem);
+    std::optional<std::pair<std::size_t, std::size_t>> copies;
+    if (map != nullptr && map->is_copy() && !step.in_place.empty() &&
+        std::max(step.reads[0], step.writes[0]) < schedule_.first_temporary) {
+      copies = step.in_place[0];
+      step.overwrites = step.reads;  // In place, by the steps that update the copy.
+    }
+
     // What is particular to this task is set aside, so that its kernels serve any like it.
     const std::string text = to_string(task.problem);
     std::vector<std::size_t> buffers;
@@ -125,6 +137,7 @@ class Configurer {
     step.dispatches = known->second.dispatches;
     for (Dispatch& dispatch : step.dispatches) {
       dispatch.operators = task.operators;
+      dispatch.copies = copies;
       fill_in(dispatch, buffers, numbers);
     }
     // Where blocks share a row, a second kernel reads after the first has written.

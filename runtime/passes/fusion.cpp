@@ -23,7 +23,10 @@ bool Fusion::admit(const Graph& graph, const Use& use) {
   const Node& node = graph[use.value];
   // These are computed from their own indices, so those must be affine too.
   std::optional<Dims> needed = use.at.shape;
-  if (!use.loaded && node.is<Gather, Concat>()) needed = shape_to_follow(use.at, node.shape);
+  if (!use.loaded && node.is<Gather, Resample, Concat>())
+    needed = shape_to_follow(use.at, node.shape);
+  if (!use.loaded && node.is<Scatter>())
+    needed = shape_to_follow(use.at, graph[node.operands[1]].shape);
   if (!use.loaded && node.is<Iota>())
     needed = shape_to_follow(use.at, coalesce({node.shape, node.as<Iota>()->steps}).shape);
   if (!needed) return false;
@@ -47,6 +50,10 @@ const Use* Fusion::moved(const Graph& graph) const {
                           std::all_of(uses.begin() + 1, uses.end(), is_view) &&
                           std::ranges::count(uses, true, &Use::stored) == 1;
   return only_moves ? &first : nullptr;
+}
+
+bool Fusion::scatters(const Graph& graph) const {
+  return uses.back().stored && graph[uses.back().value].is<Scatter>();
 }
 
 DType Partition::stored_dtype(const Graph& graph, Value value) const {
@@ -74,9 +81,9 @@ std::vector<Value> Partition::reads_of(const Graph& graph, const Fusion& fusion)
 }
 
 std::span<const Value> whole_operands(const Node& node) {
-  if (node.is<Gather, Concat, Contract, Opaque>()) return node.operands;
+  if (node.is<Gather, Resample, Concat, Contract, Opaque>()) return node.operands;
   const bool has_table = node.is<Apply>() && node.as<Apply>()->touches == Apply::Touches::table;
-  return std::span(node.operands).first(has_table ? 1 : 0);
+  return std::span(node.operands).first(has_table || node.is<Scatter>() ? 1 : 0);
 }
 
 std::span<const Value> fused_operands(const Node& node, bool in_one_pass) {
@@ -110,8 +117,14 @@ void Demand::add(const Node& node, bool loaded) {
   if (loaded || node.is<Iota, Gather, Concat>()) {
     ++loads;
     views += loaded ? 1 : node.operands.size() + 1;
-  } else if (node.is<Number>()) {
-    ++numbers;
+  } else if (const auto* resample = node.as<Resample>()) {
+    // An axis has a view for its coordinates, and about as many arguments again for its rule.
+    ++loads;
+    views += 2 * resample->axes.size() + 2;
+    numbers += 6 * resample->axes.size();
+    looks_up = true;
+  } else if (node.is<Number, Scatter>()) {
+    ++numbers;  // A Scatter's is the stride of its axis.
   } else if (!node.is_view()) {
     ++nodes;
   }

@@ -14,7 +14,8 @@ namespace kiln::passes {
 /// A value as one kernel sees it. A kernel that sees it in two ways has two uses of it.
 struct Use {
   ir::Value value;
-  /// From the kernel's flat index to the value's. Coalesced.
+  /// From the kernel's flat index to the value's, or where a Scatter is computed, to that of its
+  /// updates. Coalesced.
   IndexMap at;
   /// Whether it is read from memory, or computed here.
   bool loaded = false;
@@ -41,6 +42,8 @@ struct Fusion {
   const Use* anchor(const ir::Graph& graph) const;
   /// The one use that it only moves: a load or a Concat, under views. Null if it does more.
   const Use* moved(const ir::Graph& graph) const;
+  /// Whether it stores the updates of Scatters. It then stores nothing else.
+  bool scatters(const ir::Graph& graph) const;
 };
 
 /// Whether a value passes through memory, and in which dtype.

@@ -17,6 +17,8 @@ using Family = Fusion::Family;
 struct Part {
   Value value;
   Place place;
+  /// The fusion that then scatters over that place, if any does.
+  const Fusion* overwriter = nullptr;
 };
 
 class Layouter {
@@ -27,6 +29,7 @@ class Layouter {
         target_(target),
         placement_(program, partition),
         users_(graph_.size()),
+        overwriters_(graph_.size()),
         result_{{}, placement_.next_buffer(), {}} {
     for (const Fusion& fusion : partition.fusions) {
       for (const Value read : partition.reads_of(graph_, fusion)) {
@@ -48,6 +51,7 @@ class Layouter {
           allocate(use.value, choose_strides(use.value, users_[use.value], placement_, target_));
       }
       drop_if_it_only_moves(*fusion);
+      if (fusion->scatters(graph_)) place_updated_values(*fusion);
     }
     for (const auto& [value, callers] : staged_) {
       if (graph_[value].is<Input>())
@@ -90,17 +94,30 @@ class Layouter {
     if (map) map = compose(*map, stored.at);
     if (map) map = compose(*map, to.map);
     if (!map) return {};
-    if (moved->loaded) return {{moved->value, {to.buffer, *map}}};
+    const Fusion* overwriter = overwriters_[stored.value];
+    if (moved->loaded) return {{moved->value, {to.buffer, *map}, overwriter}};
 
     const std::optional<Dims> strides = strides_over(*map, node.shape);
     if (!strides) return {};
     const std::size_t axis = node.as<Concat>()->axis;
     std::vector<Part> parts;
     for (const Value piece : node.operands) {
-      parts.push_back({piece, {to.buffer, coalesce({graph_[piece].shape, *strides, map->offset})}});
+      parts.push_back(
+          {piece, {to.buffer, coalesce({graph_[piece].shape, *strides, map->offset})}, overwriter});
       map->offset += graph_[piece].shape[axis] * (*strides)[axis];
     }
     return parts;
+  }
+
+  /// Whether a value is needed during a Scatter over it, or after.
+  bool outlives(Value value, const Fusion& overwriter) const {
+    const Fusion* last = users_[value].readers.back();
+    if (last != &overwriter) return last > &overwriter;
+    const auto is_updated = [&](const Use& use) {
+      return use.stored && partition_.source_of(graph_, graph_[use.value].operands[0]) == value;
+    };
+    return std::ranges::count(partition_.reads_of(graph_, overwriter), value) > 1 ||
+           std::ranges::none_of(overwriter.uses, is_updated);
   }
 
   /// Has the part's writer put it there, if that can be done.
@@ -109,6 +126,7 @@ class Layouter {
     const Node& node = graph_[source];
     if (placement_.has_place(source) || partition_.stored_dtype(graph_, source) != node.dtype)
       return false;
+    if (part.overwriter != nullptr && outlives(source, *part.overwriter)) return false;
     const std::optional<Place> seen = placement_.through_views(part.value);
     std::optional<IndexMap> map =
         seen ? inverse(seen->map, element_count(node.shape)) : std::nullopt;
@@ -124,7 +142,10 @@ class Layouter {
         std::ranges::none_of(axes_from(0, map->shape.size()), fills_sectors))
       return false;
     placement_.set_place(source, Place{part.place.buffer, *map});
-    if (suits_users(source, users_[source], placement_, target_)) return true;
+    if (suits_users(source, users_[source], placement_, target_)) {
+      overwriters_[source] = part.overwriter;
+      return true;
+    }
     placement_.set_place(source, std::nullopt);
     return false;
   }
@@ -135,16 +156,27 @@ class Layouter {
       left_to_copy_[&fusion] = std::move(parts);
   }
 
+  /// A Scatter stores only its updates, so its place must hold the rest by then.
+  void place_updated_values(const Fusion& fusion) {
+    for (const Use& use : fusion.uses) {
+      if (!use.stored) continue;
+      const Part rest{graph_[use.value].operands[0], placement_.place_of(use.value), &fusion};
+      if (!write_in_place(rest)) left_to_copy_[&fusion].push_back(rest);
+    }
+  }
+
   void add_tasks(const Fusion& fusion) {
-    if (const auto dropped = left_to_copy_.find(&fusion); dropped != left_to_copy_.end()) {
-      for (const Part& part : dropped->second) {
+    const auto copies = left_to_copy_.find(&fusion);
+    if (copies != left_to_copy_.end()) {
+      for (const Part& part : copies->second) {
         const Node& node = graph_[part.value];
         const std::optional<View> from = placement_.whole(part.value, false);
         add_copy(node.shape, from ? *from : copy_whole(part.value),
                  placement_.view(part.place, node.dtype, node.shape).value());
         result_.tasks.back().operators = operators_in(fusion);
       }
-    } else {
+    }
+    if (copies == left_to_copy_.end() || fusion.scatters(graph_)) {
       Problem problem =
           describe(fusion, placement_, [&](Value value) { return copy_whole(value); });
       if (auto* reduction = std::get_if<ReduceProblem>(&problem)) copy_uncoalesced(*reduction);
@@ -225,9 +257,12 @@ class Layouter {
   const Target& target_;
   Placement placement_;
   std::vector<Users> users_;
+  /// For each value, Part::overwriter of the place that it was given.
+  std::vector<const Fusion*> overwriters_;
   /// The caller's own place for each value that goes through a temporary.
   std::map<Value, Place> staged_;
-  /// For each fusion that was dropped, the parts that it could not pass to their writers.
+  /// For each fusion that was dropped, or that scatters: the parts that it could not pass to their
+  /// writers.
   std::map<const Fusion*, std::vector<Part>> left_to_copy_;
   std::map<Value, View> copies_;
   Tasks result_;

@@ -51,8 +51,13 @@ class JustInTime {
     // those before it.
     std::vector<std::size_t> last_writer(schedule.first_temporary + schedule.temporaries.size(),
                                          SIZE_MAX);
+    std::vector<Order> readers(last_writer.size());
     for (std::size_t i = 0; i < steps_.size(); ++i) {
       const Step& step = schedule.steps[i];
+      for (const std::size_t buffer : step.overwrites) {
+        for (const std::size_t reader : std::exchange(readers[buffer], {})) add_need(i, reader);
+      }
+      for (const std::size_t buffer : step.reads) readers[buffer].push_back(i);
       for (const auto* buffers : {&step.reads, &step.writes}) {
         for (const std::size_t buffer : *buffers) {
           if (last_writer[buffer] != SIZE_MAX) add_need(i, last_writer[buffer]);

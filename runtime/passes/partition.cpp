@@ -113,6 +113,7 @@ class Partitioner {
       home_[root] = home_[graph_[root].operands[0]];
       return groups_[home_[root]].fusion.uses.push_back(ways[0].uses.back());
     }
+    if (graph_[root].is<Scatter>()) return add_scatter(ways[0]);
     const bool is_closed = may_be_dropped(ways[0]);
     for (const Fusion& unit : ways) {
       if (unit.family == Family::contract || unit.family == Family::opaque) break;
@@ -122,6 +123,22 @@ class Partitioner {
     }
     groups_.push_back({ways[0], next_rank_++, false, is_closed});
     note_joined(groups_.size() - 1, ways[0]);
+  }
+
+  /// Two Scatters whose updates have one shape share a kernel, as a cache's keys and values do.
+  /// More would keep the updates of all a network's layers alive until the last.
+  void add_scatter(const Fusion& unit) {
+    const Use& root = unit.uses.back();
+    const Dims& shape = graph_[graph_[root.value].operands[1]].shape;
+    if (const auto other = lone_scatters_.extract(shape)) {
+      const auto is_its_own = [&](Value read) { return home_[read] == other.mapped(); };
+      if (std::ranges::none_of(partition_.reads_of(graph_, unit), is_its_own) &&
+          join({other.mapped(), root.at}, unit))
+        return;
+    }
+    lone_scatters_[shape] = groups_.size();
+    groups_.push_back({unit, next_rank_++});
+    note_joined(groups_.size() - 1, unit);
   }
 
   /// Whether it is a copy that its sources' writers could save. An input or a result cannot be
@@ -155,7 +172,7 @@ class Partitioner {
   }
 
   bool reads_memory(const Use& use) const {
-    return use.loaded || graph_[use.value].is<Gather, Concat>();
+    return use.loaded || graph_[use.value].is<Gather, Resample, Concat>();
   }
 
   bool is_streamed(const Use& use) const {
@@ -240,6 +257,7 @@ class Partitioner {
 
   bool can_meet(const Fusion& fusion, const Fusion& unit, const IndexMap& at) const {
     if (fusion.family == Family::opaque) return false;
+    if (fusion.scatters(graph_) != unit.scatters(graph_)) return false;
     if (unit.family == Family::reduce) {
       const Use& root = unit.uses.back();
       return at == IndexMap::identity(root.at.size()) &&
@@ -279,6 +297,7 @@ class Partitioner {
       if (home_[read] != no_group) groups_[home_[read]].is_read = true;
     }
     if (fusion.family == Family::contract || fusion.family == Family::opaque) return;
+    if (node.is<Scatter>()) return;
     for (const Use& use : unit.uses) {
       if (is_streamed(use)) last_reader_[use.value] = group;
     }
@@ -330,6 +349,8 @@ class Partitioner {
   std::vector<std::size_t> home_;
   std::vector<std::size_t> last_reader_;
   std::map<Likeness, Chance> latest_alike_;
+  /// The groups that have one Scatter, by the shape of its updates.
+  std::map<Dims, std::size_t> lone_scatters_;
 };
 
 }  // namespace

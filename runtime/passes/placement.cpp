@@ -73,6 +73,16 @@ std::optional<View> Placement::whole(Value value, bool row_major) const {
   return view(*place, node.dtype, node.shape);
 }
 
+std::optional<IndexMap> Placement::memory_of(const Use& use) const {
+  const Node& node = graph()[use.value];
+  const IndexMap map = place_of(use.value).map;
+  if (use.loaded || !node.is<Scatter>()) return map;
+  // Where each update would go if it were not shifted.
+  const std::optional<Dims> strides = strides_over(map, node.shape);
+  if (!strides) return std::nullopt;
+  return coalesce({graph()[node.operands[1]].shape, *strides, map.offset});
+}
+
 Addresses Placement::addresses(const Fusion& fusion) const {
   Addresses found{fusion.space, std::vector<IndexMap>(fusion.uses.size()), {}};
   std::optional<Demand> demand;
@@ -80,8 +90,9 @@ Addresses Placement::addresses(const Fusion& fusion) const {
     const Use& use = fusion.uses[i];
     if (!use.loaded && !use.stored) continue;
     found.maps[i] = use.at;
-    if (!has_place(use.value)) continue;
-    std::optional<IndexMap> map = compose(use.at, places_[use.value]->map);
+    if (!has_place(use.value) && (use.loaded || !graph()[use.value].is<Scatter>())) continue;
+    std::optional<IndexMap> map = memory_of(use);
+    if (map) map = compose(use.at, *map);
     std::optional<Dims> space = map ? common_refinement(found.space, map->shape) : std::nullopt;
     // Each further axis takes arguments.
     if (space && space->size() > found.space.size()) {

@@ -55,6 +55,9 @@ class Placement {
   Addresses addresses(const Fusion& fusion) const;
 
  private:
+  /// From the index that a use's map gives to memory. Nothing if no map can say.
+  std::optional<IndexMap> memory_of(const Use& use) const;
+
   const ir::Program& program_;
   const Partition& partition_;
   std::vector<std::optional<Place>> places_;

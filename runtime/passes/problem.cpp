@@ -45,6 +45,7 @@ class MapBuilder {
       define_with_operands(use);
       map_.outputs.push_back(in_memory(use));
       map_.expression.results.push_back(convert(*terms_[use], map_.outputs.back().dtype));
+      if (fusion_.scatters(graph_)) add_shift(fusion_.uses[use]);
     }
     return std::move(map_);
   }
@@ -83,6 +84,7 @@ class MapBuilder {
     if (const auto* iota = node.as<Iota>())
       return add_load(use, {{{DType::int64, no_buffer, 1, iota->first, iota->steps, iota->group}}});
     if (node.is<Gather>()) return add_load(use, gathered(node));
+    if (node.is<Resample>()) return add_load(use, resampled(node));
     if (node.is<Concat>()) return add_load(use, joined(node));
     if (node.is<Contract>()) return add({Term::Kind::load, computed, 0});
     if (node.is<Apply>()) return call(use);
@@ -90,7 +92,7 @@ class MapBuilder {
     if (const auto* cast = node.as<Cast>())
       return convert(operand, cast->rounds ? node.dtype : computed);
     const auto* reduce = node.as<Reduce>();
-    if (reduce == nullptr) return operand;  // A view.
+    if (reduce == nullptr) return operand;  // A view, or a Scatter's updates.
     return add({.kind = Term::Kind::reduce,
                 .dtype = computed,
                 .functor = use.in_one_pass ? *reduce->in_one_pass : reduce->reducer,
@@ -117,17 +119,34 @@ class MapBuilder {
   }
 
   Load gathered(const Node& node) const {
-    const std::size_t axis = node.as<Gather>()->axis;
+    const auto [axis, by_element] = *node.as<Gather>();
     View source = whole_view(placement_, copy_, node.operands[0], false);
     View indices = whole_view(placement_, copy_, node.operands[1], false);
-    const std::int64_t stride = source.strides[axis];
-    source.strides.insert(
-        source.strides.erase(source.strides.begin() + static_cast<std::ptrdiff_t>(axis)),
-        indices.strides.size(), 0);
-    indices.strides.insert(indices.strides.begin(), axis, 0);
-    indices.strides.resize(node.shape.size());
+    const std::int64_t stride = std::exchange(source.strides[axis], 0);
+    if (!by_element) {
+      source.strides.insert(
+          source.strides.erase(source.strides.begin() + static_cast<std::ptrdiff_t>(axis)),
+          indices.strides.size(), 0);
+      indices.strides.insert(indices.strides.begin(), axis, 0);
+      indices.strides.resize(node.shape.size());
+    }
     return {
         {source, indices}, Load::Kind::gathered, {graph_[node.operands[0]].shape[axis]}, stride};
+  }
+
+  Load resampled(const Node& node) {
+    const Resample& resample = *node.as<Resample>();
+    Load load{{whole_view(placement_, copy_, node.operands[0], false)}, Load::Kind::resampled};
+    for (const auto& [axis, sampling] : resample.axes) {
+      load.axes.push_back({sampling, std::exchange(load.views[0].strides[axis], 0)});
+      load.views.push_back({DType::int64, no_buffer, 1, 0, Dims(node.shape.size())});
+      load.views.back().strides[axis] = 1;
+    }
+    if (load.axes[0].sampling.mode == Sampling::Mode::constant) {
+      load.fill = map_.expression.numbers.size();
+      map_.expression.numbers.push_back(resample.fill);
+    }
+    return load;
   }
 
   Load joined(const Node& node) const {
@@ -148,6 +167,13 @@ class MapBuilder {
       start += extent;
     }
     return load;
+  }
+
+  void add_shift(const Use& scatter) {
+    const std::size_t axis = graph_[scatter.value].as<Scatter>()->axis;
+    map_.expression.shifts.push_back(
+        {*terms_[scatter.operands[1]],
+         placement_.whole(scatter.value, false).value().strides[axis]});
   }
 
   View in_memory(std::size_t use) const {
@@ -171,7 +197,7 @@ class MapBuilder {
 
   std::size_t add_load(Load load) {
     map_.inputs.push_back(std::move(load));
-    return add({Term::Kind::load, map_.inputs.back().view().dtype, map_.inputs.size() - 1});
+    return add({Term::Kind::load, map_.inputs.back().dtype(), map_.inputs.size() - 1});
   }
 
   std::size_t convert(std::size_t term, DType dtype) {
@@ -299,6 +325,7 @@ Accesses accesses_of(Problem& problem) {
   };
   const auto of_fused = [&](auto& fused) {
     accesses.shape = fused.shape;
+    accesses.scatters = !fused.expression.shifts.empty();
     for (View& output : fused.outputs) accesses.writes.push_back(&output);
     add_accesses(fused.inputs, accesses);
     for (View& table : fused.expression.tables) accesses.other_reads.push_back(&table);

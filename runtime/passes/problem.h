@@ -46,6 +46,8 @@ struct Accesses {
   std::vector<Update> updates;
   /// Of the writes and the reads in step.
   Dims shape;
+  /// Whether the writes are shifted from their views, and go over what an earlier task wrote.
+  bool scatters = false;
 
   std::vector<View*> reads() const;
   std::vector<View*> all() const;

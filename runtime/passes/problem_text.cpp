@@ -25,6 +25,12 @@ std::string text_of(const Load& load) {
   if (load.is_plain()) return text_of(load.view());
   std::vector<std::string> views;
   for (const View& view : load.views) views.push_back(text_of(view));
+  if (load.kind == Load::Kind::resampled) {
+    for (std::size_t i = 0; i < load.axes.size(); ++i)
+      views[i + 1] +=
+          fmt::format(" {} by {}", to_string(load.axes[i].sampling), load.axes[i].stride);
+    return fmt::format("resample({})", join(views));
+  }
   return load.kind == Load::Kind::gathered
              ? fmt::format("gather({}) of {} by {}", join(views), load.ends[0], load.stride)
              : fmt::format("concat({}) at {}", join(views), to_string(load.ends));
@@ -50,8 +56,13 @@ std::string text_of_expression(const Fused& problem) {
     }
     text += fmt::format("  {} t{} = {}\n", short_name(term.dtype), i, value);
   }
-  for (std::size_t i = 0; i < problem.outputs.size(); ++i)
-    text += fmt::format("  store t{} to {}\n", expression.results[i], text_of(problem.outputs[i]));
+  for (std::size_t i = 0; i < problem.outputs.size(); ++i) {
+    text += fmt::format("  store t{} to {}", expression.results[i], text_of(problem.outputs[i]));
+    if (!expression.shifts.empty())
+      text +=
+          fmt::format(" shifted t{} by {}", expression.shifts[i].term, expression.shifts[i].stride);
+    text += "\n";
+  }
   return text;
 }
 

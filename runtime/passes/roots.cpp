@@ -9,6 +9,8 @@
 namespace kiln::passes {
 namespace {
 
+/// To find an element of a padded or resized tensor, load it and add it to a sum.
+constexpr double instructions_per_tap = 8;
 /// So that whoever reads through views has a short way to go.
 constexpr std::size_t longest_view_chain = 32;
 
@@ -21,7 +23,7 @@ double bytes_of(const Node& node) {
 
 /// Those that are in memory from the start, and those that a kernel is built around.
 bool is_always_root(const Node& node) {
-  return node.is<Input, Empty, Reduce, Contract, Opaque, Output>();
+  return node.is<Input, Empty, Scatter, Reduce, Contract, Opaque, Output>();
 }
 
 /// How a value is read, seen through any views.
@@ -80,13 +82,24 @@ std::vector<Readers> find_readers(const Program& program) {
       const double size = elements_of(graph[*operand]);
       readers[*operand].add({.total = size,
                              .largest = size,
-                             .furthest = node.is<Reduce>() ? size : own.furthest,
+                             .furthest = node.is<Reduce, Scatter>() ? size : own.furthest,
                              .owner = may_be_root || own.owner == no_value ? value : own.owner,
                              .in_other_call = node.call != graph[*operand].call,
                              .converts_for_several = node.is<Cast>() && own.several_owners});
     }
   }
   return readers;
+}
+
+/// For each value, whether a Scatter updates it, or a view of it.
+std::vector<bool> find_updated(const Graph& graph) {
+  std::vector<bool> is_updated(graph.size());
+  for (Value value = graph.size(); value-- > 0;) {
+    const Node& node = graph[value];
+    if (node.is<Scatter>() || (node.is_view() && is_updated[value]))
+      is_updated[node.operands[0]] = true;
+  }
+  return is_updated;
 }
 
 /// What it takes to compute a value from the roots.
@@ -112,6 +125,7 @@ class RootChooser {
       : graph_(program.graph),
         readers_(find_readers(program)),
         recipes_(graph_.size()),
+        reads_updated_(find_updated(graph_)),
         roots_{{}, std::vector<Storage>(graph_.size())} {
     for (const Value result : program.results) roots_.storage[result] = Storage::own_dtype;
   }
@@ -127,6 +141,7 @@ class RootChooser {
         roots_.storage[roots_.storage[source] != Storage::none ? source : value] =
             Storage::own_dtype;
       }
+      keep_updates_apart(value);
       if (storage != Storage::none) {
         recipe = {.bytes = bytes_of(graph_[value]),
                   .anchor = recipe.anchor,
@@ -138,6 +153,19 @@ class RootChooser {
   }
 
  private:
+  /// A Scatter may write over its first operand, so its kernel must not be reading that. Updates
+  /// that are computed from such a value are stored first.
+  void keep_updates_apart(Value value) {
+    const Node& node = graph_[value];
+    const auto reads_updated = [&](Value operand) -> bool { return reads_updated_[operand]; };
+    if (roots_.storage[value] == Storage::none && std::ranges::any_of(node.operands, reads_updated))
+      reads_updated_[value] = true;
+    if (!node.is<Scatter>()) return;
+    for (const Value operand : fused_operands(node)) {
+      if (reads_updated(operand)) roots_.storage[operand] = Storage::own_dtype;
+    }
+  }
+
   bool follows_product(const Recipe& recipe) const {
     return recipe.in_step && graph_[recipe.anchor].is<Contract>();
   }
@@ -152,10 +180,16 @@ class RootChooser {
   Recipe recipe_for(Value value) const {
     const Node& node = graph_[value];
     if (node.is<Reduce, Contract>()) return {.anchor = value, .in_step = true};
-    if (node.is<Opaque, Output>()) return {.anchor = value};
+    if (node.is<Scatter, Opaque, Output>()) return {.anchor = value};
     if (node.is<Concat>()) return {bytes_of(node)};
     // Each read waits for its index, and then goes anywhere: it costs about twice a plain one.
     if (node.is<Gather>()) return {2 * bytes_of(node)};
+    if (const auto* resample = node.as<Resample>()) {
+      double taps = 1;
+      for (const Resample::Axis& each : resample->axes)
+        taps *= static_cast<double>(each.sampling.usual_reads());
+      return {bytes_of(graph_[node.operands[0]]), taps * instructions_per_tap};
+    }
     if (node.is_view()) {
       Recipe recipe = recipes_[node.operands[0]];
       const double share = elements_of(node) / elements_of(graph_[node.operands[0]]);
@@ -228,6 +262,8 @@ class RootChooser {
   const Graph& graph_;
   std::vector<Readers> readers_;
   std::vector<Recipe> recipes_;
+  /// For each value, whether a Scatter updates it, or one of the roots that it is computed from.
+  std::vector<bool> reads_updated_;
   Partition roots_;
 };
 

@@ -34,6 +34,7 @@ Partition round(const Graph& graph, Partition partition) {
                                              partition.storage[value] == Storage::own_dtype);
     // A view is its operand's very elements.
     if (node.is_view() && rounded[value]) rounded[node.operands[0]] = true;
+    if (node.is<Scatter>() && rounded[value]) rounded[node.operands[1]] = true;
   }
   return partition;
 }

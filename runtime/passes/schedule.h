@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,8 @@ struct Dispatch : KernelCall {
   std::size_t source = 0;
   /// The caller's operators that it serves, rising.
   std::vector<std::size_t> operators{};
+  /// For a copy from an input to an output, their buffers. It is not launched if those are one.
+  std::optional<std::pair<std::size_t, std::size_t>> copies{};
 };
 
 /// A task's kernel, with any helpers before and after it. The numbers here are those of buffers.
@@ -27,6 +30,9 @@ struct Step {
   std::vector<std::pair<std::size_t, std::size_t>> in_place{};
   /// The reads that are a product's operands.
   std::vector<std::size_t> gemm_operands{};
+  /// The buffers whose earlier readers must stay before it, since their contents may not outlast
+  /// it.
+  std::vector<std::size_t> overwrites{};
 };
 
 /// The kernels of a schedule, whichever order they come in.

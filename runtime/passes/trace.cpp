@@ -36,7 +36,8 @@ class Tracer {
 
   void start(Value root, bool in_one_pass) {
     const Node& node = graph_[root];
-    IndexMap at = IndexMap::identity(element_count(node.shape));
+    const Node& covered = node.is<Scatter>() ? graph_[node.operands[1]] : node;
+    IndexMap at = IndexMap::identity(element_count(covered.shape));
     fusion_.space = at.shape;
     if (const auto* reduce = node.as<Reduce>()) {
       at = {graph_[node.operands[0]].shape, row_major_strides(node.shape)};

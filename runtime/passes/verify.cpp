@@ -23,9 +23,11 @@ void verify_use(const Graph& graph, const Partition& partition, const Fusion& fu
   const Reach reach = reach_of(use.at.shape, use.at.strides);
   expect(use.at.size() == element_count(fusion.space) && strides_over(use.at, fusion.space), place,
          "it has strides over its kernel's space");
-  expect(use.at.offset + reach.begin >= 0 && use.at.offset + reach.end <= element_count(node.shape),
-         place, "it stays within its value");
-  expect(!use.stored || reach.size() == element_count(node.shape), place, "all of it is stored");
+  const std::int64_t size =
+      element_count(use.stored && node.is<Scatter>() ? graph[node.operands[1]].shape : node.shape);
+  expect(use.at.offset + reach.begin >= 0 && use.at.offset + reach.end <= size, place,
+         "it stays within its value");
+  expect(!use.stored || reach.size() == size, place, "all of it is stored");
   expect(use.operands.size() == (use.loaded ? 0 : fused_operands(node).size()), place,
          "it has its node's operands");
   for (const std::size_t operand : use.operands)
@@ -146,7 +148,9 @@ void verify(const Signature& signature, Tasks tasks) {
       }
     } else {
       for (const View* view : accesses.reads_in_step) expect_inside(view, accesses.shape);
-      for (const View* view : accesses.writes) expect_inside(view, accesses.shape);
+      for (const View* view : accesses.writes) {
+        if (!accesses.scatters) expect_inside(view, accesses.shape);
+      }
     }
     if (const auto* product = std::get_if<ContractProblem>(&task.problem)) {
       for (const GemmOperand& operand : product->operands)

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from catalogue import (
+    along_axis,
     attention,
     contractions,
     elementwise,
@@ -19,6 +20,7 @@ from catalogue import (
     order,
     randomness,
     reductions,
+    resampling,
     selection,
     spelled_attention,
 )
@@ -30,6 +32,7 @@ COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32
 HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
 HUGE += attention.HUGE
 HUGE += selection.HUGE
+HUGE += resampling.HUGE + along_axis.HUGE
 
 
 @functools.cache
@@ -54,6 +57,8 @@ def functor_cases():
         gradients.cases(np.dtype("float32")),
         *(randomness.cases(dtype) for dtype in COMPUTE_TYPES[2:]),
         *(indexed.cases(np.dtype(name)) for name in ("int32", "float16")),
+        along_axis.cases(np.dtype("float16")),
+        resampling.cases(np.dtype("float64")),
         metrics.cases(np.dtype("float32")),
         order.cases(np.dtype("float32")),
         *(each.cases(np.dtype("float32")) for each in (selection, likelihood, group_norms)),
@@ -70,7 +75,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    groups += [selection, likelihood, group_norms]
+    groups += [selection, likelihood, group_norms, along_axis, resampling]
     for group in (*groups, contractions, attention, spelled_attention):
         paths |= group.path_cases()
     return paths

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from catalogue import attention, gradients, indexed, movement, order, randomness
+from catalogue import attention, gradients, indexed, movement, order, randomness, resampling
 from catalogue.contractions import Layer, edge_product, matmul
 from catalogue.reductions import plain, position, rows
 from harness import dtypes
@@ -49,6 +49,9 @@ def few_problems():
     return {
         "a misaligned map with a ragged end": [plus_three(some("int16", 70001, align=2))],
         "shifted rows of tiles": [movement.transpose(some("int8", 3, 391, 157), [0, 2, 1])],
+        "swaths of a resized image": [
+            resampling.resize(some("float16", 2, 3, 37, 21), [50, 47], "linear")
+        ],
         "sums of ragged rows": statistics(some("float32", 5, 1001, align=4), 1),
         "columns on chip": [rows("softmax", some("float32", 100, 37), 0)],
         "padded windows": [

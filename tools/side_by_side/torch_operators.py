@@ -75,6 +75,36 @@ def col2im(columns: Any, kernel: int, strides: int, pads: int, shape: list[int])
     return functional.fold(columns, shape, kernel, 1, pads, strides)
 
 
+def pad(x: Any, pads: list[int], mode: str = "constant", value: float = 0) -> Any:
+    """PyTorch lists the axes from the last. It reflects and repeats only the last few, so an image
+    with its channels last goes as a view that has them second."""
+    ends = [(pads[axis], pads[x.ndim + axis]) for axis in range(x.ndim)]
+    if mode == "constant":
+        return functional.pad(x, [n for pair in ends[::-1] for n in pair], value=value)
+    name = "replicate" if mode == "edge" else mode
+    if ends[1] == (0, 0):
+        return functional.pad(x, [n for pair in ends[:1:-1] for n in pair], name)
+    spatial = [n for pair in ends[-2:0:-1] for n in pair]
+    return functional.pad(x.movedim(-1, 1), spatial, name).movedim(1, -1)
+
+
+def resize(
+    x: Any,
+    sizes: list[int],
+    mode: str = "nearest",
+    align_corners: bool = False,
+    layout: str = "nchw",
+) -> Any:
+    name = mode if mode == "nearest" else ["", "bi", "tri"][x.ndim - 3] + mode
+    first = x if layout == "nchw" else x.movedim(-1, 1)
+    y = functional.interpolate(first, sizes, mode=name, align_corners=align_corners or None)
+    return y if layout == "nchw" else y.movedim(1, -1)
+
+
+def update_slice(x: Any, update: Any, start: Any, axis: int) -> Any:
+    return x.index_copy(axis, start + torch.arange(update.shape[axis], device=x.device), update)
+
+
 def nms(boxes: Any, scores: Any, threshold: float, size: int) -> Any:
     import torchvision
 
@@ -111,6 +141,12 @@ ADAPTED: Operators = {
     "concat": lambda *xs, axis: torch.cat(xs, axis),
     "stack": lambda *xs, axis: torch.stack(xs, axis),
     "gather": lambda x, indices, axis: x.index_select(axis, indices),
+    "take_along_axis": lambda x, indices, axis: x.gather(axis, indices),
+    "scatter": lambda x, indices, updates, axis: x.scatter(axis, indices, updates),
+    "scatter_add": lambda x, indices, updates, axis: x.scatter_add(axis, indices, updates),
+    "update_slice": update_slice,
+    "pad": pad,
+    "resize": resize,
     "one_hot": lambda indices, depth, dtype: functional.one_hot(indices, depth),
     "sparse_to_dense": lambda indices, values, rows: values.new_zeros(
         rows, *values.shape[1:]

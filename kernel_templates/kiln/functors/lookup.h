@@ -16,6 +16,16 @@ KILN_DEVICE i64 check_index(T given, i64 extent, Fault* fault) {
   return extent;
 }
 
+/// The start of a slice of `count`, counted from the front. A slice that does not fit is reported,
+/// by its first or its last index, and gives the shift that writes nothing.
+template <class T>
+KILN_DEVICE i64 check_start(T given, i64 count, i64 extent, Fault* fault) {
+  const i64 start = check_index(given, extent, fault);
+  if (start <= extent - count) return start;
+  if (start < extent) fault->report(Fault::bad_index, start + count - 1, extent);
+  return smallest_integer<i64>;
+}
+
 /// A bad length is reported, and gives 0.
 KILN_DEVICE i64 check_length(i64 length, i64 most, Fault* fault) {
   if (length >= 0 && length <= most) return length;

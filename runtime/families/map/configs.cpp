@@ -3,9 +3,11 @@
 #include "runtime/families/map/configs.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/core/layout.h"
 #include "runtime/families/access.h"
+#include "runtime/families/map/resampled_load.h"
 #include "runtime/families/occupancy.h"
 
 namespace kiln {
@@ -22,6 +24,7 @@ constexpr std::int64_t long_joined_row_packs = 32;
 /// Where each element has an address of its own, adjacent threads should have adjacent elements. So
 /// a pack is narrowed until it mostly has one index, or lies in one piece.
 std::int64_t narrow_for_load(const Load& load, const Dims& shape, std::int64_t width) {
+  if (load.kind == Load::Kind::resampled) return ResampledLoad(load, shape).narrow(width);
   if (load.kind == Load::Kind::gathered) {
     const std::vector<Run> indices = runs_of(shape, load.views[1].strides);
     const auto mostly_repeats = [&] {
@@ -39,24 +42,6 @@ std::int64_t narrow_for_load(const Load& load, const Dims& shape, std::int64_t w
   return width;
 }
 
-/// As many elements as make 16 bytes of the widest operand, if the outputs can take them whole.
-std::int64_t map_pack_width(const MapProblem& problem) {
-  std::int64_t widest = 1;
-  for (const View& view : problem.outputs) widest = std::max(widest, bytes_per_element(view.dtype));
-  for (const Load& load : problem.inputs) {
-    const View& view = load.view();
-    if (view.is_iota()) continue;
-    if (!load.is_plain() || runs_of(problem.shape, view.strides)[0].stride != 0)
-      widest = std::max(widest, bytes_per_element(view.dtype));
-  }
-  std::int64_t width = static_cast<std::int64_t>(widest_access) / widest;
-  for (const View& view : problem.outputs) {
-    while (!has_aligned_packs(view, runs_of(problem.shape, view.strides), width)) width /= 2;
-  }
-  for (const Load& load : problem.inputs) width = narrow_for_load(load, problem.shape, width);
-  return width;
-}
-
 /// Enough packs to a thread that its loads cover the memory's latency.
 std::int64_t map_pack_count(const MapProblem& problem, std::int64_t width,
                             const Planning& planning) {
@@ -66,7 +51,10 @@ std::int64_t map_pack_count(const MapProblem& problem, std::int64_t width,
   std::int64_t bytes = 0;
   for (const Load& load : problem.inputs) {
     const bool streams = !load.is_plain() || std::ranges::count(load.view().strides, 0) == 0;
-    if (streams && !load.view().is_iota()) bytes += width * bytes_per_element(load.view().dtype);
+    const std::int64_t taps =
+        load.kind == Load::Kind::resampled ? ResampledLoad(load, problem.shape).taps() : 1;
+    if (streams && !load.view().is_iota())
+      bytes += taps * width * bytes_per_element(load.view().dtype);
   }
   // With no loads, a thread stores twice as much, to spread the cost of starting it.
   if (bytes == 0) bytes = ceil_div(width * bytes_per_element(problem.outputs[0].dtype), 2);
@@ -80,6 +68,25 @@ std::int64_t map_pack_count(const MapProblem& problem, std::int64_t width,
 }
 
 }  // namespace
+
+std::int64_t map_pack_width(const MapProblem& problem) {
+  std::int64_t widest = 1;
+  for (const View& view : problem.outputs) widest = std::max(widest, bytes_per_element(view.dtype));
+  for (const Load& load : problem.inputs) {
+    const View& view = load.view();
+    if (view.is_iota()) continue;
+    if (!load.is_plain() || runs_of(problem.shape, view.strides)[0].stride != 0)
+      widest = std::max(widest, bytes_per_element(view.dtype));
+  }
+  std::int64_t width = static_cast<std::int64_t>(widest_access) / widest;
+  for (const View& view : problem.outputs) {
+    while (!has_aligned_packs(view, runs_of(problem.shape, view.strides), width)) width /= 2;
+  }
+  for (const Expression::Shift& shift : problem.expression.shifts)
+    width = std::gcd(width, std::gcd(shift.stride, element_count(problem.shape)));
+  for (const Load& load : problem.inputs) width = narrow_for_load(load, problem.shape, width);
+  return width;
+}
 
 MapConfig choose_map_config(const MapProblem& problem, const Planning& planning) {
   MapConfig config{.width = map_pack_width(problem)};

@@ -1,4 +1,4 @@
-// The configurations of the map family's two kernels, for a problem whose space is simplified.
+// The configurations of the map family's kernels, for a problem whose space is simplified.
 #pragma once
 
 #include <optional>
@@ -17,8 +17,38 @@ struct MapConfig {
   std::int64_t count = 1;
 };
 
+/// As many elements as make 16 bytes of the widest operand, if every operand can take them whole.
+std::int64_t map_pack_width(const MapProblem& problem);
+
 /// The tunable parameters are "map.threads" and "map.packs".
 MapConfig choose_map_config(const MapProblem& problem, const Planning& planning);
+
+/// See kernel_templates/kiln/swaths.h.
+struct SwathsConfig {
+  /// Which of the problem's inputs is resized, and which of its axes runs down the swaths, if any.
+  std::size_t input = 0;
+  std::optional<std::size_t> axis{};
+  Load::Axis down{};
+  /// The lines of a plane and of a swath, the swaths of a plane, and the threads across one.
+  std::int64_t lines = 0;
+  std::int64_t swath_lines = 0;
+  std::int64_t swaths = 0;
+  std::int64_t lanes = 0;
+
+  std::int64_t threads = 0;
+  /// A thread has `count` packs of `width` columns.
+  std::int64_t width = 1;
+  std::int64_t count = 1;
+  bool branches_at_edges = false;
+  /// The swaths that a block collects in shared memory. 0 if its threads store their own results.
+  std::int64_t staged_swaths = 0;
+};
+
+/// Nothing unless an input is resized, and lines that follow each other have work in common. For a
+/// blend, that depends on no alignment, since the two kernels may take the axes in different
+/// orders. The tunable parameter is "map.lines".
+std::optional<SwathsConfig> choose_swaths_config(const MapProblem& problem,
+                                                 const Planning& planning);
 
 /// See kernel_templates/kiln/transpose.h.
 struct TransposeConfig {

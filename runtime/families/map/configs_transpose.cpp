@@ -247,7 +247,8 @@ std::optional<TransposeConfig> choose_transpose_config(const MapProblem& problem
                                                        const Planning& planning) {
   // A tile's edge is evaluated on elements that do not exist, which a lookup must not see.
   const auto is_stored = [](const Load& load) { return load.is_plain() && !load.view().is_iota(); };
-  if (!std::ranges::all_of(problem.inputs, is_stored) || problem.expression.looks_up())
+  if (!std::ranges::all_of(problem.inputs, is_stored) || problem.expression.looks_up() ||
+      !problem.expression.shifts.empty())
     return std::nullopt;
   for (const Load& load : problem.inputs) {
     const std::int64_t bytes = element_count(problem.shape) * bytes_per_element(load.view().dtype);

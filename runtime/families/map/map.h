@@ -1,8 +1,9 @@
 // The map family: an elementwise expression over strided views.
 //
-// It has two kernels. One moves packs straight between memory and registers. The other transposes
-// tiles through shared memory, for inputs whose loads would otherwise be uncoalesced. configs.h
-// picks one and configures it, and emit.h writes it.
+// It has three kernels. The first moves packs straight between memory and registers. The second
+// transposes tiles through shared memory, for inputs whose loads would otherwise be uncoalesced.
+// The third walks down swaths of a resized input. configs.h picks one and configures it, and emit.h
+// writes it.
 #pragma once
 
 #include <vector>
@@ -24,6 +25,8 @@ struct MapProblem {
 
   /// The outputs first.
   std::vector<View*> views();
+  /// Whether it only moves the elements of one view to another.
+  bool is_copy() const;
 };
 
 /// It converts where the dtypes differ.

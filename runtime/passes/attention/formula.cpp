@@ -16,7 +16,8 @@ constexpr std::size_t most_traced = 1024;
 /// From a gather's elements to its indices'.
 IndexMap to_indices(const Graph& graph, const Node& gather) {
   Dims strides = row_major_strides(graph[gather.operands[1]].shape);
-  strides.insert(strides.begin(), gather.as<Gather>()->axis, 0);
+  if (!gather.as<Gather>()->by_element)
+    strides.insert(strides.begin(), gather.as<Gather>()->axis, 0);
   strides.resize(gather.shape.size());
   return {gather.shape, std::move(strides)};
 }
@@ -24,7 +25,9 @@ IndexMap to_indices(const Graph& graph, const Node& gather) {
 IndexMap to_table(const Graph& graph, const Node& gather) {
   Dims strides = row_major_strides(graph[gather.operands[0]].shape);
   const auto axis = static_cast<std::ptrdiff_t>(gather.as<Gather>()->axis);
-  strides.insert(strides.erase(strides.begin() + axis), graph[gather.operands[1]].shape.size(), 0);
+  const std::size_t picked =
+      gather.as<Gather>()->by_element ? 1 : graph[gather.operands[1]].shape.size();
+  strides.insert(strides.erase(strides.begin() + axis), picked, 0);
   return {gather.shape, std::move(strides)};
 }
 

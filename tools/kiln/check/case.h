@@ -80,6 +80,7 @@ inline Index position(double index, Index extent) {
 // Cases for an operator that does not take the dtype are dropped by the caller.
 Cases elementwise_cases(DType dtype);
 Cases movement_cases(DType dtype);
+Cases resampling_cases(DType dtype);
 Cases fill_cases(DType dtype);
 Cases reduction_cases(DType dtype);
 Cases row_cases(DType dtype);

@@ -74,8 +74,8 @@ class Checker {
     for (const std::string& name : given_.dtypes.empty() ? dtypes_.at("copy") : given_.dtypes) {
       const DType dtype = parse_dtype(name);
       for (const auto group :
-           {elementwise_cases, movement_cases, fill_cases, reduction_cases, row_cases, window_cases,
-            contraction_cases, attention_cases, order_cases}) {
+           {elementwise_cases, movement_cases, resampling_cases, fill_cases, reduction_cases,
+            row_cases, window_cases, contraction_cases, attention_cases, order_cases}) {
         std::ranges::copy_if(group(dtype), std::back_inserter(cases), [&](const Case& each) {
           return is_chosen(each.op) && std::ranges::count(dtypes_.at(each.op), name_of(dtype)) > 0;
         });

@@ -97,6 +97,38 @@ Cases indexed_cases(DType dtype) {
   // clang-format on
 }
 
+/// A reference that goes through the indices in order. They name rows, one for each column.
+template <class Write>
+auto scattering(Write write) {
+  return [=](const Vectors& in) {
+    Vector x = in[0];
+    for (Index i = 0; i < std::ssize(in[1]); ++i)
+      write(x[position(in[1][i], height) * width + i % width], in[2][i]);
+    return Vectors{x};
+  };
+}
+
+Cases along_axis_cases(DType dtype) {
+  constexpr Index count = 20;
+  const Json x = some(dtype, {height, width});
+  const Json picks = between(DType::int32, {count, width}, -height, height);
+  const Json updates = some(dtype, {count, width});
+  // clang-format off
+  return {
+      {"take_along_axis", {x, picks}, {}, by_element(count * width, [](const Vectors& in, Index i) {
+         return in[0][position(in[1][i], height) * width + i % width];
+       }), count},
+      {"scatter", {x, picks, updates}, {}, scattering([](double& element, double update) { element = update; })},
+      {"scatter_add", {x, picks, updates}, {}, scattering([](double& element, double update) { element += update; }), count},
+      {"update_slice", {x, updates, listed(DType::int32, {-30})}, {}, [](const Vectors& in) {
+         Vector result = in[0];
+         std::ranges::copy(in[1], result.begin() + position(in[2][0], height) * width);
+         return Vectors{result};
+       }},
+  };
+  // clang-format on
+}
+
 Cases segment_cases(DType dtype) {
   const Json lengths = listed(DType::int32, {2, 0, 3});
   // clang-format off
@@ -123,7 +155,7 @@ Cases segment_cases(DType dtype) {
 
 Cases movement_cases(DType dtype) {
   Cases cases;
-  for (const auto group : {view_cases, indexed_cases, segment_cases})
+  for (const auto group : {view_cases, indexed_cases, along_axis_cases, segment_cases})
     std::ranges::move(group(dtype), std::back_inserter(cases));
   return cases;
 }

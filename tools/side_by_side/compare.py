@@ -19,6 +19,7 @@ import report
 import timing
 import verdict
 from recipes import RECIPES
+from resampling_problems import resampling_problems, skipped_bytes
 from torch_operators import peers_of
 
 
@@ -34,6 +35,7 @@ SUITES = {
     "dense": problems.dense_problems,
     "rows": row_problems,
     "operators": operator_problems,
+    "resampling": resampling_problems,
 }
 
 
@@ -73,11 +75,11 @@ class Comparison:
         is_right = verdict.judge_of(request, tensors)
         calls = self.contenders(request, tensors)
         moved = ours.bytes_moved(request, tensors, calls["kiln"]())
+        unread = every_operator.unread_bytes(self.operators, request) + skipped_bytes(request)
         return {
             "name": title_of(request),
             "wrong": [name for name, call in calls.items() if not is_right(call())],
-            "floor": (moved - every_operator.unread_bytes(self.operators, request))
-            / self.bandwidth,
+            "floor": (moved - unread) / self.bandwidth,
             **{name: self.timer.microseconds(call) for name, call in calls.items()},
         }
 

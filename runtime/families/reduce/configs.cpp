@@ -88,7 +88,9 @@ class ReduceRules {
     return shape_.width * band_ > 1 ? shared_batch_packs : single_batch_elements;
   }
   /// Half of the GPU's threads are enough to saturate its memory.
-  std::int64_t busy_threads() const { return resident_threads(target_) / 2; }
+  std::int64_t busy_threads() const {
+    return std::max<std::int64_t>(resident_threads(target_) / 2, 1);
+  }
   /// Whether there is too little work to give each busy thread a full batch or two.
   bool is_small() const {
     constexpr std::int64_t elements_per_thread = 16;

@@ -12,14 +12,16 @@ from typing import Any
 
 import torch
 import torch.nn.functional as functional
+from spelled_attention import VARIANTS, Shape, Spelled
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 import kiln
 import report
 import timing
-from ours import as_tuple
-from peers import Call
+from ours import as_tuple, plan_for
+from peers import Call, random_tensor
+from verdict import agree
 
 BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
 #: Of Kiln's error, over that of the most accurate peer.
@@ -39,6 +41,8 @@ class Problem:
     #: If Kiln's cache has room for more keys, and is told its lengths. The peers get only the keys.
     slots: int = 0
     dtype: str = "bfloat16"
+    #: If Kiln is given it spelled out: which of the VARIANTS.
+    spelled: str = ""
 
     def __str__(self) -> str:
         words = [
@@ -47,6 +51,7 @@ class Problem:
             f"in {self.slots} slots" * (self.slots > 0),
             self.dtype * (self.dtype != "bfloat16"),
             "backward" * self.backward,
+            self.spelled,
         ]
         return " ".join(word for word in words if word)
 
@@ -96,7 +101,14 @@ SUITES = {
         for batch in (1, 8, 64)
         for slots in (0, 2048, 16384)
     ],
+    "spelled": [
+        replace(problem, spelled=variant)
+        for problem in (Problem(4, 32, 8, 4096, 4096, 128), Problem(16, 12, 12, 1001, 1001, 64))
+        for variant in VARIANTS
+    ],
 }
+
+WITH_FLEX = ("forward", "spelled")
 
 
 @functools.cache
@@ -111,7 +123,7 @@ def kiln_call(problem: Problem, mode: str, q: Any, k: Any, v: Any, g: Any) -> Ca
         inputs[1:] = (functional.pad(x, spare, value=torch.nan) for x in (k, v))
         inputs.append(torch.full([problem.batch], problem.keys, dtype=torch.int32))
     name, first = ("attention_backward", [g]) if problem.backward else ("attention", [])
-    return lambda: runtime(mode).call(name, *first, *inputs, causal=problem.causal)
+    return functools.partial(runtime(mode).call, name, *first, *inputs, causal=problem.causal)
 
 
 def torch_call(problem: Problem, function: Callable[..., Any], *tensors: Any) -> Call:
@@ -169,6 +181,8 @@ def errors_of(found: list[Any], wanted: Any) -> list[float]:
 
 
 def row(problem: Problem, timer: timing.Timer, with_flex: bool) -> report.Row:
+    if problem.spelled:
+        return spelled_row(problem, timer)
     tensors = problem.tensors()
     calls = contenders(problem, tensors, with_flex)
     wide = [last_group(problem, x) for x in tensors]
@@ -187,44 +201,71 @@ def row(problem: Problem, timer: timing.Timer, with_flex: bool) -> report.Row:
     }
 
 
-def compile_ahead(problem: Problem, with_flex: bool) -> None:
+def spelled_contenders(problem: Problem) -> dict[str, Call]:
+    sizes = problem.batch, problem.heads, problem.key_heads, problem.queries, problem.keys
+    spelled: Spelled = VARIANTS[problem.spelled](Shape(*sizes, problem.d, problem.dtype))
+    more = [random_tensor(spec) for spec in list(spelled.request["inputs"].values())[3:]]
+    inputs = problem.tensors()[:3]
+    plans = {"kiln": "exact", "dynamic": "dynamic"}
+    calls: dict[str, Call] = {
+        name: functools.partial(plan_for(runtime(mode), spelled.request), *inputs, *more)
+        for name, mode in plans.items()
+    }
+    if spelled.attributes is not None:
+        call = runtime("exact").call
+        calls["operator"] = functools.partial(
+            call, "attention", *inputs, *more, **spelled.attributes
+        )
+    peer = flex(problem, spelled.score_mod(*more), spelled.mask_mod)
+    return calls | {"flex": functools.partial(peer, *inputs)}
+
+
+def spelled_row(problem: Problem, timer: timing.Timer) -> report.Row:
+    """FlexAttention is the oracle here."""
+    calls = spelled_contenders(problem)
+    wrong = [name for name, call in calls.items() if not agree(call(), calls["flex"]())]
+    return {"name": str(problem), "wrong": wrong, **timer.in_turn(calls)}
+
+
+def compile_ahead(problem: Problem) -> None:
     torch.set_default_device("cuda")
-    for call in contenders(problem, problem.tensors(), with_flex).values():
+    calls = (
+        spelled_contenders(problem)
+        if problem.spelled
+        else contenders(problem, problem.tensors(), with_flex=True)
+    )
+    for call in calls.values():
         call()
 
 
 def summary(rows: list[report.Row]) -> str:
     mean = statistics.geometric_mean(map(report.over_strongest, rows))
-    error = max(each["error"] for each in rows)
-    return f"Kiln over the strongest: {mean:.2f}. Its largest error over theirs: {error:.2f}."
+    errors = [each["error"] for each in rows if "error" in each]
+    accuracy = f" Its largest error over theirs: {max(errors):.2f}." if errors else ""
+    return f"Kiln over the strongest: {mean:.2f}.{accuracy}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="+", choices=SUITES)
     parser.add_argument("--only", default="", help="the problems whose names match this pattern")
-    parser.add_argument("--flex", default="", help="those that FlexAttention takes part in")
     options = parser.parse_args()
     chosen = {
-        suite: {
-            problem: bool(re.search(options.flex, f"{suite} {problem}"))
-            for problem in SUITES[suite]
-            if re.search(options.only, str(problem))
-        }
+        suite: [each for each in SUITES[suite] if re.search(options.only, str(each))]
         for suite in options.suites
     }
     # Compiling FlexAttention takes far longer than all the timing.
-    slow = [problem for each in chosen.values() for problem, flexes in each.items() if flexes]
+    slow = [problem for suite in chosen if suite in WITH_FLEX for problem in chosen[suite]]
     context = multiprocessing.get_context("spawn")
     with concurrent.futures.ProcessPoolExecutor(mp_context=context) as pool:
-        list(pool.map(functools.partial(compile_ahead, with_flex=True), slow))
+        list(pool.map(compile_ahead, slow))
 
     torch.set_default_device("cuda")
     timer = timing.Timer()
     print(torch.cuda.get_device_name())
     wrong = []
     for suite, problems in chosen.items():
-        rows = [row(problem, timer, with_flex) for problem, with_flex in problems.items()]
+        rows = [row(problem, timer, suite in WITH_FLEX) for problem in problems]
         print(f"\n## {suite}\n\n{report.table(rows)}\n\n{summary(rows)}", flush=True)
         wrong += [each["name"] for each in rows if report.OURS.keys() & each["wrong"]]
     if wrong:

@@ -8,7 +8,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
-OURS = {"floor": "Floor", "kiln": "Kiln", "dynamic": "Kiln, dynamic"}
+OURS = {"floor": "Floor", "kiln": "Kiln", "dynamic": "Kiln, dynamic", "operator": "The operator"}
 LIBRARIES = {"eager": "PyTorch", "compile": "torch.compile", "cupy": "CuPy", "jax": "JAX"}
 PEERS = LIBRARIES | {
     "deterministic": "PyTorch, deterministic",

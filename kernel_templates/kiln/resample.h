@@ -91,9 +91,8 @@ struct ResampledAxis {
     const Index at = coordinates(line, column);
     const Index origin = at / Outputs * Inputs;
     const auto body = inner.template read<under>(data, line, column, offset + origin);
-    const auto input = [&](int i)
-                           KILN_INLINE -> decltype(inner.template read<1>(data, line, column, 0)) {
-      if (i >= 0 && i < under) return {{body.values[i]}};
+    const auto input = [&](int i) KILN_INLINE {
+      if (i >= 0 && i < under) return make_pack<1>([&](int) { return body.values[i]; });
       return inner.template read<1>(data, line, column, offset + rule.fold(origin + i));
     };
     return make_pack<Width>([&](int i) KILN_INLINE {

@@ -219,3 +219,43 @@ def test_refusals(runner, op, inputs, cause):
     if runner.device == "host64":
         pytest.skip("a refusal does not depend on the wave size")
     assert cause in runner.error(op, *inputs)
+
+
+def random_updates(rng):
+    """Updates of two caches and of their earlier versions, among reads of any of them. Returns the
+    request, and what NumPy makes of it."""
+    values = {name: rng.integers(0, 99, (4, 4)) for name in ("x", "y", "new")}
+    inputs, steps, latest = {name: x.tolist() for name, x in values.items()}, [], ["x", "y"]
+
+    def add(op, operands, result, **attrs):
+        steps.append(step(op, operands, f"t{len(steps)}", **attrs))
+        values[steps[-1]["outputs"][0]] = result
+        return steps[-1]["outputs"][0]
+
+    def any_square():
+        return str(rng.choice([name for name, x in values.items() if x.shape == (4, 4)]))
+
+    for kind in rng.integers(0, 7, 9):
+        which, axis, start = (int(rng.integers(n)) for n in (2, 2, 3))
+        old = latest[which] if rng.random() < 0.85 else any_square()
+        if kind == 0:
+            add("cumsum", [old], values[old].cumsum(axis), axis=axis)
+        elif kind == 1:
+            other = any_square()
+            add("add", [old, other], values[old] + values[other])
+        elif kind == 2:
+            latest[which] = add("transpose", [old], values[old].T)
+        else:
+            source = "new" if rng.random() < 0.5 else any_square()
+            part = values[source].take([1, 2], axis)
+            update = add("slice", [source], part, starts=[1], ends=[3], axes=[axis])
+            result = along_axis.update_slice(values[old], part, start, axis).expected[0].values
+            latest[which] = add("update_slice", [old, update, start], result, axis=axis)
+    outputs = {any_square(): None for _ in range(2)} | dict(zip(latest, "xy", strict=True))
+    return graph(inputs, steps, **outputs), [values[name].ravel().tolist() for name in outputs]
+
+
+def test_random_graphs_of_updates_in_place(runner, full):
+    for seed in range(runner.device == "host64", 600 if full else 4, 2):
+        request, wanted = random_updates(np.random.default_rng(seed))
+        assert outcome(runner, request)[0] == wanted, seed

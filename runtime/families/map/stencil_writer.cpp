@@ -12,7 +12,7 @@ namespace {
 using Mode = Sampling::Mode;
 
 /// An adjoint with more taps than this has a loop over them.
-constexpr std::int64_t most_unrolled_taps = 8;
+constexpr std::int64_t most_unrolled_adjoint_taps = 8;
 
 /// See Interpolation in kernel_templates/kiln/stencils.h.
 struct Positions {
@@ -59,7 +59,7 @@ Typed write_forward(KernelWriter& writer, const Sampling& sampling, DType real) 
 std::int64_t unrolled_taps(const Sampling& sampling) {
   const Positions positions = positions_of(sampling);
   const std::int64_t most = ceil_div(sampling.taps() * positions.unit, positions.step);
-  if (rounds_as_float32(sampling) || most > most_unrolled_taps) return 0;
+  if (rounds_as_float32(sampling) || most > most_unrolled_adjoint_taps) return 0;
   return most == 1 ? 1 : round_up(most, 2);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/text.h"
+#include "runtime/passes/fuse_attention.h"
 
 namespace kiln {
 namespace {
@@ -48,7 +49,9 @@ Compilation::Compilation(const Computation& computation, const Target& target,
   }
   const bool is_one_operator = computation.steps.size() == 1;
   const bool is_one_task = tasks_.tasks.size() == 1;
-  const SettledPositions is_settled(lowered, is_one_operator, tasks_.tasks.size());
+  SettledPositions is_settled(lowered, is_one_operator, tasks_.tasks.size());
+  if (!is_one_task && std::ranges::any_of(tasks_.tasks, passes::is_fused_attention))
+    is_settled.unsettle_products();
   // In a graph, a name by problem lets equal layers share their parameters.
   if (is_one_operator || is_one_task) tunings_.names_position = is_settled;
   for (const auto& setting : given.value_or(Tuning())) {

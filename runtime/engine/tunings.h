@@ -45,6 +45,9 @@ class SettledPositions {
   /// `tasks` is how many the plan has.
   SettledPositions(const ir::Program& lowered, bool is_one_operator, std::size_t tasks);
 
+  /// For a plan in which some products have become an opaque operator.
+  void unsettle_products() { products_ = opaque_ = reductions_ = false; }
+
   bool operator()(std::string_view name) const;
 
  private:

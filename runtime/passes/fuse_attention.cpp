@@ -158,4 +158,10 @@ void give_credit(const Credits& credits, Tasks& tasks) {
   }
 }
 
+bool is_fused_attention(const Task& task) {
+  const auto* opaque = std::get_if<OpaqueProblem>(&task.problem);
+  return opaque != nullptr && std::holds_alternative<Attention>(opaque->call) &&
+         task.operators.size() > 1;
+}
+
 }  // namespace kiln::passes

@@ -18,4 +18,7 @@ Credits fuse_attention(ir::Program& program);
 /// Names those operators in the nodes' tasks.
 void give_credit(const Credits& credits, Tasks& tasks);
 
+/// Whether a task that has had its credit is such a node's.
+bool is_fused_attention(const Task& task);
+
 }  // namespace kiln::passes

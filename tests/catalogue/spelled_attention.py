@@ -258,11 +258,21 @@ def relative(a):
     return (a.query - a.key + 6).clip(min=0, max=12)
 
 
+def table_by_query(a, s):
+    """Shaw's relative positions, where each query has its own product with each distance."""
+    table = a.random(2, 4, 19, 13)
+    index = relative(a).broadcast_to(shape=s.shape)
+    return s + table.take_along_axis(
+        index, axis=3, oracle=lambda x, at: np.take_along_axis(x, at.astype(int), 3)
+    )
+
+
 FUNCTIONS = {
     "soft cap": scored(lambda a, s: (s / 2.5).tanh() * 2.5),
     "alibi": scored(alibi),
     "table by head": scored(lambda a, s: s + a.random(4, 13).gather(relative(a), axis=1)),
     "table of rows": scored(lambda a, s: s + a.random(13, 4).gather(relative(a)).permute(2, 0, 1)),
+    "table by query": scored(table_by_query),
     "user's own": scored(users_own),
     "score used thrice": scored(lambda a, s: s * s.sigmoid() - s / 2),
     "finite fill": scored(lambda a, s: (a.key < a.query).where(s, -1e4)),

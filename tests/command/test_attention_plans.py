@@ -48,6 +48,23 @@ def test_nothing_is_copied_between_the_projections(kiln, rotary, spelled):
     assert not any("copy" in name for name in names)
 
 
+def test_a_step_of_decoding_copies_no_cache(kiln):
+    g = Builder("bfloat16")
+    slots, position = 4096, g.indices([1], 4096)
+    caches = [g.input([BATCH, KEY_HEADS, slots, D]) for _ in "kv"]
+    k, v = written = [
+        g("update_slice", cache, g.input([BATCH, KEY_HEADS, 1, D]), position, axis=2)
+        for cache in caches
+    ]
+    scores = g("matmul", g.input([BATCH, KEY_HEADS, 4, D]), k, transpose_b=True)
+    seen = g("less_equal", g("arange", stop=slots), position)
+    request = g.request([g("matmul", g("softmax", g("where", seen, scores, -math.inf)), v)])
+    request["outputs"] += [{"name": x, "in_place": y} for x, y in zip(written, caches, strict=True)]
+    (plan,) = explain(kiln, [request], "sm_90")
+    assert any("attention" in kernel["name"] for kernel in plan["kernels"])
+    assert plan["workspace_bytes"] < BATCH * KEY_HEADS * slots * D
+
+
 def causal(n, layers=1):
     """All of its layers share one mask."""
     g = Builder("float16")

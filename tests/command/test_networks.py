@@ -76,8 +76,9 @@ def test_a_transformer_of_32_layers(kiln, name):
         Plan(kiln, networks.transformer(layers, 2048, 4096, dtype="bfloat16", **TRANSFORMERS[name]))
         for layers in (2, 32)
     )
-    assert deep.workspace <= 0.7e9
-    assert deep.sources <= min(shallow.sources, 14)
+    assert deep.workspace <= 0.15e9
+    assert sum("attention" in kernel["name"] for kernel in deep.kernels) == 32
+    assert deep.sources <= min(shallow.sources, 12)
     assert deep.movers() == []
 
 

@@ -90,6 +90,13 @@ def test_a_tuning_serves_every_graph_that_has_its_problem(cold_kiln):
     assert [second] == chosen(kiln, longer, "contract.tile", "--cache-dir", "")[1:]
 
 
+def test_a_position_names_no_product_once_others_have_become_attention(kiln):
+    steps = ("matmul", "x", "u"), ("softmax", "y0"), ("matmul", "y1", "v"), ("matmul", "y2", "z")
+    request = graph(MATRICES | {"z": tensor(64, 64)}, *steps)
+    first = request | {"tuning": {"contract.tile": "fma 128x16"}}
+    assert chosen(kiln, first, "contract.tile") == chosen(kiln, request, "contract.tile")
+
+
 def test_equal_layers_share_one_parameter(kiln):
     weights = {f"w{i}": tensor(48, 48) for i in range(3)}
     products = [("matmul", x, w) for x, w in zip(["x", "y0", "y1"], weights, strict=True)]

@@ -104,7 +104,8 @@ TEST(FuseAttention, WhatIsCostlyAndTheSameForAllHeadsIsStored) {
     a = abs(d)
     l = log1p(a)
     r = sqrt(l)
-    c = cast(r) dtype=f16
+    o = cos(r)
+    c = cast(o) dtype=f16
     t = add(s, c))";
   EXPECT_THAT(score_function_of(lines),
               AllOf(HasSubstr("tensor0(batch, batch, query, key)"), Not(HasSubstr("log1p"))));

@@ -35,7 +35,7 @@ class Matcher {
     if (!mixing || mixing->space.back() == 1) return std::nullopt;
     std::optional<Softmax> softmax =
         match_softmax(graph_, second_.operands[weights], mixing->weights, mixing->space.back());
-    if (!softmax) return std::nullopt;
+    if (!softmax || !owns_a_product(second_.operands[weights])) return std::nullopt;
 
     Match common{.space = {mixing->space}, .result = mixing->result, .nodes = softmax->nodes};
     std::erase(common.space.shape, 1);
@@ -61,6 +61,21 @@ class Matcher {
   }
 
  private:
+  /// Whether some product is read only on the way to the weights. No two such walks meet, so a
+  /// graph whose softmaxes are no attention's pays for no trace.
+  bool owns_a_product(Value weights) const {
+    std::map<Value, std::size_t> reads;
+    for (std::vector<Value> pending = {weights}; !pending.empty();) {
+      const Value value = pending.back();
+      pending.pop_back();
+      if (++reads[value] != readers_[value]) continue;
+      const Node& node = graph_[value];
+      if (node.is<Contract>()) return true;
+      pending.insert(pending.end(), node.operands.begin(), node.operands.end());
+    }
+    return false;
+  }
+
   bool find_factors(Match& match, const Mixing& mixing) const {
     Space& space = match.space;
     const Use& first = match.formula.uses[match.formula.product];

@@ -150,6 +150,11 @@ def path_cases():
         case.expected = [None]
         return Case("add", [(case, 0), other], [Expected(total, F32, 1, inner.atol)])
 
+    def in_long_swaths(case, lines):
+        """Those of so small an image would have one line."""
+        case.tuning = {"map.lines": str(lines)}
+        return [case]
+
     image, pixels = some(F16, 1, 3, 12, 16), some(BF16, 2, 5, 7, 8)
     return {
         "padding": [
@@ -165,6 +170,12 @@ def path_cases():
             resize(some(F16, 2, 3, 7, 50), [15, 101]),
             plus(resize(some(F32, 2, 1, 3, 6, 16), [5, 3, 8], "linear")),
         ],
+        "resizing in long swaths": in_long_swaths(
+            resize(some(F16, 1, 2, 45, 20), [71, 48], "cubic"), 16
+        ),
+        "resizing in long swaths that are staged": in_long_swaths(
+            resize(some(F32, 3, 5, 19, 9), [31, 13], "linear"), 32
+        ),
         "resizing by packs": [
             resize(pixels, [11, 9], layout="nhwc"),
             resize(image, [5, 8]),

@@ -29,7 +29,10 @@ def test_random_layouts(runner, full, part):
         if rng.random() < 0.3:
             case.output_layout = layouts.random_layout(rng, case.expected[0].values)
             case.output_layout["align"] = 16
-        runner.check(resampling.with_gradients(rng, [case]), [BOTH[seed // 4 % 2]])
+        if case.op == "resize":
+            case.tuning = {"map.lines": str(rng.choice([4, 8, 16, 32]))}
+        for each in resampling.with_gradients(rng, [case]):
+            runner.check([each], [BOTH[seed // 4 % 2]])
 
 
 def test_the_gradients_oracle_is_the_slope_of_the_forward_one():

@@ -119,13 +119,14 @@ class SwathsRules {
   }
 
   void choose_lines(const Planning& planning) {
-    const std::int64_t inputs =
-        planning.tunables.choose("map.lines", usual_input_lines(), {4, 8, 16, 32});
-    const std::int64_t all_lines = element_count(problem_.shape) / resized_.columns();
-    // A small problem has shorter swaths, and so more threads.
+    const std::int64_t usual = usual_input_lines();
+    const std::int64_t inputs = planning.tunables.choose("map.lines", usual, {4, 8, 16, 32});
     std::int64_t most =
-        std::min({(inputs - down().taps()) * down().outputs / down().inputs, 2 * inputs,
-                  all_lines * config_.lanes / (resident_threads(planning.target) / 2)});
+        std::min((inputs - down().taps()) * down().outputs / down().inputs, 2 * inputs);
+    // Unless it is tuned, a small problem has shorter swaths, and so more threads.
+    const std::int64_t all_lines = element_count(problem_.shape) / resized_.columns();
+    if (inputs == usual)
+      most = std::min(most, all_lines * config_.lanes / (resident_threads(planning.target) / 2));
     if (config_.staged_swaths > 0) {
       const std::int64_t staged_bytes = is_short_of_instructions() ? 40 << 10 : 24 << 10;
       most = std::min(most,

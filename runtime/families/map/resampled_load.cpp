@@ -206,7 +206,8 @@ Typed ResampledLoad::write_axes(KernelWriter& writer, std::int64_t width,
   // The axis that runs along the lines is interpolated first. Around it, a pack is steady.
   std::vector<std::size_t> order(load_.axes.size());
   std::iota(order.rbegin(), order.rend(), 0);
-  std::ranges::stable_partition(order, [&](std::size_t axis) { return moves_along_lines(axis); });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](std::size_t axis) { return moves_along_lines(axis); });
   std::erase(order, without);
   for (const std::size_t axis : order) {
     const auto& [sampling, stride] = load_.axes[axis];

@@ -69,5 +69,6 @@ def as_tuple(results: Any) -> tuple[Any, ...]:
 def bytes_moved(request: Request, inputs: list[Any], results: Any) -> int:
     """Each input read once and each result written once. A gather reads as much as it writes."""
     outputs = as_tuple(results)
-    read = [outputs[0], *inputs[1:]] if request.get("op") == "gather" else inputs
+    gathers = request.get("op") in ("gather", "take_along_axis")
+    read = [outputs[0], *inputs[1:]] if gathers else inputs
     return sum(math.prod(x.shape) * x.element_size() for x in (*read, *outputs))

@@ -20,7 +20,8 @@ std::vector<View*> OpaqueProblem::views() {
 }
 
 bool takes_strides(const OpaqueCall& call) {
-  return std::holds_alternative<Attention>(call) || std::holds_alternative<Pooling>(call) ||
+  return std::holds_alternative<Attention>(call) ||
+         std::holds_alternative<AttentionBackward>(call) || std::holds_alternative<Pooling>(call) ||
          std::holds_alternative<PoolingBackward>(call);
 }
 
@@ -43,6 +44,7 @@ Kernels plan_opaque(const OpaqueProblem& problem, const Planning& planning, Scra
       [&](const SegmentSums&) { return plan_segment_sums(problem, planning, scratch); },
       [&](const RowReplacement&) { return plan_replace_rows(problem, planning); },
       [&](const Attention& call) { return plan_attention(call, problem, planning, scratch); },
+      [&](const AttentionBackward& call) { return plan_attention_backward(call, problem, planning, scratch); },
       [&](const UserCall& call) { return plan_user(call, problem, planning, scratch); }},
     problem.call);
   // clang-format on

@@ -35,6 +35,10 @@ struct ScoreFunction {
   std::optional<std::size_t> factor{};
   /// Each is an int64 that depends on no argument but the batch.
   std::array<std::optional<std::size_t>, bounds> band{};
+  /// Only for a gradient. The score's derivative by the product, the factor included, is the number
+  /// `gain` times any `slope`, which depends on no argument but the product.
+  std::optional<std::size_t> gain{};
+  std::optional<std::size_t> slope{};
 };
 
 /// softmax(scores) v. The inputs are q [batch, heads, queries, d], and k and v [batch, key heads,
@@ -47,6 +51,27 @@ struct Attention {
   ScoreFunction scores;
   /// A softmax of no keys is NaN where it was spelled out. The operator gives zeros.
   bool empty_rows_are_nan = false;
+};
+
+/// One pass of attention's gradient. The inputs are q, k, v and the result's gradient, of one
+/// dtype, and then the statistics of the rows, unless this pass finds them.
+struct AttentionBackward {
+  enum class Pass {
+    /// Gives dq, and the statistics: [batch, heads, queries, statistics_size()], in the dtype that
+    /// the call computes in.
+    queries,
+    /// Gives dk and dv.
+    keys,
+    /// Gives the scores' gradient. Where that has a smaller batch or fewer heads than q, it is
+    /// summed over those with one remainder.
+    scores
+  };
+
+  Pass pass;
+  ScoreFunction scores;
+
+  /// See RowStatistics in kernel_templates/kiln/attention/backward.h.
+  std::int64_t statistics_size() const { return scores.factor ? 2 : 4; }
 };
 
 }  // namespace kiln

@@ -106,7 +106,7 @@ struct UserCall {
 
 using OpaqueCall =
     std::variant<Pooling, PoolingBackward, RunningSums, EqualRuns, Sorting, Selection, Suppression,
-                 SegmentSums, RowReplacement, Attention, UserCall>;
+                 SegmentSums, RowReplacement, Attention, AttentionBackward, UserCall>;
 
 /// The call's numbers that its kernels take as arguments. They are no part of its problem.
 template <class Call>
@@ -114,6 +114,7 @@ auto numbers_in(Call& call) {
   using Numbers = decltype(std::span(std::get<UserCall>(call).numbers));
   if (auto* user = std::get_if<UserCall>(&call)) return Numbers(user->numbers);
   if (auto* attention = std::get_if<Attention>(&call)) return Numbers(attention->scores.numbers);
+  if (auto* pass = std::get_if<AttentionBackward>(&call)) return Numbers(pass->scores.numbers);
   return Numbers();
 }
 

@@ -76,6 +76,8 @@ std::string spell_scores(const ScoreFunction& function) {
   result("score", function.score);
   result("factor", function.factor);
   for (std::size_t i = 0; i < bounds.size(); ++i) result(bounds.at(i), function.band.at(i));
+  result("gain", function.gain);
+  result("slope", function.slope);
   return "{" + join(statements, "; ") + "}";
 }
 
@@ -182,6 +184,10 @@ std::string to_string(const OpaqueCall& call) {
       [](const RowReplacement&) { return std::string("replace_rows"); },
       [](const Attention& attention) {
         return fmt::format("attention {} empty={}", spell_scores(attention.scores), attention.empty_rows_are_nan ? "nan" : "0");
+      },
+      [](const AttentionBackward& backward) {
+        constexpr std::array passes = {"queries", "keys", "scores"};
+        return fmt::format("attention_backward of {} {}", passes.at(static_cast<std::size_t>(backward.pass)), spell_scores(backward.scores));
       },
       [](const UserCall& user) { return spell_bindings(user); }},
     call);

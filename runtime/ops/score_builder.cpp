@@ -112,6 +112,8 @@ ScoreFunction ScoreBuilder::finish(const Results& results, std::vector<Expr>& in
     if (const auto& given = results.band.at(bound))
       function.band.at(bound) = flattener.term_for(*given);
   }
+  if (results.gain) function.gain = flattener.term_for(*results.gain);
+  if (results.slope) function.slope = flattener.term_for(*results.slope);
   function.captured_tensors = flattener.tensors().size();
   for (const std::size_t tensor : flattener.tensors()) inputs.push_back(tensors_[tensor]);
   return function;

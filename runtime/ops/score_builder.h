@@ -18,6 +18,8 @@ class ScoreBuilder {
     Expr score;
     std::optional<Expr> factor{};
     std::array<std::optional<Expr>, ScoreFunction::bounds> band{};
+    std::optional<Expr> gain{};
+    std::optional<Expr> slope{};
   };
 
   /// `computed` is the dtype of the products.

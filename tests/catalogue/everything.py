@@ -7,6 +7,7 @@ import numpy as np
 from catalogue import (
     along_axis,
     attention,
+    attention_gradients,
     contractions,
     elementwise,
     fused_loads,
@@ -30,7 +31,7 @@ from harness.cases import as_request
 COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32", "float64")]
 #: Requests that need 64-bit indices. They are too large to run without a GPU.
 HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
-HUGE += attention.HUGE
+HUGE += attention.HUGE + attention_gradients.HUGE
 HUGE += selection.HUGE
 HUGE += resampling.HUGE + along_axis.HUGE
 
@@ -64,6 +65,7 @@ def functor_cases():
         *(each.cases(np.dtype("float32")) for each in (selection, likelihood, group_norms)),
         contractions.cases(np.dtype("float64")),
         attention.cases(np.dtype("float32")),
+        attention_gradients.cases(np.dtype("float32")),
     ]
 
 
@@ -76,7 +78,7 @@ def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
     groups += [selection, likelihood, group_norms, along_axis, resampling]
-    for group in (*groups, contractions, attention, spelled_attention):
+    for group in (*groups, contractions, attention, attention_gradients, spelled_attention):
         paths |= group.path_cases()
     return paths
 

@@ -4,7 +4,16 @@ import functools
 
 import numpy as np
 
-from catalogue import attention, gradients, indexed, movement, order, randomness, resampling
+from catalogue import (
+    attention,
+    attention_gradients,
+    gradients,
+    indexed,
+    movement,
+    order,
+    randomness,
+    resampling,
+)
 from catalogue.contractions import Layer, edge_product, matmul
 from catalogue.reductions import plain, position, rows
 from harness import dtypes
@@ -71,6 +80,7 @@ def few_problems():
         "a sort in passes": order.sorts(some("uint8", 2, 7001))[1:],
         "a product with parts of tiles": [edge_product(F16, m=40, n=72, k=136)],
         "attention for one query": [attention.decode(F32, 70, 16)],
+        "attention's gradient": [attention_gradients.of_forward(attention.prefill(F32, 20, 40, 8))],
         "a depthwise convolution": layer(F32, (12,), (3,), (1, 1), 2, 5, pads=1)[:1],
     }
 
@@ -130,6 +140,9 @@ def problems():
         "a product whose k is less than a pack": [matmul(some("int8", 70, 3), some("int8", 3, 5))],
         "a product with a vector": [matmul(some(F32, 37, 3, 301), some(F32, 37, 301, 1))],
         "attention for many queries": [attention.prefill(F16, 150, 300, 72)],
+        "attention's gradient over many tiles": [
+            attention_gradients.of_forward(attention.prefill(F16, 150, 300, 72))
+        ],
         "attention with a staged bias": [attention.with_everything(dtypes.BFLOAT16)],
         "a strided convolution": layer(F32, (17, 20), (3, 5), (3, 8), strides=2, pads=2)[:1],
         "channels last, depthwise": layer(

@@ -115,22 +115,28 @@ struct AttentionShape {
     return {cut(start, 0), cut(end, 0), cut(lowest, -queries), cut(highest, -queries)};
   }
 
+  struct StripTile {
+    Index strip, tile;
+  };
+
   /// Work tiles come a section at a time, and within one by their queries, which decide how long
   /// causal work takes. Sections rise and fall in turn, and the last falls. So neighbours take
   /// about as long as each other, and the shortest come last.
-  ///
+  KILN_DEVICE StripTile in_order(Index number, Index tiles) const {
+    const Index section = number / (section_strips * tiles);
+    const Index strips_left = strips - section * section_strips;
+    const Index width = least(section_strips, strips_left);
+    number -= section * section_strips * tiles;
+    const bool falls = (strips_left - 1) / section_strips % 2 == 0;
+    return {section * section_strips + number % width,
+            falls ? tiles - 1 - number / width : number / width};
+  }
+
   /// With `FromEnd`, key tiles are counted back from the band's end, so that none reaches past it.
   /// The first may then start below 0.
   template <int Rows, int Keys, bool FromEnd, class Scoring>
   KILN_DEVICE AttentionWork work_tile(const Scoring& scoring, Index number) const {
-    const Index row_tiles = (strip_rows() + Rows - 1) / Rows;
-    const Index section = number / (section_strips * row_tiles);
-    const Index strips_left = strips - section * section_strips;
-    const Index width = least(section_strips, strips_left);
-    number -= section * section_strips * row_tiles;
-    const Index strip = section * section_strips + number % width;
-    const bool falls = (strips_left - 1) / section_strips % 2 == 0;
-    const Index row_tile = falls ? row_tiles - 1 - number / width : number / width;
+    const auto [strip, row_tile] = in_order(number, (strip_rows() + Rows - 1) / Rows);
     const Index first_head = strip / splits * packed.size;
 
     AttentionWork work;

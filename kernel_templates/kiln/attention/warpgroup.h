@@ -143,9 +143,9 @@ class RowStore {
 template <int Stages>
 class StageBarriers {
  public:
-  KILN_DEVICE void init(u32 consumer_warps) {
+  KILN_DEVICE void init(u32 consumer_warps, u32 producer_arrivals = 1) {
     for (int stage = 0; stage < Stages; ++stage) {
-      full_[stage].init(1);
+      full_[stage].init(producer_arrivals);
       empty_[stage].init(consumer_warps);
     }
   }

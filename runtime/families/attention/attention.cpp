@@ -1,6 +1,7 @@
 #include "runtime/families/attention/attention.h"
 
 #include "runtime/core/layout.h"
+#include "runtime/families/attention/backward_emit.h"
 #include "runtime/families/attention/emit.h"
 #include "runtime/families/attention/score_writer.h"
 
@@ -13,6 +14,14 @@ Kernels plan_attention(const Attention& call, const Operands& operands, const Pl
     shape.dense_bytes = bytes_per_element(dense->tensor.view.dtype);
   return attention::emit(call, operands, shape, attention::choose_config(shape, planning), planning,
                          scratch);
+}
+
+Kernels plan_attention_backward(const AttentionBackward& call, const Operands& operands,
+                                const Planning& planning, Scratch& scratch) {
+  const attention::Shape shape(call.scores, operands.inputs[0], operands.inputs[1],
+                               operands.inputs[2]);
+  return attention::emit(call, operands, shape, attention::choose_config(call, shape, planning),
+                         planning, scratch);
 }
 
 }  // namespace kiln

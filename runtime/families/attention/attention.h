@@ -13,5 +13,8 @@ namespace kiln {
 /// The operands may have any strides. Before the kernel come copies of any that TMA cannot load.
 Kernels plan_attention(const Attention& call, const Operands& operands, const Planning& planning,
                        Scratch& scratch);
+/// The same for a pass of its gradient, with backward_configs.h and backward_emit.h.
+Kernels plan_attention_backward(const AttentionBackward& call, const Operands& operands,
+                                const Planning& planning, Scratch& scratch);
 
 }  // namespace kiln

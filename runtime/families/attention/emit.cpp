@@ -12,8 +12,6 @@
 namespace kiln::attention {
 namespace {
 
-/// How many terms of a product are written out where each takes an instruction for every sum.
-constexpr std::int64_t unrolled_fma_terms = 8;
 /// How many one thread of the merge reads at once.
 constexpr std::int64_t splits_for_thread = 8;
 
@@ -126,8 +124,7 @@ class Emitter {
       return row_tile(tensor, lines, config_.columns(tensor.shape[3]), along_k,
                       needs_k_major_tiles(config_.atom));
     };
-    const std::int64_t unrolled =
-        config_.atom == Atom::fma ? unrolled_fma_terms : Attention::most_head_size;
+    const std::int64_t unrolled = unrolled_terms(config_.atom);
     const std::string parameters =
         fmt::format("TiledAttentionConfig<{}, {}, {}, {}, {}>", warp_tile_of(config_.atom),
                     tile(q(), config_.rows, true), tile(k(), config_.keys, true),

@@ -124,4 +124,14 @@ std::string write_scoring(KernelWriter& writer, const ScoreFunction& function,
   return fmt::format("scoring<{}, {}>({})", function.factor.has_value(), starts, join(arguments));
 }
 
+std::string write_derivative(KernelWriter& writer, const ScoreFunction& function,
+                             std::span<const Placed> inputs) {
+  const std::vector arguments = {
+      writer.number(function.numbers[function.terms[function.gain.value()].index]),
+      function.slope ? ScoreWriter(writer, function, inputs, {}).of_place(*function.slope) : "0"};
+  const bool is_plain = function.terms[function.score].kind == ScalarTerm::Kind::load;
+  return fmt::format("derivative<{}, {}>({})", is_plain, function.slope.has_value(),
+                     join(arguments));
+}
+
 }  // namespace kiln::attention

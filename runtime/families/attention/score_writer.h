@@ -29,5 +29,8 @@ std::optional<DenseLoad> find_dense_load(const ScoreFunction& function,
 std::string write_scoring(KernelWriter& writer, const ScoreFunction& function,
                           std::span<const Placed> inputs,
                           const std::optional<DenseLoad>& staged = {});
+/// A Derivative of backward.h there.
+std::string write_derivative(KernelWriter& writer, const ScoreFunction& function,
+                             std::span<const Placed> inputs);
 
 }  // namespace kiln::attention

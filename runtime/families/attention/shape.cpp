@@ -21,7 +21,7 @@ Shape::Shape(const ScoreFunction& scores, const Placed& q, const Placed& k, cons
       keys_suit_tma(strides_suit_tma(k) && strides_suit_tma(v)) {}
 
 std::int64_t Division::work_tiles(const Shape& shape) const {
-  return strips(shape) * ceil_div(shape.queries * packed, rows);
+  return strips(shape) * ceil_div(holds_keys ? shape.keys : shape.queries * packed, rows);
 }
 
 std::string write_shape(KernelWriter& writer, const Shape& shape, const Division& division) {

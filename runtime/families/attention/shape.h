@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/families/atom.h"
 #include "runtime/families/kernel_writer.h"
 #include "runtime/ir/attention.h"
 
@@ -38,12 +39,19 @@ struct Division {
   std::int64_t packed = 1;
   std::int64_t splits = 1;
   std::int64_t section_strips = 1;
+  /// Whether a work tile has `rows` keys instead, and a strip is one split of a key head.
+  bool holds_keys = false;
 
   std::int64_t strips(const Shape& shape) const {
-    return shape.batch * shape.heads / packed * splits;
+    return shape.batch * shape.heads / (holds_keys ? shape.group : packed) * splits;
   }
   std::int64_t work_tiles(const Shape& shape) const;
 };
+
+/// How many terms of a product are written out. With fma, each takes an instruction for every sum.
+constexpr std::int64_t unrolled_terms(Atom atom) {
+  return atom == Atom::fma ? 8 : Attention::most_head_size;
+}
 
 std::string write_shape(KernelWriter& writer, const Shape& shape, const Division& division);
 

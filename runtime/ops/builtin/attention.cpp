@@ -1,4 +1,4 @@
-// Scaled dot-product attention.
+// Scaled dot-product attention, and its gradient.
 
 #include <cmath>
 #include <limits>
@@ -7,8 +7,10 @@
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/ops/functors.h"
+#include "runtime/ops/gradient.h"
 #include "runtime/ops/score_builder.h"
 #include "runtime/ops/table.h"
+#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {
@@ -18,7 +20,7 @@ struct AttentionInputs {
   explicit AttentionInputs(Call& call)
       : q(promoted(call, 0)), k(promoted(call, 1)), v(promoted(call, 2)) {
     check_shapes();
-    for (std::size_t i = 3; i < call.arguments.size(); ++i) add_optional(call.input(i));
+    for (std::size_t i = 3; i < call.arguments.size(); ++i) add_optional(call.input(i), i);
   }
 
   std::int64_t batch() const { return q.shape()[0]; }
@@ -29,8 +31,18 @@ struct AttentionInputs {
   Dims scores_shape() const { return {batch(), heads(), queries(), keys()}; }
   Dims result_shape() const { return {batch(), heads(), queries(), v.shape()[3]}; }
 
+  /// q, k and v for a kernel, which takes no d of 0. Products of no elements are 0.
+  std::vector<Expr> operands() const {
+    const auto widened = [&](const Expr& x) {
+      return head_size() > 0 ? x
+                             : x.constant(0).broadcast({batch(), x.shape()[1], x.shape()[2], 1});
+    };
+    return {widened(q), widened(k), v};
+  }
+
   Expr q, k, v;
   std::optional<Expr> mask, bias, lengths;
+  std::size_t bias_argument = 0;
 
  private:
   static Expr promoted(Call& call, std::size_t argument) {
@@ -62,13 +74,14 @@ struct AttentionInputs {
     }
   }
 
-  void add_optional(const Expr& input) {
+  void add_optional(const Expr& input, std::size_t argument) {
     const bool is_mask = input.dtype() == DType::boolean;
     const bool is_lengths = !is_mask && !is_float(input.dtype());
     std::optional<Expr>& place = is_mask ? mask : is_lengths ? lengths : bias;
     const std::string_view name = is_mask ? "mask" : is_lengths ? "tensor of lengths" : "bias";
     if (place) reject("it takes one {}, and was given two", name);
     place = input;
+    if (&place == &bias) bias_argument = argument;
     const Dims whole = is_lengths ? Dims{batch()} : scores_shape();
     const Dims& own = input.shape();
     const auto fits = [](std::int64_t extent, std::int64_t to) {
@@ -87,16 +100,18 @@ double scale_of(const Call& call, const AttentionInputs& inputs) {
   return call.real("scale");
 }
 
-/// The score, and the factor where there can be one.
+/// The score, the factor where there can be one, and the derivative.
 ScoreBuilder::Results write_score(const Call& call, const AttentionInputs& inputs,
                                   ScoreBuilder& builder) {
   const bool is_narrow = is_half(inputs.q.dtype());
   Expr score = builder.argument(ScoreFunction::product);
   double factor = scale_of(call, inputs);
+  ScoreBuilder::Results results{.score = score, .gain = score.constant(factor)};
   if (call.has("softcap")) {
     const double cap = call.real("softcap");
     require(cap > 0 && std::isfinite(cap), "a finite softcap above 0");
     score = (score * (factor / cap)).map(is_narrow ? scoring("quick_tanh") : elementary("tanh"));
+    results.slope = (-score).map(scoring("multiply_add"), {score, 1});
     factor = cap;
   }
   const bool defers_factor =
@@ -108,7 +123,9 @@ ScoreBuilder::Results write_score(const Call& call, const AttentionInputs& input
   }
   if (inputs.mask)
     score = builder.element(*inputs.mask).choose(score, -std::numeric_limits<double>::infinity());
-  return {score, defers_factor ? std::optional(score.constant(factor)) : std::nullopt};
+  results.score = score;
+  if (defers_factor) results.factor = score.constant(factor);
+  return results;
 }
 
 void write_band(const Call& call, const AttentionInputs& inputs, ScoreBuilder& builder,
@@ -137,15 +154,59 @@ Values lower_attention(Call& call) {
   ScoreBuilder builder(compute_type(dtype));
   ScoreBuilder::Results results = write_score(call, inputs, builder);
   write_band(call, inputs, builder, results);
-  const auto zeros = [&](const Dims& shape) { return call.constant(0, dtype).broadcast(shape); };
-  if (inputs.keys() == 0) return {zeros(inputs.result_shape()).value()};
+  if (inputs.keys() == 0) return {inputs.q.constant(0).broadcast(inputs.result_shape()).value()};
 
-  std::vector operands = {inputs.q, inputs.k, inputs.v};
-  // Products of no elements are 0.
-  for (std::size_t i = 0; i < 2 && inputs.head_size() == 0; ++i)
-    operands[i] = zeros({inputs.batch(), operands[i].shape()[1], operands[i].shape()[2], 1});
+  results.gain = results.slope = std::nullopt;
+  std::vector operands = inputs.operands();
   const Attention attention{builder.finish(results, operands)};
   return values_of(run(attention, operands, {{dtype, inputs.result_shape()}}));
+}
+
+/// The kernel sums over the batch and the heads that share a bias, but keeps enough apart to give
+/// many blocks work. Those, and any other axes, are summed afterwards.
+TensorSpec stored_for_bias(const AttentionInputs& inputs) {
+  constexpr std::int64_t enough_elements = 1 << 21;
+  Dims own = inputs.bias->shape();
+  own.insert(own.begin(), 4 - own.size(), 1);
+  Dims stored = {own[0], own[1], inputs.queries(), inputs.keys()};
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    stored[axis] = std::min(stored[axis] * ceil_div(enough_elements, element_count(stored)),
+                            inputs.q.shape()[axis]);
+  }
+  return {stored == own ? inputs.bias->dtype() : compute_type(inputs.q.dtype()), stored};
+}
+
+/// Each pass is a node of its own, so that one whose results nobody reads is dropped.
+std::vector<Expr> attention_gradient(Backward& b) {
+  using enum AttentionBackward::Pass;
+  AttentionInputs inputs(b.call);
+  const DType dtype = result_type(b.call.graph, {b.stored_g.value(), inputs.q.value()});
+  for (Expr* each : {&inputs.q, &inputs.k, &inputs.v}) *each = each->as(dtype);
+  std::vector gradients(b.call.arguments.size(), inputs.q.constant(0));
+  if (inputs.keys() == 0 || b.g.size() == 0) return gradients;
+
+  ScoreBuilder builder(compute_type(dtype));
+  ScoreBuilder::Results results = write_score(b.call, inputs, builder);
+  write_band(b.call, inputs, builder, results);
+  std::vector operands = inputs.operands();
+  operands.push_back(b.stored_g.as(dtype));
+  const auto like = [&](std::size_t i) { return TensorSpec{dtype, operands[i].shape()}; };
+  const AttentionBackward first{queries, builder.finish(results, operands)};
+  const Dims rows = {inputs.batch(), inputs.heads(), inputs.queries(), first.statistics_size()};
+  const std::vector of_queries = run(first, operands, {like(0), {compute_type(dtype), rows}});
+  operands.insert(operands.begin() + 4, of_queries[1]);
+  const std::vector of_keys =
+      run(AttentionBackward{keys, first.scores}, operands, {like(1), like(2)});
+  if (inputs.head_size() > 0) {
+    gradients[0] = of_queries[0];
+    gradients[1] = of_keys[0];
+  }
+  gradients[2] = of_keys[1];
+  if (inputs.bias) {
+    gradients[inputs.bias_argument] =
+        run(AttentionBackward{scores, first.scores}, operands, {stored_for_bias(inputs)})[0];
+  }
+  return gradients;
 }
 
 }  // namespace
@@ -161,7 +222,7 @@ void add_attention_rows(Table& table) {
   table.add("attention", "softmax(scale * q k' + bias) v for each head, over the keys that a query may see. The inputs after v come in any order",
             {"q", "k", "v", "mask?", "bias?", "lengths?"},
             {{"causal", Type::flag, false}, {"scale", Type::number}, {"window", Type::integer}, {"softcap", Type::number}}, lower_attention)
-      .takes(Accepts::floats).error(weighted).sample({queries, keys, keys});
+      .takes(Accepts::floats).error(weighted).backward({attention_gradient}, weighted).sample({queries, keys, keys});
   // clang-format on
 }
 

@@ -69,6 +69,25 @@ std::vector<std::optional<IndexMap>> copies_of(Value value, const Fusion& reader
   return copies;
 }
 
+/// For a reader that pads or resizes the value: its axes in the order in which the result is
+/// stored.
+std::optional<IndexMap> in_order_of_resampled(const Fusion& reader, Value value,
+                                              const Placement& placement) {
+  const Graph& graph = placement.graph();
+  const auto resample = std::ranges::find_if(reader.uses, [&](const Use& use) {
+    const Node& node = graph[use.value];
+    return !use.loaded && node.is<Resample>() && node.operands[0] == value && use.at.is_identity();
+  });
+  if (resample == reader.uses.end()) return std::nullopt;
+  const auto store = std::ranges::find_if(reader.uses, [&](const Use& use) {
+    return use.stored && use.at.is_identity() &&
+           graph[use.value].shape == graph[resample->value].shape;
+  });
+  const std::optional<View> view =
+      store != reader.uses.end() ? placement.whole(store->value, false) : std::nullopt;
+  return view ? std::optional(compact({graph[value].shape, view->strides})) : std::nullopt;
+}
+
 /// The strides that let a reader load the value in the order in which it stores.
 std::optional<IndexMap> in_order_of(const Fusion& reader, Value value, const Placement& placement,
                                     bool keeps_padding) {
@@ -80,7 +99,7 @@ std::optional<IndexMap> in_order_of(const Fusion& reader, Value value, const Pla
     return compact({shape, placement.whole(reader.uses[0].value, false).value().strides});
   }
   const auto load = std::ranges::find(reader.uses, value, &Use::value);
-  if (load == reader.uses.end()) return std::nullopt;
+  if (load == reader.uses.end()) return in_order_of_resampled(reader, value, placement);
   const std::optional<IndexMap> back = inverse(load->at, element_count(shape));
   const auto store = std::ranges::find_if(reader.uses, [&](const Use& use) {
     return use.stored && element_count(graph[use.value].shape) == element_count(shape);

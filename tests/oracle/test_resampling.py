@@ -6,7 +6,8 @@ import pytest
 from catalogue import gradients, layouts, resampling
 from catalogue.resampling import pad, resize
 from harness import dtypes
-from harness.cases import Case, Expected, Laid
+from harness.cases import Case, Expected, Laid, as_request
+from harness.tunables import explain
 
 BOTH = ("exact", "dynamic")
 
@@ -87,6 +88,16 @@ def test_what_follows_shares_the_kernel(runner):
     assert (
         runner.check([Case("negative", [(cut, 0)], [Expected(wanted, x.dtype)])])["launches"] == 1
     )
+
+
+def test_a_temporary_that_is_resized_lies_as_the_result_does(runner, kiln):
+    x = np.random.default_rng(0).integers(-9, 9, (2, 16, 5, 6)).astype(np.float32)
+    case = resize(np.maximum(x, 0), [10, 12], "linear")
+    case.inputs = [(Case("relu", [x], [None]), 0)]
+    case.output_layout = {"strides": [1920, 1, 192, 16]}
+    runner.check([case])
+    (plan,) = explain(kiln, [as_request([case])[0]], "sm_90")
+    assert "Varying" not in plan["kernels"][-1]["source"]  # So a pack is adjacent channels.
 
 
 def test_empty_tensors_and_axes_of_one(runner):

@@ -27,8 +27,12 @@ class Emitter {
 
   Kernels run(Scratch& scratch) && {
     Kernels kernels;
-    for (std::size_t i = 0; i < 3 && config_.is_persistent(); ++i)
-      operands_.inputs[i] = for_tma(operands_.inputs[i], planning_, scratch, kernels);
+    if (config_.is_persistent()) {
+      for (Placed& tensor : std::span(operands_.inputs).first(3))
+        tensor = for_tma(tensor, planning_, scratch, kernels);
+      if (const auto dense = find_dense_load(call_.scores, operands_))
+        staged_ = for_staging(*dense, planning_, scratch, kernels);
+    }
     if (config_.splits > 1) {
       for (const std::int64_t columns : {padded_size(), std::int64_t{2}}) {
         const Dims shape = {shape_.batch, shape_.heads, shape_.queries, config_.splits * columns};
@@ -48,10 +52,10 @@ class Emitter {
   std::int64_t padded_size() const { return round_up(shape_.value_size, 2); }
 
   KernelWriter new_writer() const {
-    KernelWriter writer(planning_,
-                        fit_32_bits(operands_.inputs) && fit_32_bits(operands_.outputs) &&
-                            fit_32_bits(partial_) &&
-                            fits_32_bits(config_.work_tiles(shape_) * config_.threads()));
+    KernelWriter writer(
+        planning_, fit_32_bits(operands_.inputs) && fit_32_bits(operands_.outputs) &&
+                       fit_32_bits(partial_) && (!staged_ || fit_32_bits({&staged_->tensor, 1})) &&
+                       fits_32_bits(config_.work_tiles(shape_) * config_.threads()));
     writer.mention(name_of(config_.atom));
     writer.mention(short_name(shape_.dtype));
     return writer;
@@ -80,21 +84,19 @@ class Emitter {
     return partial_.empty() ? write_final(writer, pack_width(out())) : write_partial(writer);
   }
 
-  Typed write_staged(KernelWriter& writer, const std::optional<DenseLoad>& staged) const {
-    if (!staged) return {"NoStagedTensor", "{}"};
-    return {fmt::format("StagedTensor<{}, {}, {}, {}>", stored_name(staged->tensor.view.dtype),
-                        writer.index_type(), config_.keys, pack_width(staged->tensor)),
-            "{" + write_input(writer, staged->tensor) + "}"};
+  Typed write_staged(KernelWriter& writer) const {
+    if (!staged_) return {"NoStagedTensor", "{}"};
+    return {fmt::format("StagedTensor<{}, {}, {}, {}>", stored_name(staged_->tensor.view.dtype),
+                        writer.index_type(), config_.keys, pack_width(staged_->tensor)),
+            "{" + write_input(writer, staged_->tensor) + "}"};
   }
 
   Kernel emit_persistent() const {
     KernelWriter writer = new_writer();
     writer.make_persistent();
-    std::optional<DenseLoad> staged = find_dense_load(call_.scores, operands_.inputs);
-    if (staged && !staged->has_words()) staged.reset();
-    const Typed stager = write_staged(writer, staged);
+    const Typed stager = write_staged(writer);
     const std::vector arguments = {write_shape(writer, shape_, config_),
-                                   write_scoring(writer, call_.scores, operands_.inputs, staged),
+                                   write_scoring(writer, call_.scores, operands_.inputs, staged_),
                                    write_query_map(writer, q(), config_.rows, config_.packed),
                                    write_key_map(writer, k(), config_.keys),
                                    write_key_map(writer, v(), config_.keys),
@@ -153,6 +155,7 @@ class Emitter {
   const Planning& planning_;
   /// With split keys: the sums, and the totals.
   std::vector<Placed> partial_;
+  std::optional<DenseLoad> staged_;
 };
 
 }  // namespace

@@ -82,6 +82,16 @@ std::string row_tile(const Placed& tensor, std::int64_t lines, std::int64_t colu
   return fmt::format("RowTile<{}, {}, {}, {}>", tile, columns, pack_width(tensor), across);
 }
 
+Placed padded_copy(const Placed& tensor, const Planning& planning, Scratch& scratch,
+                   Kernels& kernels) {
+  Dims padded = tensor.shape;
+  padded[3] =
+      round_up(padded[3], std::int64_t{widest_access} / bytes_per_element(tensor.view.dtype));
+  const View copy = scratch.allocate(tensor.view.dtype, padded);
+  kernels.push_back(plan_map(copy_problem(tensor.shape, tensor.view, copy), planning));
+  return {padded, copy};
+}
+
 bool strides_suit_tma(const Placed& tensor) {
   for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
     const std::int64_t stride = tensor.view.strides[axis];
@@ -93,11 +103,7 @@ bool strides_suit_tma(const Placed& tensor) {
 
 Placed for_tma(const Placed& tensor, const Planning& planning, Scratch& scratch, Kernels& kernels) {
   if (strides_suit_tma(tensor) && starts_aligned(tensor.view, tma_unit)) return tensor;
-  Dims padded = tensor.shape;
-  padded[3] = round_up(padded[3], tma_unit);
-  const View copy = scratch.allocate(tensor.view.dtype, padded);
-  kernels.push_back(plan_map(copy_problem(tensor.shape, tensor.view, copy), planning));
-  return {tensor.shape, copy};
+  return {tensor.shape, padded_copy(tensor, planning, scratch, kernels).view};
 }
 
 std::string write_key_map(KernelWriter& writer, const Placed& tensor, std::int64_t positions) {

@@ -24,8 +24,13 @@ std::int64_t line_length(std::int64_t size);
 std::string row_tile(const Placed& tensor, std::int64_t lines, std::int64_t columns, bool along_k,
                      bool needs_k_major);
 
+/// A row-major copy whose rows are padded to 16 bytes, which its shape counts. The kernel that
+/// makes it goes to `kernels`.
+Placed padded_copy(const Placed& tensor, const Planning& planning, Scratch& scratch,
+                   Kernels& kernels);
+
 bool strides_suit_tma(const Placed& tensor);
-/// The tensor, or else a copy that TMA can load. The kernel that makes it goes to `kernels`.
+/// The tensor, or else a copy that TMA can load.
 Placed for_tma(const Placed& tensor, const Planning& planning, Scratch& scratch, Kernels& kernels);
 /// A map over (columns, positions, heads, batch), whose box is a panel of `positions` lines.
 std::string write_key_map(KernelWriter& writer, const Placed& tensor, std::int64_t positions);

@@ -1,9 +1,6 @@
 #include "runtime/families/attention/score_writer.h"
 
-#include <algorithm>
-
 #include "runtime/core/dtype.h"
-#include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 #include "runtime/families/attention/heads.h"
 
@@ -83,35 +80,6 @@ class ScoreWriter {
 };
 
 }  // namespace
-
-bool DenseLoad::has_words() const {
-  return pack_width(tensor) * bytes_per_element(tensor.view.dtype) >= 4;
-}
-
-std::optional<DenseLoad> find_dense_load(const ScoreFunction& function,
-                                         std::span<const Placed> inputs) {
-  // With lengths, a key tile may start anywhere.
-  if (function.band[ScoreFunction::end]) return std::nullopt;
-  std::optional<DenseLoad> widest;
-  for (std::size_t number = 0; number < function.terms.size(); ++number) {
-    const ScalarTerm& term = function.terms[number];
-    if (term.kind != ScalarTerm::Kind::load || term.operands.empty()) continue;
-    const Placed& tensor = inputs.last(function.captured_tensors)[term.index];
-    const auto follows_scores = [&](std::size_t axis) {
-      const ScalarTerm& coordinate = function.terms[term.operands[axis]];
-      if (tensor.shape[axis] == 1 || tensor.view.strides[axis] == 0) return axis < 2;
-      return coordinate == ScalarTerm{term.kind, DType::int32, ScoreFunction::batch + axis};
-    };
-    DenseLoad aligned{number, tensor};
-    aligned.tensor.view.align = widest_access;
-    aligned.tensor.view.offset = 0;
-    if (std::ranges::all_of(axes_from(0, 4), follows_scores) && tensor.view.strides[3] == 1 &&
-        aligned.has_words() &&
-        (!widest || size_of(term.dtype) > size_of(widest->tensor.view.dtype)))
-      widest = {number, tensor};
-  }
-  return widest;
-}
 
 std::string write_scoring(KernelWriter& writer, const ScoreFunction& function,
                           std::span<const Placed> inputs, const std::optional<DenseLoad>& staged) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
@@ -33,7 +35,18 @@ void Plan::launch(List<Operand> inputs, List<Tensor> outputs, const Stream& stre
   if (alignment_of(reinterpret_cast<std::uintptr_t>(workspace)) < widest_access) {
     reject("the workspace at {} is not aligned to {} bytes", workspace, widest_access);
   }
-  plan.launch(inputs, outputs, native_stream(stream, *plan.driver), workspace);
+  const NativeStream native = native_stream(stream, *plan.driver);
+  const auto is_as_written = [&](const auto& literal) {
+    return number_of(std::get<Scalar>(inputs[literal.first])) == number_of(literal.second);
+  };
+  if (std::ranges::all_of(plan.literals, is_as_written)) {
+    plan.launch(inputs, outputs, native, workspace);
+  } else {
+    // It may need more than the caller's workspace.
+    const SharedPlan other = plan.for_any_numbers();
+    other->launch(inputs, outputs, native,
+                  other->workspace_bytes <= plan.workspace_bytes ? workspace : nullptr);
+  }
 }
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 #include <kiln/requests.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "runtime/api/runtime.h"
 #include "runtime/core/handles.h"
@@ -107,6 +108,21 @@ PreparedRequest load(const Runtime& runtime, const Request& request, const Share
   return loaded;
 }
 
+/// A PreparedRequest lists its literals among its inputs, and so the caller may change them.
+SharedPlan prepare_for_any_numbers(const Runtime& runtime, Computation computation) {
+  SharedPlan plan = state_of(runtime).planner.prepare(computation);
+  if (computation.literals.empty()) return plan;
+  auto guarded = std::make_shared<detail::PlanState>(*plan);
+  guarded->literals = std::exchange(computation.literals, {});
+  guarded->for_any_numbers = [runtime, computation = std::move(computation),
+                              made = std::make_shared<std::pair<std::once_flag, SharedPlan>>()] {
+    std::call_once(made->first,
+                   [&] { made->second = state_of(runtime).planner.prepare(computation); });
+    return made->second;
+  };
+  return guarded;
+}
+
 /// The members of a successful reply.
 std::string run(const Runtime& runtime, Request request) {
   require_values(request);
@@ -160,7 +176,7 @@ PreparedRequest prepare_request(const Runtime& runtime, std::string_view request
                                 const std::filesystem::path& folder) {
   const Request read = read_bound(runtime, request::Field::parse(request), folder);
   require_room(read, runtime.device());
-  return load(runtime, read, state_of(runtime).planner.prepare(read.computation));
+  return load(runtime, read, prepare_for_any_numbers(runtime, read.computation));
 }
 
 std::string detail::quote_non_finite(std::string_view request) {

@@ -25,8 +25,9 @@ class CallKey {
   /// Its lengths are bound.
   explicit CallKey(const Computation& computation) {
     add_all(std::string_view(), computation.inputs, computation.steps, computation.results,
-            computation.outputs, computation.constants, computation.tuning.has_value(),
-            computation.tuning.value_or(Tuning()), computation.names_lengths);
+            computation.outputs, computation.constants, computation.literals,
+            computation.tuning.has_value(), computation.tuning.value_or(Tuning()),
+            computation.names_lengths);
   }
 
   std::string_view bytes() const { return {buffer_.data(), buffer_.size()}; }
@@ -73,6 +74,9 @@ class CallKey {
   }
   void add(const Tuning::value_type& setting) {
     add_all(std::string_view(setting.first), std::string_view(setting.second));
+  }
+  void add(const std::pair<const std::size_t, Scalar>& literal) {
+    add_all(literal.first, literal.second);
   }
   void add(const Computation::Step& step) {
     add_all(identity(step.op, step.users_row), step.inputs, step.attributes,

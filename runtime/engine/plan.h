@@ -2,6 +2,8 @@
 
 #include <kiln/plan.h>
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -37,6 +39,10 @@ struct detail::PlanState : ir::Signature {
   bool copies_overwritten = false;
   /// For a graph with named lengths. The rest is then its plan at the longest.
   std::shared_ptr<PlanRange> range;
+  /// For a prepared request: see Computation::literals. A launch that passes other numbers there
+  /// takes the plan for any numbers, which is made when it is first needed.
+  std::map<std::size_t, Scalar> literals;
+  std::function<std::shared_ptr<const PlanState>()> for_any_numbers;
 
  private:
   /// Gives the inputs that must be copied first.

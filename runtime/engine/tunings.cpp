@@ -37,6 +37,7 @@ cache::Key tuning_key(const std::string& problem, const Target& target) {
 cache::Key call_tuning_key(Computation computation, ir::Signature signature, const Target& target) {
   computation.tuning.reset();
   // The releases that stored these keys recorded a constant as an input, by its kind alone.
+  computation.literals.clear();
   for (const Scalar& constant : std::exchange(computation.constants, {})) {
     computation.inputs.emplace_back(constant);
     signature.inputs.emplace_back(constant);

@@ -109,6 +109,7 @@ ir::Program lower(const Computation& computation, int wave_size) {
   std::vector<ops::Argument> values;
   for (std::size_t i = 0; i < program.inputs.size(); ++i)
     values.push_back(lower_input(program.graph, program.inputs[i], i));
+  for (const auto& [input, literal] : computation.literals) values[input] = ops::Bare{literal};
   for (const Scalar& constant : computation.constants) values.emplace_back(ops::Bare{constant});
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
     program.graph.begin_call(i);

@@ -43,6 +43,9 @@ struct Computation {
   /// Whether it names lengths, or did before they were bound. Each output then has its result's
   /// shape, whatever `outputs` says.
   bool names_lengths = false;
+  /// By their places among the inputs: the numbers that a request wrote in place. A plan takes them
+  /// for constants, whose values may decide the form of an attention kernel.
+  std::map<std::size_t, Scalar> literals{};
 
   /// With a value in place of each length.
   Computation at(const Dims& values) const;

@@ -112,17 +112,20 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
     for (const OperandSpec& input : input_specs) inputs.push_back(write.input(input));
     record.update(write.step(computation.steps.front(), std::move(inputs)));
   } else {
+    // These keep their values, which may decide the form of an attention kernel.
+    std::map<std::size_t, Scalar> in_place = computation.literals;
     std::size_t next_value = 0;
-    for (const OperandSpec& input : input_specs)
-      append(record["inputs"], value_name(next_value++), write.input(input));
-    // A constant keeps its value, which may decide the form of an attention kernel.
+    for (const OperandSpec& input : input_specs) {
+      if (!in_place.contains(next_value))
+        append(record["inputs"], value_name(next_value), write.input(input));
+      ++next_value;
+    }
+    for (const Scalar& constant : computation.constants) in_place.emplace(next_value++, constant);
     const auto operand = [&](std::size_t value) {
-      const std::size_t constant = value - input_specs.size();
-      return value >= input_specs.size() && constant < computation.constants.size()
-                 ? Json::parse(json_attribute(computation.constants[constant]))
-                 : Json(value_name(value));
+      const auto number = in_place.find(value);
+      return number != in_place.end() ? Json::parse(json_attribute(number->second))
+                                      : Json(value_name(value));
     };
-    next_value += computation.constants.size();
     for (const Computation::Step& step : computation.steps) {
       Json inputs = Json::array();
       for (const std::size_t input : step.inputs) inputs.push_back(operand(input));

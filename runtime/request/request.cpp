@@ -148,29 +148,20 @@ class RequestReader {
     const std::vector<Field> ops = root.at("ops").items(limits::operators);
     if (ops.empty()) root.at("ops").reject("it lists no operator");
 
-    // Tensors written in place are inputs too, and numbers are constants, as in a Graph. Inputs are
-    // numbered first, then constants, and then results.
+    // Operands written in place are inputs too, and inputs are numbered before any result.
     const auto is_name = [&](const Field& input) {
       return input.is_text() && (!input.is_number() || names_.contains(input.text()));
     };
     std::map<std::string, std::size_t> unnamed;
-    std::vector<Field> numbers;
     for (const Field& op : ops) {
       op.allow_keys({"op", "inputs", "attrs", "outputs"});
       for (const Field& input : items_of(op, "inputs")) {
         if (is_name(input)) continue;
-        if (input.is_number()) {
-          numbers.push_back(input);
-        } else {
-          unnamed[input.place()] = add_input(input);
-        }
+        const std::size_t index = unnamed[input.place()] = add_input(input);
+        if (input.is_number()) request_.computation.literals.emplace(index, input.number());
       }
     }
     std::size_t next_value = request_.inputs.size();
-    for (const Field& number : numbers) {
-      request_.computation.constants.push_back(number.number());
-      unnamed[number.place()] = next_value++;
-    }
     for (const Field& op : ops) {
       Computation::Step step = read_step(op, lengths_, users_rows_);
       for (const Field& input : items_of(op, "inputs"))

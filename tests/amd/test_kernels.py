@@ -51,4 +51,8 @@ def test_the_cases_reach_the_paths_that_they_do_on_an_h100(kiln, target):
 
     # Each vendor has tiled kernels of its own, and only NVIDIA has clusters.
     missed = paths("sm_90") - paths(target)
-    assert [path for path in missed if not re.search("TiledConfig|Clustered", path)] == []
+    assert [
+        path
+        for path in missed
+        if not re.search(r"Tiled\w*Config|Persistent\w*Config|Clustered", path)
+    ] == []

@@ -26,6 +26,18 @@ TEST_P(Graphs, TakeInputsNumbersAndConstantsInAnyOrder) {
   EXPECT_THAT(outputs[1].to_vector<float>(), ElementsAre(20.5, 40.5));
 }
 
+TEST_P(Graphs, APreparedRequestTakesOtherNumbersThanItWasWrittenWith) {
+  PreparedRequest request = prepare_request(runtime(), R"({"inputs": {"x": [1.0, 2.0]}, "ops": [
+      {"op": "multiply", "inputs": ["x", 3.0], "outputs": ["p"]},
+      {"op": "add", "inputs": ["p", [10.0, 20.0]], "outputs": ["y"]}]})");
+  ASSERT_EQ(request.inputs.size(), 3);
+  for (const float factor : {3.0F, -1.0F, 3.0F}) {
+    request.inputs[1] = Scalar(factor);
+    request.plan.launch(request.inputs, request.outputs);
+    EXPECT_THAT(request.outputs[0].to_vector<float>(), ElementsAre(10 + factor, 20 + 2 * factor));
+  }
+}
+
 TEST(GraphBuilder, ChecksEachCallAsItIsAdded) {
   const Graph graph;
   const Node x = graph.input(TensorSpec{DType::float32, {2}});

@@ -8,7 +8,7 @@ import re
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as functional
@@ -24,6 +24,8 @@ from peers import Call, random_tensor
 from verdict import agree
 
 BACKENDS = {"cudnn": SDPBackend.CUDNN_ATTENTION, "flash": SDPBackend.FLASH_ATTENTION}
+Mode = Literal["exact", "dynamic"]
+MODES: dict[str, Mode] = {"kiln": "exact", "dynamic": "dynamic"}
 #: Of Kiln's error, over that of the most accurate peer.
 MOST_ERROR = 2
 
@@ -112,11 +114,11 @@ WITH_FLEX = ("forward", "spelled")
 
 
 @functools.cache
-def runtime(mode: str) -> kiln.Runtime:
+def runtime(mode: Mode) -> kiln.Runtime:
     return kiln.Runtime(device="cuda", specialize=mode)
 
 
-def kiln_call(problem: Problem, mode: str, q: Any, k: Any, v: Any, g: Any) -> Call:
+def kiln_call(problem: Problem, mode: Mode, q: Any, k: Any, v: Any, g: Any) -> Call:
     inputs = [q, k, v]
     if problem.slots:
         spare = 0, 0, 0, problem.slots - problem.keys
@@ -163,8 +165,7 @@ def contenders(problem: Problem, tensors: list[Any], with_flex: bool) -> dict[st
     if with_flex:
         functions["flex"] = flex(problem, mask=is_past if problem.causal else None)
     return {
-        "kiln": kiln_call(problem, "exact", *tensors),
-        "dynamic": kiln_call(problem, "dynamic", *tensors),
+        **{name: kiln_call(problem, mode, *tensors) for name, mode in MODES.items()},
         **{name: torch_call(problem, each, *tensors) for name, each in functions.items()},
     }
 
@@ -206,10 +207,9 @@ def spelled_contenders(problem: Problem) -> dict[str, Call]:
     spelled: Spelled = VARIANTS[problem.spelled](Shape(*sizes, problem.d, problem.dtype))
     more = [random_tensor(spec) for spec in list(spelled.request["inputs"].values())[3:]]
     inputs = problem.tensors()[:3]
-    plans = {"kiln": "exact", "dynamic": "dynamic"}
     calls: dict[str, Call] = {
         name: functools.partial(plan_for(runtime(mode), spelled.request), *inputs, *more)
-        for name, mode in plans.items()
+        for name, mode in MODES.items()
     }
     if spelled.attributes is not None:
         call = runtime("exact").call

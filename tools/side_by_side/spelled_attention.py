@@ -64,8 +64,9 @@ class Layer:
     def causal(self, scores: str) -> str:
         return self.g("where", self.g("greater_equal", self.ages(), 0), scores, -math.inf)
 
-    def is_past(self, _batch: Any, _head: Any, query: Any, key: Any) -> Any:
-        return key <= query + self.lead
+    def mask_of_past(self) -> Callable[..., Any]:
+        lead = self.lead
+        return lambda _b, _h, query, key: key <= query + lead
 
     def request(self, scores: str) -> Request:
         g = self.g
@@ -81,7 +82,7 @@ def plain(shape: Shape) -> Spelled:
 def causal(shape: Shape) -> Spelled:
     layer = Layer(shape)
     request = layer.request(layer.causal(layer.scores))
-    return Spelled(request, mask_mod=layer.is_past, attributes={"causal": True})
+    return Spelled(request, mask_mod=layer.mask_of_past(), attributes={"causal": True})
 
 
 def sliding_window(shape: Shape, window: int = WINDOW) -> Spelled:
@@ -103,7 +104,7 @@ def soft_cap(shape: Shape, cap: float = CAP) -> Spelled:
     return Spelled(
         layer.request(layer.causal(capped)),
         lambda: lambda score, *_: (score / cap).tanh() * cap,
-        layer.is_past,
+        layer.mask_of_past(),
         {"causal": True, "softcap": cap},
     )
 
@@ -118,7 +119,7 @@ def alibi(shape: Shape) -> Spelled:
     def score_mod(slopes: Any) -> Callable[..., Any]:
         return lambda score, _b, head, query, key: score - slopes[head] * (query + lead - key)
 
-    return Spelled(layer.request(layer.causal(biased)), score_mod, layer.is_past)
+    return Spelled(layer.request(layer.causal(biased)), score_mod, layer.mask_of_past())
 
 
 def relative_table(shape: Shape, farthest: int = FARTHEST) -> Spelled:

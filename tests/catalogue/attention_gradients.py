@@ -77,6 +77,14 @@ def random_case(seed, dtype, longest=100):
     return backward(choices[rng.choice(3, p=[0.5, 0.3, 0.2])], *inputs, **attrs)
 
 
+def many_work_tiles(d):
+    """Some have no step, and some one."""
+    rng = np.random.default_rng(d)
+    inputs = attention.tensors(rng, BF16, 5, 24, 12, 150, 400, d)
+    inputs = attention.with_lengths(inputs, np.array([400, 0, 131, 9, 333]))
+    return backward(random_g(rng, inputs), *inputs, causal=True, window=200)
+
+
 def cases(dtype):
     return [of_forward(attention.with_everything(dtype))]
 

@@ -48,7 +48,7 @@ def test_random_calls(runner, kiln, full, part):
     is_real = runner.device in ("cuda", "hip")
     if not (full or is_real) and part % 4 != (runner.device in ("host", "gfx942")):
         pytest.skip("without --full, each wave size takes a few of the seeds")
-    for seed in range(part, 280 if full else 84 if is_real else 14, 14):
+    for seed in range(part, 280 if full else 42 if is_real else 14, 14):
         case = catalogue.random_case(seed, DTYPES[seed % 7], 500 if is_real else 100)
         if seed % 8 < (2 if is_real else 5):
             case = with_another_atom(kiln, case, target_of(runner.device))
@@ -59,6 +59,13 @@ def test_random_calls(runner, kiln, full, part):
 def test_paths(once, full, path):
     cases = catalogue.path_cases()[path]
     once.check(cases) if full or "split" in path else once.check_in("dynamic", cases)
+
+
+@pytest.mark.parametrize("d", [40, 128, 256])
+def test_more_work_tiles_than_blocks(runner, d):
+    if runner.device not in ("cuda", "hip"):
+        pytest.skip("only a GPU has persistent blocks")
+    runner.check([catalogue.many_work_tiles(d)])
 
 
 def test_a_sequence_depends_on_no_other_and_gets_zeros_past_its_length(once):

@@ -7,6 +7,7 @@
 
 #include <kiln/attention/backward.h>
 #include <kiln/grid.h>
+#include <kiln/platform/matrix.h>
 
 namespace kiln {
 
@@ -145,7 +146,10 @@ class KeySide {
             weight * (gradient - adjacent.values[i].delta) * problem_.derivative.slope(product);
         if (!Problem::Derivative::plain && score == minus_infinity<T>()) gradient = 0;
         scores.at(row, first + i) = weight;
+        // Or AMD's compiler starts on all the scores at once, and runs out of registers.
+        native::pin(gradient);
       }
+      native::scheduling_barrier();
     }
   }
 

@@ -1,8 +1,8 @@
 // A side of attention's gradient for every target and dtype, on the contract family's warp tiles;
 // see backward.h. A block takes one work tile, and its weights pass through shared memory.
 //
-// Warp tiles lie along the resident lines. Where one has too few registers for its sums, two each
-// take a part of their columns, and both find the same weights.
+// Warp tiles lie along the resident lines. Where one has too few registers for its sums, several
+// each take a part of their columns, and all find the same weights.
 #pragma once
 
 #include <kiln/attention/backward_keys.h>

@@ -51,9 +51,10 @@ class BackwardChooser {
   // The best first.
   // clang-format off
   static constexpr Tile fma_tiles[] = {
-      {64, 32, 4, 1}, {32, 32, 4, 1}, {16, 32, 4, 1}, {16, 16, 4, 1}, {8, 8, 2, 1}, {4, 8, 1, 1}};
+      {64, 32, 4, 1}, {32, 32, 4, 1}, {16, 32, 4, 1}, {16, 16, 4, 1}, {8, 8, 2, 1}, {4, 8, 1, 2}};
   static constexpr Tile matrix_tiles[] = {
-      {64, 64, 4, 1}, {64, 32, 4, 1}, {64, 32, 4, 2}, {32, 32, 2, 1}, {32, 32, 2, 2}, {16, 32, 1, 1}, {16, 32, 1, 2}};
+      {64, 64, 4, 1}, {64, 32, 4, 1}, {64, 32, 4, 2}, {32, 32, 2, 1}, {32, 32, 2, 2},
+      {16, 32, 1, 1}, {16, 32, 1, 2}, {16, 32, 1, 4}};
   // clang-format on
 
   /// Of each atom's tiles, how many a tuning can choose from.
@@ -71,22 +72,24 @@ class BackwardChooser {
            config.part_columns(holds_keys() ? shape_.value_size : shape_.key_size);
   }
 
-  /// The registers of one thread that hold accumulators. The query side also keeps the slopes.
+  /// The registers of one thread that hold accumulators, and what a score function needs beside
+  /// them: the query side's slopes, or the elements that it loads.
   std::int64_t registers_of(const BackwardConfig& config) const {
-    const std::int64_t score_tiles = call_.scores.slope && call_.pass == Pass::queries ? 3 : 2;
-    const std::int64_t line_bytes = (summed_columns(config) + score_tiles * config.streamed) *
+    const std::int64_t beside = call_.scores.slope && call_.pass == Pass::queries ? config.streamed
+                                : shape_.changes_scores ? config.streamed / 2
+                                                        : 0;
+    const std::int64_t line_bytes = (summed_columns(config) + 2 * config.streamed + beside) *
                                     bytes_per_element(compute_type(shape_.dtype));
     return config.rows / config.warps_m * line_bytes / 4 / threads_of(config.atom);
   }
 
-  /// As many as leave room for addresses and the score function.
-  std::int64_t most_registers(const BackwardConfig& config) const {
-    if (!config.is_persistent()) return 160;
-    return shape_.changes_scores ? 192 : 208;
+  /// As many as leave room for addresses and operands. WMMA's operands take twice as many.
+  static std::int64_t most_registers(Atom atom) {
+    return atom == Atom::wgmma ? 208 : atom == Atom::wmma ? 112 : 160;
   }
 
   bool fits(const BackwardConfig& config) const {
-    return registers_of(config) <= most_registers(config) &&
+    return registers_of(config) <= most_registers(config.atom) &&
            config.shared_bytes(call_, shape_) <= static_cast<std::int64_t>(target_.shared_bytes);
   }
 
@@ -112,6 +115,8 @@ class BackwardChooser {
     const std::int64_t packed = call_.pass == Pass::scores ? 1 : shape_.group;
     Configs configs;
     for (const Tile& tile : atom == Atom::fma ? Tiles(fma_tiles) : Tiles(matrix_tiles)) {
+      // On RDNA, the addresses of a score function's loads fill the registers.
+      if (atom == Atom::wmma && shape_.changes_scores && tile.streamed > 32) continue;
       // Parts repeat work, so they serve only where nothing of their size fits without them.
       if (tile.parts > 1 && !configs.empty() && configs.back().rows == tile.rows) continue;
       add_if_it_fits({{tile.rows, packed}, atom, tile.streamed, tile.warps_m, tile.parts}, configs);
@@ -224,9 +229,8 @@ std::int64_t BackwardConfig::threads() const {
 }
 
 std::int64_t BackwardConfig::columns(std::int64_t size) const {
-  const bool is_coarse =
-      atom == Atom::mfma || (atom == Atom::fma && size > 16) || (parts > 1 && !is_persistent());
-  return round_up(size, is_coarse ? 32 : 16);
+  const std::int64_t unit = atom == Atom::mfma || (atom == Atom::fma && size > 16) ? 32 : 16;
+  return round_up(size, is_persistent() ? unit : unit * parts);
 }
 
 std::int64_t BackwardConfig::part_columns(std::int64_t size) const {

@@ -118,9 +118,10 @@ class BackwardEmitter {
                                tile(streamed(1), config_.streamed, true),
                                tile(streamed(0), config_.streamed, false),
                                tile(streamed(config_.holds_keys ? 1 : 0), config_.streamed, false)};
-    return fmt::format(
-        "TiledBackwardConfig<{}, {}, {}>", warp_tile_of(config_.atom), join(tiles),
-        join(Dims{config_.warps_m, config_.parts, config_.stages, unrolled_terms(config_.atom)}));
+    // With more, AMD's compiler reads all of WMMA's operands first, and runs out of registers.
+    const std::int64_t unrolled = config_.atom == Atom::wmma ? 16 : unrolled_terms(config_.atom);
+    return fmt::format("TiledBackwardConfig<{}, {}, {}>", warp_tile_of(config_.atom), join(tiles),
+                       join(Dims{config_.warps_m, config_.parts, config_.stages, unrolled}));
   }
 
   std::vector<std::string> write_tiled_inputs(KernelWriter& writer) const {

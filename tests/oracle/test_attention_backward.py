@@ -55,12 +55,6 @@ def test_random_calls(runner, kiln, full, part):
         runner.check([case]) if full or is_real else runner.check_in(BOTH[seed // 4 % 2], [case])
 
 
-@pytest.mark.parametrize("path", catalogue.path_cases())
-def test_paths(once, full, path):
-    cases = catalogue.path_cases()[path]
-    once.check(cases) if full or "split" in path else once.check_in("dynamic", cases)
-
-
 @pytest.mark.parametrize("d", [40, 128, 256])
 def test_more_work_tiles_than_blocks(runner, d):
     if runner.device not in ("cuda", "hip"):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from catalogue import contractions, everything
+from catalogue import attention, contractions, everything
 from harness.command import INTERPRETED
 from harness.tunables import explain
 
@@ -31,7 +31,7 @@ def test_every_functor(interpret, target, group):
 @pytest.mark.parametrize(
     ("path", "target", "mode"),
     paths_on(INTERPRETED, everything.path_cases())
-    + paths_on(["gfx1201", "gfx90a"], contractions.path_cases()),
+    + paths_on(["gfx1201", "gfx90a"], contractions.path_cases() | attention.path_cases()),
 )
 def test_every_kernel_path(interpret, path, target, mode, full):
     for each in MODES if full else [mode]:

@@ -1,5 +1,6 @@
 """The Python package, on PyTorch's tensors and streams."""
 
+import functools
 import gc
 import subprocess
 import sys
@@ -103,6 +104,44 @@ def test_in_a_captured_graph(torch, cuda):
         x.normal_()
         graph.replay()
         torch.testing.assert_close(total, (x @ w).relu().float().sum(), rtol=1e-3, atol=0)
+
+
+def test_one_plan_or_captured_graph_decodes_every_step(torch, place):
+    def new(heads):
+        return torch.randn(2, heads, 1, 32, device=place).half()
+
+    caches = [
+        torch.full((2, 80, 2, 32), torch.nan, device=place).half().transpose(1, 2) for _ in "kv"
+    ]
+    q, k, v, position = new(4), new(2), new(2), torch.zeros(1, dtype=torch.int32, device=place)
+    inputs = [q, k, v, position, *caches]
+    graph = kiln.Graph()
+    query, *news, at, keys, values = map(graph.input, inputs)
+    written = [
+        graph.call("update_slice", cache, update, at, axis=2)
+        for cache, update in zip([keys, values], news, strict=True)
+    ]
+    attended = graph.call("attention", query, *written, graph.call("add", at, 1))
+    outputs = (new(4), *caches)
+    plan = kiln.runtime_for(q).prepare(graph, attended, *written, layouts=outputs)
+    step = functools.partial(plan, *inputs, out=outputs)
+    if place == "cuda":
+        step()
+        with torch.cuda.graph(captured := torch.cuda.CUDAGraph()):
+            step()
+        step = captured.replay
+
+    history = []
+    for number in range(70):
+        history.append([x.normal_().double() for x in (q, k, v)][1:])
+        position.fill_(number)
+        step()
+        seen = (torch.cat(each, 2) for each in zip(*history, strict=True))
+        wanted = torch.nn.functional.scaled_dot_product_attention(
+            q.double(), *seen, enable_gqa=True
+        )
+        torch.testing.assert_close(outputs[0].double(), wanted, rtol=1e-3, atol=2e-3)
+    assert all(cache[:, :, 70:].isnan().all() for cache in caches)
 
 
 def gram_product_into(cache, least, most):

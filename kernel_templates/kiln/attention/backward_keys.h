@@ -13,7 +13,7 @@ namespace kiln {
 
 struct KeyWork {
   i32 batch, key_head, first_key, split;
-  Band band;
+  KeyBand band;
   i32 first_row, steps;
   /// Every row between these sees all of its keys.
   i32 inner_begin, inner_end;
@@ -88,10 +88,10 @@ class KeySide {
   using T = typename Problem::Sum;
 
   /// The rows that see a key of the band are those from the first of these up to the second.
-  KILN_DEVICE static i32 begin_for(const Problem& problem, const Band& band, i32 key) {
+  KILN_DEVICE static i32 begin_for(const Problem& problem, const KeyBand& band, i32 key) {
     return first_row_of(problem, key - band.highest);
   }
-  KILN_DEVICE static i32 end_for(const Problem& problem, const Band& band, i32 key) {
+  KILN_DEVICE static i32 end_for(const Problem& problem, const KeyBand& band, i32 key) {
     return first_row_of(problem, key - band.lowest + 1);
   }
   KILN_DEVICE static i32 first_row_of(const Problem& problem, i32 query) {

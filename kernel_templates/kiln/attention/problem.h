@@ -36,7 +36,7 @@ struct Heads {
 
 /// The keys that the queries of one sequence see: those from `start` up to `end`, where key - query
 /// is from `lowest` to `highest`.
-struct Band {
+struct KeyBand {
   i32 start, end, lowest, highest;
 
   KILN_DEVICE i32 begin_for(i32 query) const { return greatest(start, query + lowest); }
@@ -69,7 +69,7 @@ struct AttentionWork {
   /// `head` is the first of its heads.
   i32 batch, head, key_head;
   i32 first_row, split;
-  Band band;
+  KeyBand band;
   i32 first_key, key_tiles;
   /// Every one of its rows sees all the keys between these.
   i32 inner_begin, inner_end;
@@ -103,7 +103,7 @@ struct AttentionShape {
   }
 
   template <class Scoring>
-  KILN_DEVICE Band band_of(const Scoring& scoring, i32 batch) const {
+  KILN_DEVICE KeyBand band_of(const Scoring& scoring, i32 batch) const {
     i64 start = 0;
     i64 end = keys;
     i64 lowest = -queries;

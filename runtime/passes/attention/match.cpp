@@ -37,7 +37,10 @@ class Matcher {
         match_softmax(graph_, second_.operands[weights], mixing->weights, mixing->space.back());
     if (!softmax || !owns_a_product(second_.operands[weights])) return std::nullopt;
 
-    Match common{.space = {mixing->space}, .result = mixing->result, .nodes = softmax->nodes};
+    Match common;
+    common.result = mixing->result;
+    common.nodes = softmax->nodes;
+    common.space.shape = mixing->space;
     std::erase(common.space.shape, 1);
     common.space.extents[key] = mixing->space.back();
     common.factors[2] = mixing->v;

@@ -179,12 +179,12 @@ class ScoreFunctionWriter {
     if (is_float(node.dtype) && !is_strict_[index]) {
       if (const std::optional<Forms> quick = quicker_call(index, operands)) return *quick;
     }
-    Forms forms{ops::mixed(apply.functor, narrowed(node.dtype), values)};
+    const Expr whole = ops::mixed(apply.functor, narrowed(node.dtype), values);
     // These cost a float nothing.
     if (facts.suits_int32 && operands[0].real &&
         (functor_of(node) == "abs" || functor_of(node) == "negative"))
-      forms.real = operands[0].real->map(apply.functor);
-    return forms;
+      return {.whole = whole, .real = operands[0].real->map(apply.functor)};
+    return {whole};
   }
 
   /// A form with fewer instructions, which may round differently.

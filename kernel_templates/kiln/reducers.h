@@ -98,7 +98,7 @@ struct Welford {
   }
   KILN_DEVICE void merge(const Welford& other) {
     if (other.count == 0) return;
-    const T weight = op::share_of(other.count, count + other.count);
+    const T weight = other.count / (count + other.count);
     const T distance = other.mean - mean;
     squares += math::fma(distance * weight * count, distance, other.squares);
     mean = math::fma(distance, weight, mean);

@@ -48,6 +48,9 @@ TEST(ReduceConfigs, AClusterHoldsARowThatIsTooLongForABlock) {
   EXPECT_EQ(config(128'000, "sm_90").cluster(), 8);
   EXPECT_TRUE(config(128'000, "sm_90").holds_rows());
   EXPECT_FALSE(config(128'000, "sm_80").holds_rows());
+  ReduceShape doubles = float_rows(4096, 128'000, true);
+  doubles.computes_in_float64 = true;
+  EXPECT_EQ(default_reduce_config(doubles, Target::parse("sm_90")).cluster(), 1);
 }
 
 TEST(ReduceConfigs, OnlyARowWithOneSweepIsSplit) {

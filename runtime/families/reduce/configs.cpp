@@ -142,9 +142,10 @@ class ReduceRules {
   }
 
   /// For rows that one block of `alone` cannot hold, or of which there are too few for the GPU.
+  /// In float64 the arithmetic takes longer than a second read, and a cluster's waits add to it.
   std::optional<ReduceConfig> in_cluster(const ReduceConfig& alone, std::int64_t slots) const {
     const bool few_rows = 2 * shape_.rows <= rounded_multiprocessors(target_);
-    if (!shape_.several_sweeps || shape_.is_across() ||
+    if (!shape_.several_sweeps || shape_.is_across() || shape_.computes_in_float64 ||
         (!few_rows && fits_in_shared_memory(alone, slots)))
       return std::nullopt;
     const ReduceConfig config =

@@ -159,10 +159,13 @@ ReduceShape reduce_shape_of(const ReduceProblem& problem, std::size_t sweeps) {
   const std::vector<Run> inner = runs_of(problem.shape, strides, kept, problem.shape.size());
   const std::int64_t row_count = element_count(
       {problem.shape.begin(), problem.shape.begin() + static_cast<std::ptrdiff_t>(kept)});
-  ReduceShape shape{.rows = row_count,
-                    .length = element_count(problem.shape) / row_count,
-                    .element_bytes = std::max<std::int64_t>(streamed_bytes(problem), 1),
-                    .several_sweeps = sweeps > 1};
+  ReduceShape shape{
+      .rows = row_count,
+      .length = element_count(problem.shape) / row_count,
+      .element_bytes = std::max<std::int64_t>(streamed_bytes(problem), 1),
+      .several_sweeps = sweeps > 1,
+      .computes_in_float64 =
+          std::ranges::count(problem.expression.terms, DType::float64, &ScalarTerm::dtype) > 0};
 
   if (problem.run > 1) {
     shape.adjacent_rows = rows[0].extent;

@@ -23,6 +23,7 @@ struct ReduceShape {
   /// See ReduceSpace::skew in kernel_templates/kiln/reduce.h.
   std::int64_t skew = 0;
   bool several_sweeps = false;
+  bool computes_in_float64 = false;
   /// Whether every input is a plain view of narrow elements, and the leading operand's rows are one
   /// element apart, so that a pack can run across rows.
   bool allows_bands = false;

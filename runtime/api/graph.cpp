@@ -7,8 +7,8 @@
 #include "runtime/core/layout.h"
 #include "runtime/engine/plan_range.h"
 #include "runtime/ops/computation.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/registry.h"
-#include "runtime/ops/typing.h"
 #include "runtime/user/definition.h"
 
 namespace kiln {

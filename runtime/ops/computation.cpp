@@ -6,9 +6,9 @@
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/operator.h"
 #include "runtime/ops/registry.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln {
 namespace {

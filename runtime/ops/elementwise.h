@@ -2,8 +2,8 @@
 // number attributes that are set, in the row's order. A gradient's takes g before them.
 #pragma once
 
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/gradient.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 

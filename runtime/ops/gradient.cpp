@@ -5,8 +5,8 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/rows.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {

@@ -6,7 +6,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
-#include "runtime/ops/typing.h"
+#include "runtime/ops/formula/typing.h"
 
 namespace kiln::ops {
 namespace {

@@ -8,7 +8,7 @@
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
 #include "runtime/core/text.h"
-#include "runtime/ops/typing.h"
+#include "runtime/ops/formula/typing.h"
 
 namespace kiln::ops {
 namespace {

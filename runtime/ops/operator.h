@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/ops/formula.h"
+#include "runtime/ops/formula/formula.h"
 #include "runtime/ops/sample.h"
 
 namespace kiln::ops {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "runtime/core/error.h"
-#include "runtime/ops/typing.h"
+#include "runtime/ops/formula/typing.h"
 
 namespace kiln::ops {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/ops/formula.h"
+#include "runtime/ops/formula/formula.h"
 
 namespace kiln::ops {
 

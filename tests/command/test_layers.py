@@ -16,6 +16,7 @@ LAYERS = [
     "runtime/user",
     "runtime/targets",
     "runtime/ir",
+    "runtime/ops/formula",
     "runtime/ops",
     "runtime/families",
     "runtime/passes",
@@ -28,15 +29,22 @@ LAYERS = [
 # The library's own clients, which see what any other does.
 CLIENTS = ["examples", "python", "tools"]
 
-COMPILER = {"runtime/ir", "runtime/ops", "runtime/families", "runtime/passes"}
+COMPILER = {
+    "runtime/ir",
+    "runtime/ops/formula",
+    "runtime/ops",
+    "runtime/families",
+    "runtime/passes",
+}
 # What a folder may not use, although it lies below.
 BANS = {
     PUBLIC: {"cache"},
     # A program means the same on every target.
     "runtime/ir": {"runtime/targets"},
+    "runtime/ops/formula": {"runtime/targets"},
     "runtime/ops": {"runtime/targets"},
     # Kernels are made from nodes, whichever operator those came from.
-    "runtime/families": {"runtime/ops"},
+    "runtime/families": {"runtime/ops", "runtime/ops/formula"},
     "runtime/passes": {"runtime/ops"},
     # These take any source, a user's as well as Kiln's.
     "runtime/backends": COMPILER,

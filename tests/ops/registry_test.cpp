@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "runtime/ops/elementwise.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 
 namespace kiln::ops {
 namespace {

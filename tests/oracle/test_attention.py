@@ -76,6 +76,17 @@ def test_keys_that_all_the_sequences_share(once):
     once.check_in("dynamic", [case])
 
 
+def test_a_shared_bias_with_odd_rows_is_copied_for_staging(once, kiln):
+    rng = np.random.default_rng(7)
+    inputs = tensors(rng, F16, 8, 8, 8, 257, 257, 8)
+    case = attention(*inputs, rng.standard_normal((8, 257, 257)).astype(F16))
+    copy, kernel = explain(kiln, [as_request([case])[0]], "sm_90")[0]["kernels"]
+    assert "copy" in copy["name"]
+    assert "StagedTensor<f16" in kernel["source"]
+    if once.device == "cuda":
+        once.check([case])
+
+
 def test_many_splits(once):
     case = catalogue.decode(F16, 2100, 8)
     once.check_in("dynamic", [case])

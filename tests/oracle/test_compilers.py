@@ -77,7 +77,7 @@ def test_the_reference_workloads_spill_no_register(cold_kiln, target):
     ("target", "nearest"), [("sm_99", "sm_"), ("gfx9999", "gfx"), ("", "host")]
 )
 def test_an_unknown_target_is_refused(kiln, target, nearest):
-    outcome = kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
+    outcome = kiln("warm", "-", "--target", target, stdin=contractions.HUGE[-1])
     assert outcome.status == 2
     assert f"did you mean '{nearest}" in outcome.stderr
 
@@ -88,7 +88,7 @@ def test_an_unknown_target_is_refused(kiln, target, nearest):
 )
 def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(cold_kiln, target, library, hint):
     require_compiler(target)
-    outcome = cold_kiln("warm", "-", "--target", target, stdin=everything.path_requests()[-1])
+    outcome = cold_kiln("warm", "-", "--target", target, stdin=contractions.HUGE[-1])
     if outcome.status == 0:
         assert outcome.json["compiled"] > 0
         pytest.skip(f"this compiler knows {target}")
@@ -100,7 +100,7 @@ def test_a_target_that_the_compiler_lacks_is_an_error_not_a_crash(cold_kiln, tar
 @pytest.mark.parametrize(("spelled", "plain"), [("sm_90a", "sm_90"), ("gfx1100:xnack-", "gfx1100")])
 def test_targets_normalise_to_one_name(cold_kiln, spelled, plain):
     require_compiler(plain)
-    request = everything.path_requests()[-1]
+    request = contractions.HUGE[-1]
     assert (
         cold_kiln("warm", "-", "--target", spelled, "--specialize", "exact", stdin=request).json[
             "compiled"

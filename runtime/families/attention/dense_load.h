@@ -12,8 +12,8 @@ namespace kiln::attention {
 struct DenseLoad {
   std::size_t term;
   Placed tensor;
-  /// Whether it serves several heads or sequences, and so is worth a copy in a better layout.
-  bool is_shared;
+  /// In a better layout. It must serve several heads or sequences, and many scores.
+  bool is_worth_a_copy = false;
 };
 
 /// Of those that can be staged, were they aligned, the one with the widest elements.

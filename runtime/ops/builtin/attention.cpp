@@ -6,11 +6,11 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
+#include "runtime/ops/formula/score_builder.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/gradient.h"
-#include "runtime/ops/score_builder.h"
 #include "runtime/ops/table.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {

@@ -7,7 +7,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/scalar.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 #include "runtime/ops/table.h"
 
 namespace kiln::ops {

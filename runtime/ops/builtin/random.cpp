@@ -5,10 +5,10 @@
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/scalar.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/gradient.h"
 #include "runtime/ops/table.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "runtime/core/dtype.h"
+#include "runtime/ops/formula/typing.h"
 #include "runtime/ops/gradient.h"
 #include "runtime/ops/rows.h"
 #include "runtime/ops/table.h"
-#include "runtime/ops/typing.h"
 
 namespace kiln::ops {
 namespace {

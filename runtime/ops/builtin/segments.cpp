@@ -4,7 +4,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/core/limits.h"
 #include "runtime/core/scalar.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/table.h"
 

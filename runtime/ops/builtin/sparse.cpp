@@ -4,7 +4,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 #include "runtime/ops/ordering.h"
 #include "runtime/ops/rows.h"
 #include "runtime/ops/table.h"

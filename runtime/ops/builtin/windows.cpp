@@ -5,7 +5,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 #include "runtime/ops/gradient.h"
 #include "runtime/ops/spatial.h"
 #include "runtime/ops/table.h"

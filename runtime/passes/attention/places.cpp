@@ -4,7 +4,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 
 namespace kiln::passes::scores {
 

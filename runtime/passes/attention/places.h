@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/ops/score_builder.h"
+#include "runtime/ops/formula/score_builder.h"
 #include "runtime/passes/attention/facts.h"
 
 namespace kiln::passes::scores {

@@ -5,7 +5,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/functors.h"
+#include "runtime/ops/formula/functors.h"
 #include "runtime/passes/attention/places.h"
 #include "runtime/passes/attention/softmax.h"
 #include "runtime/passes/ir_names.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "runtime/ops/formula.h"
+#include "runtime/ops/formula/formula.h"
 #include "runtime/passes/attention/match.h"
 
 namespace kiln::passes::scores {

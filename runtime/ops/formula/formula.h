@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "runtime/ops/argument.h"
+#include "runtime/ops/formula/argument.h"
 
 namespace kiln::ops {
 

@@ -1,4 +1,4 @@
-#include "runtime/ops/score_builder.h"
+#include "runtime/ops/formula/score_builder.h"
 
 #include <algorithm>
 

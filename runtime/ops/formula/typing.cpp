@@ -1,4 +1,4 @@
-#include "runtime/ops/typing.h"
+#include "runtime/ops/formula/typing.h"
 
 #include <algorithm>
 #include <array>

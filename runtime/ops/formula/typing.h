@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/ops/argument.h"
+#include "runtime/ops/formula/argument.h"
 
 namespace kiln::ops {
 

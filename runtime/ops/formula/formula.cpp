@@ -1,9 +1,9 @@
-#include "runtime/ops/formula.h"
+#include "runtime/ops/formula/formula.h"
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
-#include "runtime/ops/functors.h"
-#include "runtime/ops/typing.h"
+#include "runtime/ops/formula/functors.h"
+#include "runtime/ops/formula/typing.h"
 
 namespace kiln::ops {
 

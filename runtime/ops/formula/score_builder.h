@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/ir/attention.h"
-#include "runtime/ops/formula.h"
+#include "runtime/ops/formula/formula.h"
 
 namespace kiln::ops {
 

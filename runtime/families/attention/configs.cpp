@@ -33,6 +33,7 @@ constexpr Tile mfma_tiles[] = {
 /// While no more rows share a key head, the time goes to reading k and v.
 constexpr std::int64_t few_rows = 32;
 constexpr std::int64_t most_stages = 4;
+constexpr std::int64_t widest_wgmma = 256;
 /// In key tiles. A persistent kernel is slow to start, so shorter splits gain nothing.
 constexpr std::int64_t shortest_persistent_split = 2;
 /// Beyond the first figure, a split must have as many keys as the second. So a cache that is mostly
@@ -121,11 +122,11 @@ std::vector<Config> persistent_configs(const Shape& shape, const Target& target)
       32, 64, 96, 128, 192, round_up(shape.keys, 16), round_up(ceil_div(shape.keys, 2), 16)};
   std::vector<Config> configs;
   for (const std::int64_t consumers : {2, 3, 1}) {
-    for (const std::int64_t keys : std::ranges::subrange(widths.begin(), widths.upper_bound(256))) {
+    for (const std::int64_t keys : widths) {
       Config config{
           {64 * consumers, std::gcd<std::int64_t>(shape.group, 64)}, wgmma, keys, consumers};
       config.stages = 2;
-      if (fits(config, shape, target)) configs.push_back(config);
+      if (keys <= widest_wgmma && fits(config, shape, target)) configs.push_back(config);
     }
   }
   std::ranges::stable_sort(configs, {},

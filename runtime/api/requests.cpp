@@ -109,15 +109,14 @@ PreparedRequest load(const Runtime& runtime, const Request& request, const Share
 }
 
 /// A PreparedRequest lists its literals among its inputs, and so the caller may change them.
-SharedPlan prepare_for_any_numbers(const Runtime& runtime, Computation computation) {
+SharedPlan prepare_for_any_numbers(const Runtime& runtime, const Computation& computation) {
   SharedPlan plan = state_of(runtime).planner.prepare(computation);
   if (computation.literals.empty()) return plan;
   auto guarded = std::make_shared<detail::PlanState>(*plan);
-  guarded->literals = std::exchange(computation.literals, {});
-  guarded->for_any_numbers = [runtime, computation = std::move(computation),
+  guarded->literals = computation.literals;
+  guarded->for_any_numbers = [runtime, general = computation.for_any_numbers(),
                               made = std::make_shared<std::pair<std::once_flag, SharedPlan>>()] {
-    std::call_once(made->first,
-                   [&] { made->second = state_of(runtime).planner.prepare(computation); });
+    std::call_once(made->first, [&] { made->second = state_of(runtime).planner.prepare(general); });
     return made->second;
   };
   return guarded;

@@ -22,6 +22,10 @@ std::vector<Variant> variants_to_find(Specialize mode, bool takes_any) {
 
 }  // namespace
 
+Variant variant_to_compile(Specialize mode) {
+  return mode == Specialize::exact ? Variant::exact : Variant::dynamic;
+}
+
 std::vector<Variant> variants_to_warm(Specialize mode) {
   using enum Variant;
   if (mode == Specialize::exact) return {exact};
@@ -33,6 +37,7 @@ Compilation::Compilation(const Computation& computation, const Target& target,
                          StoredTunings& stored, std::string_view print_after)
     : target_(target),
       names_lengths_(computation.names_lengths),
+      constants_(computation.constants),
       inspection_{.after = print_after},
       has_own_tuning_(computation.tuning.has_value()) {
   const ir::Program lowered = lower(computation, target.wave_size);
@@ -49,9 +54,10 @@ Compilation::Compilation(const Computation& computation, const Target& target,
   }
   const bool is_one_operator = computation.steps.size() == 1;
   const bool is_one_task = tasks_.tasks.size() == 1;
+  const bool fuses_attention = std::ranges::any_of(tasks_.tasks, passes::is_fused_attention);
+  depends_on_constants_ = fuses_attention && computation.shows_constants();
   SettledPositions is_settled(lowered, is_one_operator, tasks_.tasks.size());
-  if (!is_one_task && std::ranges::any_of(tasks_.tasks, passes::is_fused_attention))
-    is_settled.unsettle_products();
+  if (fuses_attention && !is_one_task) is_settled.unsettle_products();
   // In a graph, a name by problem lets equal layers share their parameters.
   if (is_one_operator || is_one_task) tunings_.names_position = is_settled;
   for (const auto& setting : given.value_or(Tuning())) {
@@ -62,9 +68,23 @@ Compilation::Compilation(const Computation& computation, const Target& target,
 
 Executable& Compilation::executable(Variant variant) {
   std::optional<Executable>& planned = executables_.at(static_cast<std::size_t>(variant));
-  if (!planned)
-    planned = passes::plan_kernels(signature_, tasks_, target_, variant, tunings_, inspection_);
+  if (planned) return *planned;
+  planned = passes::plan_kernels(signature_, tasks_, target_, variant, tunings_, inspection_);
+  for (passes::Dispatch& dispatch : planned->dispatches) fill_in_constants(dispatch);
   return *planned;
+}
+
+/// Hidden constants are numbered on from the inputs, but no launch supplies them.
+void Compilation::fill_in_constants(KernelCall& call) const {
+  const std::size_t inputs = signature_.inputs.size();
+  const auto is_constant = [&](const KernelCall::NumberGap& gap) {
+    return *gap.number.input >= inputs;
+  };
+  for (const KernelCall::NumberGap& gap : call.numbers) {
+    if (is_constant(gap))
+      call.words[gap.word] = gap.number.encoded(constants_[*gap.number.input - inputs]);
+  }
+  std::erase_if(call.numbers, is_constant);
 }
 
 std::string Compilation::printed(Variant variant) {
@@ -95,8 +115,9 @@ std::vector<std::string> Compilation::warnings(Variant variant) {
   return warnings;
 }
 
-Variant Compilation::choose_variant(Specialize mode, BinaryStore& store,
-                                    const std::function<bool(const Source&, Origin)>& is_stored) {
+std::optional<Variant> Compilation::find_variant(
+    Specialize mode, BinaryStore& store,
+    const std::function<bool(const Source&, Origin)>& is_stored) {
   // A range is warmed with dynamic kernels, whatever the mode.
   const std::vector<Variant> variants =
       variants_to_find(mode, names_lengths_ || !store.can_compile(target_));
@@ -117,7 +138,7 @@ Variant Compilation::choose_variant(Specialize mode, BinaryStore& store,
       if (has(executable(variant).kernels)) return variant;
     }
   }
-  return mode == Specialize::exact ? Variant::exact : Variant::dynamic;
+  return std::nullopt;
 }
 
 }  // namespace kiln

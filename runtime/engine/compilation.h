@@ -29,13 +29,22 @@ class Compilation {
   /// About the settings of a tuning that had no effect.
   std::vector<std::string> warnings(Variant variant);
 
-  /// The best variant that is stored and that the mode allows; else the one to compile.
-  Variant choose_variant(Specialize mode, BinaryStore& store,
-                         const std::function<bool(const Source&, Origin furthest)>& is_stored);
+  /// Whether other values of its constants could take other kernels.
+  bool depends_on_constants() const { return depends_on_constants_; }
+
+  /// The best variant that is stored and that the mode allows. If the mode leaves no choice, it
+  /// does not look.
+  std::optional<Variant> find_variant(
+      Specialize mode, BinaryStore& store,
+      const std::function<bool(const Source&, Origin furthest)>& is_stored);
 
  private:
+  void fill_in_constants(KernelCall& call) const;
+
   const Target& target_;
   bool names_lengths_;
+  bool depends_on_constants_ = false;
+  std::vector<Scalar> constants_;
   passes::Inspection inspection_;
   ir::Signature signature_;
   passes::Tasks tasks_;
@@ -46,6 +55,8 @@ class Compilation {
   std::array<std::optional<Executable>, 3> executables_;
 };
 
+/// What a call in this mode compiles, if it finds no variant.
+Variant variant_to_compile(Specialize mode);
 /// What warm() builds, so that a run in this mode compiles nothing.
 std::vector<Variant> variants_to_warm(Specialize mode);
 

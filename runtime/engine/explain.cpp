@@ -65,10 +65,11 @@ class Explainer {
     const auto is_stored = [&](const Source& source, Origin furthest) {
       return store_.find(source, target_, furthest).has_value();
     };
+    const Specialize mode = record.mode.value_or(*options_.specialize);
     const Variant variant =
-        has_ranges ? Variant::dynamic
-                   : compilation.choose_variant(record.mode.value_or(*options_.specialize), store_,
-                                                is_stored);
+        has_ranges
+            ? Variant::dynamic
+            : compilation.find_variant(mode, store_, is_stored).value_or(variant_to_compile(mode));
     const Executable& executable = compilation.executable(variant);
     for (const std::string& warning : compilation.warnings(variant)) log_.warn(warning);
 
@@ -98,7 +99,8 @@ class Explainer {
 
   /// Each kernel once, as the first lengths that need it launch it.
   void add_range(const Computation& computation, Json& report) {
-    const Survey found = survey(computation, target_, tunings_, *options_.jobs, log_);
+    const Survey found =
+        survey(computation, Constants::as_given, target_, tunings_, *options_.jobs, log_);
     report["workspace_bytes"] = found.workspace_bytes;
     for (const Survey::Need& need : found.kernels) {
       Json& kernel = report["kernels"].emplace_back(

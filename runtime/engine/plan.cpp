@@ -153,8 +153,7 @@ std::size_t detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> g
   const TraceRange range(title);
   const std::vector<std::size_t> overwritten = check_memory(given_inputs, given_outputs);
   const auto encoded = [&](const Number& number) {
-    return (number.wraps ? encode : encode_checked)(std::get<Scalar>(given_inputs[*number.input]),
-                                                    number.dtype);
+    return number.encoded(std::get<Scalar>(given_inputs[*number.input]));
   };
   // A refusal must come before the first kernel has written anything.
   for (std::size_t k = 1; k < dispatches.size(); ++k) {

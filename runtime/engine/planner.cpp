@@ -105,11 +105,24 @@ SharedPlan Planner::build(const Computation& computation, Compilation& compilati
 
 SharedPlan Planner::choose(const Computation& computation, Compilation& compilation,
                            Specialize mode, Stats* stats) {
-  const Variant variant =
-      compilation.choose_variant(mode, store_, [&](const Source& source, Origin furthest) {
-        return modules_.find(source, furthest) != nullptr;
-      });
-  return build(computation, compilation, variant, jobs_, stats);
+  const auto is_stored = [&](const Source& source, Origin furthest) {
+    return modules_.find(source, furthest) != nullptr;
+  };
+  const std::optional<Variant> found = compilation.find_variant(mode, store_, is_stored);
+  // It may have been warmed with other constants, or from a record that has only their kinds.
+  if (!found && compilation.depends_on_constants() && !store_.can_compile(driver_->target())) {
+    StoredTunings stored(store_);
+    Compilation general(computation.for_any_numbers(), driver_->target(), stored);
+    if (const std::optional<Variant> variant = general.find_variant(mode, store_, is_stored)) {
+      if (!warned_of_constants_.exchange(true)) {
+        log_.warn(
+            "the attention kernel for a graph's constants is missing, so a slower one for any "
+            "constants runs; record the program and warm it again");
+      }
+      return build(computation, general, *variant, jobs_, stats);
+    }
+  }
+  return build(computation, compilation, found.value_or(variant_to_compile(mode)), jobs_, stats);
 }
 
 Planner::Remembered Planner::recall(std::string_view key, Stats* stats) {
@@ -180,7 +193,10 @@ bool Planner::begin_range(const Computation& computation) {
 Survey Planner::survey_range(const Computation& computation) {
   check_not_inherited();
   StoredTunings stored(store_);
-  return survey(computation, driver_->target(), stored, jobs_, log_);
+  // The workspace must do for whichever kernels choose() takes.
+  const bool can_compile = store_.can_compile(driver_->target());
+  return survey(computation, can_compile ? Constants::as_given : Constants::any, driver_->target(),
+                stored, jobs_, log_);
 }
 
 std::vector<LoadedModule> Planner::load(const Survey& survey) {

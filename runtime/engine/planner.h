@@ -97,6 +97,7 @@ class Planner {
   std::atomic<std::uint64_t> cache_hits_ = 0;
   std::atomic<std::uint64_t> turned_hot_ = 0;
   std::atomic<std::uint64_t> promoted_ = 0;
+  std::atomic<bool> warned_of_constants_ = false;
   /// Last, so that its task has ended before the rest goes.
   Background background_;
 };

@@ -79,8 +79,8 @@ class Findings {
 
 }  // namespace
 
-Survey survey(const Computation& computation, const Target& target, StoredTunings& stored,
-              unsigned jobs, const Log& log) {
+Survey survey(const Computation& computation, Constants constants, const Target& target,
+              StoredTunings& stored, unsigned jobs, const Log& log) {
   const std::int64_t count = count_combinations(computation);
   Findings findings;
   std::atomic<std::int64_t> next = 0;
@@ -88,8 +88,13 @@ Survey survey(const Computation& computation, const Target& target, StoredTuning
     for (std::int64_t number = next++; number < count; number = next++) {
       const Dims values = combination(computation.lengths, number);
       try {
-        Compilation compilation(computation.at(values), target, stored);
+        const Computation bound = computation.at(values);
+        Compilation compilation(bound, target, stored);
         findings.add(values, compilation.executable(Variant::dynamic));
+        if (constants == Constants::any && compilation.depends_on_constants()) {
+          Compilation general(bound.for_any_numbers(), target, stored);
+          findings.add(values, general.executable(Variant::dynamic));
+        }
       } catch (const Error& error) {
         if (error.kind() == ErrorKind::internal) throw;
         findings.add_refusal(values, error);

@@ -19,10 +19,13 @@ struct Survey {
   std::size_t workspace_bytes = 0;
 };
 
+/// Where a kernel depends on a graph's constants: whether the one for any constants counts too.
+enum class Constants { as_given, any };
+
 /// Plans the computation at every value of its lengths, as a plain call would be planned, and so
 /// with the same bits. Dynamic kernels differ only in their configurations, of which there are few.
 /// Values at which the computation is refused are left out, with a warning.
-Survey survey(const Computation& computation, const Target& target, StoredTunings& stored,
-              unsigned jobs, const Log& log);
+Survey survey(const Computation& computation, Constants constants, const Target& target,
+              StoredTunings& stored, unsigned jobs, const Log& log);
 
 }  // namespace kiln

@@ -50,7 +50,7 @@ struct Work {
   void add(const Computation& computation, Specialize mode, const Target& target) {
     if (!computation.lengths.empty()) {
       for (const Survey::Need& need :
-           survey(computation, target, tunings, *options.jobs, log).kernels)
+           survey(computation, Constants::any, target, tunings, *options.jobs, log).kernels)
         add_launch(add(need.source, target), need.dispatch);
       return;
     }
@@ -61,6 +61,11 @@ struct Work {
       for (const Source& source : executable.kernels.sources) added.push_back(&add(source, target));
       for (const passes::Dispatch& dispatch : executable.dispatches)
         add_launch(*added[dispatch.source], dispatch);
+    }
+    // A run may have other constants. For those, the variants that serve the most will do.
+    if (compilation.depends_on_constants()) {
+      add(computation.for_any_numbers(), mode == Specialize::exact ? mode : Specialize::dynamic,
+          target);
     }
   }
 

@@ -32,6 +32,9 @@ struct Number {
   std::optional<std::size_t> input{};
   /// Whether an integer that does not fit wraps, or is refused.
   bool wraps = false;
+
+  /// The bits for a value of its input.
+  std::uint64_t encoded(const Scalar& value) const;
   bool operator==(const Number&) const = default;
 };
 

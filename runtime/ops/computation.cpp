@@ -61,6 +61,13 @@ Computation Computation::at(const Dims& values) const {
   return bound;
 }
 
+Computation Computation::for_any_numbers() const {
+  Computation general = *this;
+  general.literals.clear();
+  general.hides_constants = true;
+  return general;
+}
+
 std::map<std::string, std::shared_ptr<const Definition>> Computation::definitions() const {
   std::map<std::string, std::shared_ptr<const Definition>> used;
   for (const Step& step : steps) {
@@ -110,7 +117,10 @@ ir::Program lower(const Computation& computation, int wave_size) {
   for (std::size_t i = 0; i < program.inputs.size(); ++i)
     values.push_back(lower_input(program.graph, program.inputs[i], i));
   for (const auto& [input, literal] : computation.literals) values[input] = ops::Bare{literal};
-  for (const Scalar& constant : computation.constants) values.emplace_back(ops::Bare{constant});
+  for (const Scalar& constant : computation.constants) {
+    values.emplace_back(computation.hides_constants ? ops::Bare{constant, values.size()}
+                                                    : ops::Bare{constant});
+  }
   for (std::size_t i = 0; i < computation.steps.size(); ++i) {
     program.graph.begin_call(i);
     program.results = at_place(computation.steps.size() > 1 ? fmt::format("ops[{}]", i) : "", [&] {

@@ -46,6 +46,14 @@ struct Computation {
   /// By their places among the inputs: the numbers that a request wrote in place. A plan takes them
   /// for constants, whose values may decide the form of an attention kernel.
   std::map<std::size_t, Scalar> literals{};
+  /// Whether a plan may not look at the constants. They are then lowered as further inputs.
+  bool hides_constants = false;
+
+  bool shows_constants() const {
+    return !literals.empty() || (!constants.empty() && !hides_constants);
+  }
+  /// The same, with kernels that serve any other constants of their kinds.
+  Computation for_any_numbers() const;
 
   /// With a value in place of each length.
   Computation at(const Dims& values) const;

@@ -48,6 +48,23 @@ TEST_F(Bundles, ServeFromMemoryWhetherMadeOnThreadsOrByWorkers) {
             -42);
 }
 
+TEST_F(Bundles, ServeAPreparedRequestWithOtherNumbersThanItsAttentionWasWrittenWith) {
+  constexpr std::string_view text = R"({"inputs": {"x": [[1.0], [2.0]]}, "ops": [
+      {"op": "matmul", "inputs": ["x", "x"], "attrs": {"transpose_b": true}, "outputs": ["p"]},
+      {"op": "multiply", "inputs": ["p", 1.0], "outputs": ["s"]},
+      {"op": "softmax", "inputs": ["s"], "outputs": ["w"]},
+      {"op": "matmul", "inputs": ["w", "x"], "outputs": ["y"]}]})";
+  Options options = options_for("host");
+  options.specialize = Specialize::exact;
+  warm(text, {.bundle = folder.path() / "bundle"}, options);
+  const Runtime runtime(
+      {.device = "host", .cache_dir = "", .bundle = folder.path() / "bundle", .no_compile = true});
+  PreparedRequest request = prepare_request(runtime, text);
+  request.inputs[1] = Scalar(0.0);
+  request.plan.launch(request.inputs, request.outputs);
+  EXPECT_THAT(request.outputs[0].to_vector<float>(), ElementsAre(1.5, 1.5));
+}
+
 TEST_F(Bundles, OneFromOtherTemplatesSaysSoOnOpening) {
   const std::string bytes =
       cache::Bundle{cache::Key().add("version", "0.0.9").add("templates", "older"), {}}.encode();

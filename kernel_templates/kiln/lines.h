@@ -21,15 +21,10 @@ struct LineLayout {
   }
 };
 
-template <class Index>
-KILN_DEVICE Index smaller(Index a, Index b) {
-  return a < b ? a : b;
-}
-
 /// The nearest index in an axis.
 template <class Index>
 KILN_DEVICE Index clamp_index(Index index, Index extent) {
-  return smaller(index > 0 ? index : 0, extent - 1);
+  return least(index > 0 ? index : 0, extent - 1);
 }
 
 }  // namespace kiln

@@ -45,8 +45,7 @@ struct PaddedAxis {
     const Index at = coordinates(line, column);
     Index folded = at;
     if constexpr (How == Border::edge) folded = clamp_index(at, extent);
-    if constexpr (How == Border::reflect)
-      folded = smaller(at < 0 ? -at : at, 2 * (extent - 1) - at);
+    if constexpr (How == Border::reflect) folded = least(at < 0 ? -at : at, 2 * (extent - 1) - at);
     const bool inside = static_cast<Bits>(at) < static_cast<Bits>(extent);
     return {rest.offset + folded * stride, rest.inside && inside};
   }

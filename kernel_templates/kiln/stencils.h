@@ -64,13 +64,13 @@ struct Interpolation {
   /// Before the first input, PyTorch's linear mode takes all of that and none of the second.
   KILN_DEVICE Index fold(Index index) const {
     if constexpr (Taps == 4) return clamp_index(index, inputs);
-    return smaller(index < 0 ? -index : index, inputs - 1);
+    return least(index < 0 ? -index : index, inputs - 1);
   }
 
   /// How many outputs have their first tap below this index.
   KILN_DEVICE Index outputs_before(Index index, Index outputs) const {
     const Index distance = (index + lead) * unit.size - origin;
-    return distance <= 0 ? 0 : smaller(step.divide(distance + step.size - 1), outputs);
+    return distance <= 0 ? 0 : least(step.divide(distance + step.size - 1), outputs);
   }
 
   template <class Visit>
@@ -93,13 +93,13 @@ struct RoundedNearest {
       : inputs(inputs), scale(static_cast<f32>(inputs) / static_cast<f32>(outputs)) {}
 
   KILN_DEVICE Stencil<1, f32, Index> stencil(Index output) const {
-    return {smaller(static_cast<Index>(static_cast<f32>(output) * scale), inputs - 1), {1}};
+    return {least(static_cast<Index>(static_cast<f32>(output) * scale), inputs - 1), {1}};
   }
 
   KILN_DEVICE Index fold(Index index) const { return index; }
 
   KILN_DEVICE Index outputs_before(Index index, Index outputs) const {
-    Index count = smaller(static_cast<Index>(static_cast<f32>(index) / scale), outputs);
+    Index count = least(static_cast<Index>(static_cast<f32>(index) / scale), outputs);
     while (count > 0 && stencil(count - 1).first >= index) --count;
     while (count < outputs && stencil(count).first < index) ++count;
     return count;
@@ -127,7 +127,7 @@ struct ResizeAdjoint {
     if constexpr (Most > 0) {
       KILN_UNROLL
       for (int i = 0; i < Most; ++i) {
-        const Index output = smaller(begin + i, outputs - 1);
+        const Index output = least(begin + i, outputs - 1);
         visit(output, weight(input, output), begin + i < end);
       }
     } else {
@@ -170,7 +170,7 @@ struct PadAdjoint {
       if (input < last && exists(own + 2 * (last - input)))
         visit(own + 2 * (last - input), 1, true);
     } else if (input == 0 || input == last) {
-      const Index end = input == last ? outputs : smaller(own, outputs);
+      const Index end = input == last ? outputs : least(own, outputs);
       KILN_KEEP_ROLLED
       for (Index output = input == 0 || own < 0 ? 0 : own; output < end; ++output) {
         if (output != own) visit(output, 1, true);

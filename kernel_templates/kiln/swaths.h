@@ -96,12 +96,12 @@ KILN_DEVICE void walk_swath(const SwathSpace<Index>& space, Index swath, Index l
   // it.
   const auto read = [&](int pack, Index line, int below) KILN_INLINE {
     return input.across.template read<width>(input.data + below * input.stride, top,
-                                             smaller(column(pack), space.columns - width),
+                                             least(column(pack), space.columns - width),
                                              line * input.stride);
   };
 
   Index y = (swath - plane * space.swaths.size) * space.swath_lines;
-  const Index end = smaller(y + space.swath_lines, space.lines);
+  const Index end = least(y + space.swath_lines, space.lines);
   const Index last_needed = input.rule.stencil(input.first + end - 1).first + kept;
   auto stencil = input.rule.stencil(input.first + y);
   decltype(read(0, 0, 0)) lines[count][kept + batch] = {};
@@ -118,7 +118,7 @@ KILN_DEVICE void walk_swath(const SwathSpace<Index>& space, Index swath, Index l
       KILN_UNROLL
       for (int i = 0; i < batch * count; ++i)
         lines[i % count][kept + i / count] =
-            read(i % count, input.rule.fold(smaller(next + i / count, last_needed)), 0);
+            read(i % count, input.rule.fold(least(next + i / count, last_needed)), 0);
     }
 
     KILN_UNROLL
@@ -172,7 +172,7 @@ KILN_DEVICE void staged_swaths(const SwathSpace<Index>& space, Index block_swath
   const Index thread = static_cast<i32>(threadIdx.x);
   each_block((space.all_swaths + block_swaths - 1) / block_swaths, [&](Index block) KILN_INLINE {
     const Index first = block * block_swaths;
-    const Index count = smaller(block_swaths, space.all_swaths - first);
+    const Index count = least(block_swaths, space.all_swaths - first);
     const Index begin = space.start_of(first);
     const Index end = space.start_of(first + count);
     const Stretch<Index> stretch{begin & -Index{wide}};

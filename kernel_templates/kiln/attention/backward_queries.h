@@ -116,11 +116,8 @@ class QuerySide {
   KILN_DEVICE void find_scores(Scores& scores, i32 key) const {
     constexpr bool starts = Problem::Scoring::starts || Config::from_end;
     const u32 m = warp_.first_m();
-    if (work_.sees_all(key, Config::streamed)) {
-      score_tile<false, false>(scores, problem_.shape, problem_.scoring, work_, m, key);
-    } else {
-      score_tile<true, starts>(scores, problem_.shape, problem_.scoring, work_, m, key);
-    }
+    score_in_band<starts>(work_.sees_all(key, Config::streamed), scores, problem_.shape,
+                          problem_.scoring, work_, m, key);
   }
 
   /// Of this lane's scores, in the units of a peak.

@@ -202,11 +202,7 @@ class AttentionConsumer {
   KILN_DEVICE void score(Scores& scores, const AttentionWork& work, i32 key, bool sees_all,
                          const Element&... staged) const {
     constexpr bool starts = Scoring::starts || Config::from_end;
-    if (sees_all) {
-      score_tile<false, false>(scores, shape_, scoring_, work, first_m_, key, staged...);
-    } else {
-      score_tile<true, starts>(scores, shape_, scoring_, work, first_m_, key, staged...);
-    }
+    score_in_band<starts>(sees_all, scores, shape_, scoring_, work, first_m_, key, staged...);
   }
 
   KILN_DEVICE void start_scores(Scores& scores, u32 turn) const {

@@ -51,6 +51,16 @@ KILN_DEVICE void score_tile(Tile& tile, const AttentionShape<Index>& shape, cons
   }
 }
 
+/// The same, on the edge unless each of the tile's rows `sees_all` of its keys.
+template <bool Starts, class Tile, class... Rest>
+KILN_DEVICE void score_in_band(bool sees_all, Tile& tile, const Rest&... rest) {
+  if (sees_all) {
+    score_tile<false, false>(tile, rest...);
+  } else {
+    score_tile<true, Starts>(tile, rest...);
+  }
+}
+
 /// What a softmax keeps of the scores that a row has seen: the largest, and the sum of their
 /// weights under it. With `Base2` a weight is a power of two, and the peak is in those units.
 template <class T, bool Base2>

@@ -169,11 +169,8 @@ class TiledAttention {
                                                   shared().k[tile % Config::stages], first_n(), 0);
     const i32 tile_key = work_.first_key + tile * keys;
     const i32 key = tile_key + static_cast<i32>(first_n());
-    if (work_.sees_all(tile_key, keys)) {
-      score_tile<false, false>(scores, shape_, scoring_, work_, Config::first_m(), key);
-    } else {
-      score_tile<true, Scoring::starts>(scores, shape_, scoring_, work_, Config::first_m(), key);
-    }
+    score_in_band<Scoring::starts>(work_.sees_all(tile_key, keys), scores, shape_, scoring_, work_,
+                                   Config::first_m(), key);
     scale_rows(sums_, softmax_.absorb(scores, scoring_.factor));
     store_tile<T>(scores, [&](u32 m, u32 n) KILN_INLINE {
       return shared().weights + Config::Weights::at(Config::first_m() + m, first_n() + n);

@@ -1,7 +1,6 @@
 #include "runtime/families/reduce/emit.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"

@@ -18,14 +18,6 @@ Dims with_extent(Dims shape, std::size_t axis, std::int64_t extent) {
   return shape;
 }
 
-Expr take_along(const Expr& x, const Expr& indices, std::size_t axis) {
-  return {x.graph(), x.graph().gather_elements(x.value(), indices.value(), axis)};
-}
-
-Expr shifted_into(const Expr& x, const Expr& updates, const Expr& shifts, std::size_t axis) {
-  return {x.graph(), x.graph().scatter(x.value(), updates.value(), shifts.value(), axis)};
-}
-
 /// Refuses an input that has not the rank of x, or that does not broadcast to it apart from the
 /// axis.
 void check_lines_up(std::string_view name, const Expr& other, const Expr& x, std::size_t axis) {
@@ -59,8 +51,7 @@ Values lower_update_slice(Call& call) {
   const Expr shift = checked(
       "check_start", DType::int64,
       {start.reshape({}), call.constant(count, DType::int64), call.constant(extent, DType::int64)});
-  return {
-      shifted_into(x, update.broadcast(with_extent(x.shape(), axis, count)), shift, axis).value()};
+  return {x.scatter(update.broadcast(with_extent(x.shape(), axis, count)), shift, axis).value()};
 }
 
 Expr indices_along(Call& call, const Expr& x) {
@@ -73,7 +64,7 @@ Expr indices_along(Call& call, const Expr& x) {
 
 Values lower_take_along_axis(Call& call) {
   const Expr x = call.input(0);
-  return {take_along(x, indices_along(call, x), call.axis_of(x.value())).value()};
+  return {x.gather_elements(indices_along(call, x), call.axis_of(x.value())).value()};
 }
 
 /// Writes to the places that indices name along an axis. Each line of indices is sorted, so that
@@ -98,34 +89,34 @@ class Destinations {
     // After a line's last key comes that of a bad index, so those are never last.
     const ir::Resample advance{{{axis, {Sampling::Mode::constant, count(), count(), -1}}},
                                {keys_.dtype(), static_cast<std::uint64_t>(extent)}};
-    is_last_ = keys_.test(logic("not_equal"),
-                          Expr(graph(), graph().resample(keys_.value(), advance, keys_.dtype())));
+    is_last_ = keys_.test(logic("not_equal"), keys_.resample(advance, keys_.dtype()));
   }
 
   /// `values` are in the order of the keys. They have the shape of x, apart from the axis.
   Expr write(const Expr& x, const Expr& values) const {
-    return shifted_into(
-        x, values, is_last_.choose(keys_.as(DType::int64) - places_, ir::Scatter::dropped), axis_);
+    return x.scatter(
+        values, is_last_.choose(keys_.as(DType::int64) - places_, ir::Scatter::dropped), axis_);
   }
 
   /// The same for updates in the order of the indices.
   Expr replace(const Expr& x, const Expr& updates) const {
-    return write(x, count() == 1 ? updates : take_along(updates, order_, axis_));
+    return write(x, count() == 1 ? updates : updates.gather_elements(order_, axis_));
   }
 
   Expr add(const Expr& x, const Expr& updates) const {
     const DType dtype = compute_type(x.dtype());
     // With an update for each element, going over all of x is the smaller job.
     if (count() > 1 && count() >= extent_) return (x.as(dtype) + all_sums(updates)).as(x.dtype());
-    const Expr named = take_along(x, keys_.map(selection("minimum"), {extent_ - 1}), axis_);
+    const Expr named = x.gather_elements(keys_.map(selection("minimum"), {extent_ - 1}), axis_);
     return write(x, (named.as(dtype) + sums_of_runs(updates)).as(x.dtype()));
   }
 
   /// For each index, whether no later one is equal.
   Expr winners() const {
     if (count() == 1) return is_last_;
-    return shifted_into(is_last_.constant(false).broadcast(keys_.shape()), is_last_,
-                        order_ - places_, axis_);
+    return is_last_.constant(false)
+        .broadcast(keys_.shape())
+        .scatter(is_last_, order_ - places_, axis_);
   }
 
  private:
@@ -139,8 +130,7 @@ class Destinations {
     return segment_sums(updates, count(), [&](const Grouping& grouping) {
       const ir::Resample one_more{{{0, {Sampling::Mode::constant, keys_.size(), keys_.size() + 1}}},
                                   {DType::int64, INT64_MAX}};
-      return grouping.count_below(
-          {graph(), graph().resample(grouping.keys.value(), one_more, DType::int64)});
+      return grouping.count_below(grouping.keys.resample(one_more, DType::int64));
     });
   }
 
@@ -248,12 +238,12 @@ std::vector<Expr> scatter_gradient(Backward& b) {
   if (s.updates.size() == 0) return {g, s.indices, none};
   const Destinations destinations = s.destinations();
   return {destinations.write(g, none), s.indices,
-          destinations.winners().choose(take_along(g, s.indices, s.axis).as(b.g.dtype()), 0)};
+          destinations.winners().choose(g.gather_elements(s.indices, s.axis).as(b.g.dtype()), 0)};
 }
 
 std::vector<Expr> scatter_add_gradient(Backward& b) {
   const Scattering s(b.call);
-  return {b.g, s.indices, take_along(b.stored_g, s.indices, s.axis).as(b.g.dtype())};
+  return {b.g, s.indices, b.stored_g.gather_elements(s.indices, s.axis).as(b.g.dtype())};
 }
 
 }  // namespace

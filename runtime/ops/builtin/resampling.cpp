@@ -18,10 +18,6 @@ namespace {
 using Mode = Sampling::Mode;
 using SampledAxes = std::vector<ir::Resample::Axis>;
 
-Expr resampled(const Expr& x, const ir::Resample& how, DType result) {
-  return {x.graph(), x.graph().resample(x.value(), how, result)};
-}
-
 /// Axes share a kernel while that has few taps. Beyond that, a pass for each is less work.
 Expr adjoint_of(const SampledAxes& axes, Expr g) {
   constexpr std::int64_t most_taps = 16;
@@ -32,13 +28,13 @@ Expr adjoint_of(const SampledAxes& axes, Expr g) {
     each.sampling.adjoint = true;
     const std::int64_t own = each.sampling.usual_reads();
     if (!pass.axes.empty() && own > most_taps / taps) {
-      g = resampled(g, std::exchange(pass, {}), dtype);
+      g = g.resample(std::exchange(pass, {}), dtype);
       taps = 1;
     }
     pass.axes.push_back(each);
     taps *= own;
   }
-  return resampled(g, pass, dtype);
+  return g.resample(pass, dtype);
 }
 
 /// The axes that a call of pad changes.
@@ -86,7 +82,7 @@ Expr padded(Expr x, const SampledAxes& axes, const Scalar& value) {
     if (x.size() == 0) return x.constant(value).broadcast(shape);
     how.fill = {x.dtype(), encode_checked(value, x.dtype())};
   }
-  return resampled(x, how, x.dtype());
+  return x.resample(how, x.dtype());
 }
 
 Values lower_pad(Call& call) {
@@ -148,7 +144,7 @@ Values lower_resize(Call& call) {
   const DType dtype = call.word("mode") == "nearest" ? x.dtype() : as_float(x.dtype());
   // Any byte but 0 is true, so bools are not numbers until they have been read as bools.
   if (x.dtype() == DType::boolean) x = x.as(dtype);
-  return {resampled(x, {axes}, dtype).broadcast(shape).value()};
+  return {x.resample({axes}, dtype).broadcast(shape).value()};
 }
 
 std::vector<Expr> resize_gradient(Backward& b) {

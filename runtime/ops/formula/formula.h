@@ -45,6 +45,15 @@ class Expr {
   Expr gather(const Expr& indices, std::size_t axis) const {
     return with(graph_->gather(value_, indices.value_, axis));
   }
+  Expr gather_elements(const Expr& indices, std::size_t axis) const {
+    return with(graph_->gather_elements(value_, indices.value_, axis));
+  }
+  Expr scatter(const Expr& updates, const Expr& shifts, std::size_t axis) const {
+    return with(graph_->scatter(value_, updates.value_, shifts.value_, axis));
+  }
+  Expr resample(const ir::Resample& how, DType result) const {
+    return with(graph_->resample(value_, how, result));
+  }
   /// As a batch of matrices, whose rows run along the axes `[begin, end)`.
   Expr around(std::size_t begin, std::size_t end) const;
 

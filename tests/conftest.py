@@ -64,6 +64,14 @@ def runner(device, shared_cache, tmp_path_factory, full):
 
 
 @pytest.fixture
+def once(runner):
+    """The runner, with only one of the host's two wave sizes."""
+    if runner.device == "host64":
+        pytest.skip("this does not depend on the wave size")
+    return runner
+
+
+@pytest.fixture
 def kiln(tmp_path, shared_cache):
     """The command, on the host, in an empty folder."""
     return Kiln(tmp_path, cache=shared_cache)

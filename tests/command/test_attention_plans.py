@@ -81,6 +81,7 @@ def test_a_record_warms_the_kernel_that_its_constants_chose(kiln):
     assert kiln("warm", "r.jsonl", "--bundle", "b").status == 0
     replayed = kiln.run(causal(20), "--bundle", "b", "--no-compile", "--cache-dir", "")
     assert replayed.data == recorded.data
+    assert replayed.stderr == ""  # The kernel for any constants would have warned.
 
 
 def test_a_range_of_lengths_shares_its_kernels(kiln):

@@ -6,6 +6,7 @@ import pytest
 from catalogue import along_axis, gradients, layouts
 from harness import dtypes
 from harness.cases import Laid
+from harness.interpreter import softmax
 from harness.tunables import explain
 
 BOTH = ("exact", "dynamic")
@@ -113,8 +114,7 @@ def test_the_launch_that_writes_does_not_grow_with_the_cache(kiln):
 
 
 def attend(q, k, v, bias=0):
-    weights = np.exp(q @ k.swapaxes(-1, -2) + bias)
-    return weights / weights.sum(-1, keepdims=True) @ v
+    return softmax(q @ k.swapaxes(-1, -2) + bias) @ v
 
 
 def test_attention_reads_a_cache_where_it_was_just_written(runner):
@@ -215,10 +215,8 @@ def test_a_scatter_in_place_saves_the_copy(runner, op, wanted):
         ("scatter_add", [[1, 2, 3, 4], [2, 0, 4], [7, 8, 9]], "the index 4 is out of range"),
     ],
 )
-def test_refusals(runner, op, inputs, cause):
-    if runner.device == "host64":
-        pytest.skip("a refusal does not depend on the wave size")
-    assert cause in runner.error(op, *inputs)
+def test_refusals(once, op, inputs, cause):
+    assert cause in once.error(op, *inputs)
 
 
 def random_updates(rng):

@@ -13,13 +13,6 @@ BOTH = ("exact", "dynamic")
 DTYPES = [F16, BF16, F16, F32, BF16, F16, F64]
 
 
-@pytest.fixture
-def once(runner):
-    if runner.device == "host64":
-        pytest.skip("this does not depend on the wave size")
-    return runner
-
-
 def tiles_of(kiln, case, target):
     return explain(kiln, [as_request([case])[0]], target)[0]["dials"][0]["options"]
 

@@ -20,13 +20,6 @@ def some(dtype, *shape):
     return dtypes.random(np.random.default_rng(shape), np.dtype(dtype), shape)
 
 
-@pytest.fixture
-def once(runner):
-    if runner.device == "host64":
-        pytest.skip("this does not depend on the wave size")
-    return runner
-
-
 @pytest.mark.parametrize("dtype", dtypes.ALL[1:], ids=str)
 def test_operators(runner, full, dtype):
     if not full and dtype.name != ("int16" if runner.device == "host64" else "float64"):

@@ -70,7 +70,5 @@ def test_a_loss_is_one_sweep_with_what_computes_its_logits(kiln):
         ("cross_entropy", [1.0, 0], "an axis of classes"),
     ],
 )
-def test_refusals(runner, op, inputs, cause):
-    if runner.device == "host64":
-        pytest.skip("a refusal does not depend on the wave size")
-    assert cause in runner.error(op, *inputs)
+def test_refusals(once, op, inputs, cause):
+    assert cause in once.error(op, *inputs)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness.command import ROOT, Kiln, lines
+from harness.interpreter import softmax
 
 kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
 
@@ -48,8 +49,7 @@ def plan_of_graph(runtime, scale, fill, tokens=20):
 def assert_attends(found, x, scale, fill):
     x = x.astype(np.float64)
     scores = np.where(np.tri(len(x), dtype=bool), x @ x.T * scale, fill)
-    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
-    np.testing.assert_allclose(found, weights @ x / weights.sum(axis=1, keepdims=True), atol=1e-5)
+    np.testing.assert_allclose(found, softmax(scores) @ x, atol=1e-5)
 
 
 @pytest.fixture

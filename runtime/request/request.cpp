@@ -19,6 +19,12 @@ bool takes_text(const Computation::Step& step, std::string_view attribute) {
   });
 }
 
+/// Attention that is spelled out has two products. No other kernel looks at a constant's value.
+bool may_spell_attention(const Computation& computation) {
+  return std::ranges::count(computation.steps, ops::Group::contractions,
+                            [](const Computation::Step& step) { return step.row()->group; }) >= 2;
+}
+
 /// What the names of users' operators mean in one request, whatever other threads define meanwhile.
 class UsersRows {
  public:
@@ -174,6 +180,8 @@ class RequestReader {
       step.outputs = results.size();
       request_.computation.steps.push_back(std::move(step));
     }
+    // Then one plan and one record serve a request whatever numbers it has in place.
+    if (!may_spell_attention(request_.computation)) request_.computation.literals.clear();
     for (const Field& output : outputs.empty() ? ops.back().at("outputs").items() : outputs) {
       const Field name = output.is_object() ? output.at("name") : output;
       request_.computation.results.push_back(value_named(name));

@@ -56,6 +56,20 @@ def test_record_warm_and_replay(kiln, mode):
     assert outputs(replayed) == outputs(recorded[0])
 
 
+def test_a_graph_has_one_record_whatever_its_numbers_in_place(kiln):
+    def scaled(by):
+        steps = [
+            {"op": "multiply", "inputs": ["x", by], "outputs": ["scaled"]},
+            {"op": "negative", "inputs": ["scaled"], "outputs": ["y"]},
+        ]
+        return {"inputs": {"x": {"dtype": "int32", "data": [1, 2]}}, "ops": steps}
+
+    outcome = kiln.run(lines(map(scaled, [3, 4, 5])), "--lines", "--record", "r.jsonl")
+    found = [reply["outputs"][0]["data"] for reply in outcome.replies]
+    assert found == [[-3, -6], [-4, -8], [-5, -10]]
+    assert len((kiln.folder / "r.jsonl").read_text().splitlines()) == 1
+
+
 def test_a_miss_names_the_kernel(cold_kiln):
     outcome = cold_kiln.run(CALL, env={"KILN_NO_COMPILE": "1"})
     assert outcome.status == 1

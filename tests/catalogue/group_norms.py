@@ -89,6 +89,7 @@ def path_cases():
         "strips on chip": [
             norm("float16", 12, "nhwc", 2, 17, 17, 120),
             norm("float32", 4, "nhwc", 3, 260, 12, align=4),
+            norm("bfloat16", 3, "nhwc", 2, 257, 120),
         ],
         "long strips": [norm("bfloat16", 8, "nhwc", 1, 2001, 80)],
         "strips too long to hold": [norm("float16", 8, "nhwc", 1, 33001, 32)],

@@ -40,17 +40,25 @@ TEST(ReduceConfigs, ARowThatIsNeededAgainStaysAsNearAsItFits) {
   EXPECT_EQ(hold(500'000), Hold::nowhere);
 }
 
-TEST(ReduceConfigs, AClusterHoldsARowThatIsTooLongForABlock) {
+TEST(ReduceConfigs, AClusterHoldsARowThatWouldFillAMultiprocessor) {
   const auto config = [](std::int64_t length, const char* target) {
     return default_reduce_config(float_rows(4096, length, true), Target::parse(target));
   };
-  EXPECT_EQ(config(50'000, "sm_90").cluster(), 1);
+  EXPECT_EQ(config(25'000, "sm_90").cluster(), 1);
+  EXPECT_EQ(config(32'000, "sm_90").cluster(), 8);
   EXPECT_EQ(config(128'000, "sm_90").cluster(), 8);
   EXPECT_TRUE(config(128'000, "sm_90").holds_rows());
   EXPECT_FALSE(config(128'000, "sm_80").holds_rows());
   ReduceShape doubles = float_rows(4096, 128'000, true);
   doubles.computes_in_float64 = true;
   EXPECT_EQ(default_reduce_config(doubles, Target::parse("sm_90")).cluster(), 1);
+}
+
+TEST(ReduceConfigs, TheLargestBlockHoldsALongRowOnlyIfSharedMemoryCannot) {
+  const ReduceShape shape = float_rows(4096, 20'000, true);
+  EXPECT_EQ(default_reduce_config(shape, Target::parse("sm_90")).hold, ReduceConfig::Hold::shared);
+  EXPECT_EQ(default_reduce_config(shape, Target::parse("gfx942")).hold,
+            ReduceConfig::Hold::registers);
 }
 
 TEST(ReduceConfigs, OnlyARowWithOneSweepIsSplit) {

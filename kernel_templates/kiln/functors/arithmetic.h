@@ -32,6 +32,12 @@ KILN_DEVICE T multiply(T a, T b) {
   return static_cast<T>(wrapping(a) * wrapping(b));
 }
 
+/// For floats. It rounds once.
+template <class T>
+KILN_DEVICE T multiply_add(T a, T b, T c) {
+  return math::fma(a, b, c);
+}
+
 template <class T>
 KILN_DEVICE T divide(T a, T b) {
   return a / b;

@@ -5,11 +5,6 @@
 
 namespace kiln::op {
 
-template <class T>
-KILN_DEVICE T multiply_add(T a, T b, T c) {
-  return math::fma(a, b, c);
-}
-
 /// Only for the scores of 16-bit tensors, whose weights are rounded to 16 bits next.
 KILN_DEVICE f32 quick_tanh(f32 x) { return native::approximate_tanh(x); }
 

@@ -123,13 +123,13 @@ class ReduceRules {
     return config;
   }
 
-  /// The blocks among which to divide each of `units`, which have `bytes` to hold: enough that a
+  /// The blocks among which to divide each of `strips`, which have `bytes` to hold: enough that a
   /// multiprocessor has room for several, and that there are several for each.
-  std::int64_t cluster_for(std::int64_t units, std::int64_t bytes) const {
+  std::int64_t cluster_for(std::int64_t strips, std::int64_t bytes) const {
     constexpr std::int64_t least_block_bytes = 16 << 10;
-    constexpr std::int64_t most_block_bytes = 64 << 10;
+    constexpr std::int64_t most_block_bytes = 40 << 10;
     const std::int64_t to_fill =
-        std::min(ceil_div(2 * rounded_multiprocessors(target_), units), bytes / least_block_bytes);
+        std::min(ceil_div(2 * rounded_multiprocessors(target_), strips), bytes / least_block_bytes);
     return std::min(power_of_two_above(std::max(ceil_div(bytes, most_block_bytes), to_fill)),
                     target_.cluster_blocks);
   }
@@ -141,17 +141,22 @@ class ReduceRules {
     return 5 * bytes <= 2 * static_cast<std::int64_t>(target_.shared_bytes);
   }
 
-  /// For rows that one block of `alone` cannot hold, or of which there are too few for the GPU.
-  /// In float64 the arithmetic takes longer than a second read, and a cluster's waits add to it.
+  /// For rows that would keep a multiprocessor to one block of `alone`, or of which there are too
+  /// few for the GPU. In float64 the arithmetic takes longer than a second read, and a cluster's
+  /// waits add to it.
   std::optional<ReduceConfig> in_cluster(const ReduceConfig& alone, std::int64_t slots) const {
+    constexpr std::int64_t least_large_block_bytes = 32 << 10;
     const bool few_rows = 2 * shape_.rows <= rounded_multiprocessors(target_);
-    if (!shape_.several_sweeps || shape_.is_across() || shape_.computes_in_float64 ||
-        (!few_rows && fits_in_shared_memory(alone, slots)))
+    const bool two_fit =
+        2 * held_bytes(alone, slots) <= static_cast<std::int64_t>(target_.shared_bytes);
+    if (target_.cluster_blocks == 1 || !shape_.several_sweeps || shape_.is_across() ||
+        shape_.computes_in_float64 || (two_fit && !few_rows))
       return std::nullopt;
-    const ReduceConfig config =
-        held_by({.threads = large_block, .lanes = large_block, .rows_per_block = 1},
-                cluster_for(shape_.rows, row_packs() * pack_bytes()));
-    return config.cluster() > 1 && leaves_room(config) ? std::optional(config) : std::nullopt;
+    const std::int64_t block_bytes = row_packs() * pack_bytes() / target_.cluster_blocks;
+    const std::int64_t threads = block_bytes < least_large_block_bytes ? small_block : large_block;
+    const ReduceConfig config = held_by({.threads = threads, .lanes = threads, .rows_per_block = 1},
+                                        target_.cluster_blocks);
+    return leaves_room(config) ? std::optional(config) : std::nullopt;
   }
 
   /// Adjacent threads take adjacent bands, of a strip of whole runs. One that is held is narrow.
@@ -200,11 +205,17 @@ class ReduceRules {
     if (shape_.several_sweeps || (few_rows && wanted <= most_unsplit_batches * largest_block))
       most_lanes = largest_block;
     std::int64_t lanes = std::min(wanted, most_lanes);
-    // A row that is too long for the registers does better with fewer threads.
-    if (shape_.several_sweeps && ceil_div(row_packs(), lanes) * shape_.width > most_held_elements)
-      lanes = large_block;
+    if (shape_.several_sweeps && is_long_for(lanes)) lanes = large_block;
     const std::int64_t threads = std::max(lanes, small_block);
     return {.threads = threads, .lanes = lanes, .rows_per_block = threads / lanes, .count = count};
+  }
+
+  /// Whether a row is better kept out of the registers of so many lanes. The largest block has its
+  /// multiprocessor to itself, so it holds no more than a large one if shared memory can do it.
+  bool is_long_for(std::int64_t lanes) const {
+    if (fits_in_shared_memory({.threads = large_block}, ceil_div(row_packs(), large_block)))
+      lanes = std::min(lanes, large_block);
+    return ceil_div(row_packs(), lanes) * shape_.width > most_held_elements;
   }
 
   /// Adjacent threads take adjacent rows.

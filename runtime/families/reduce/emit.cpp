@@ -1,6 +1,7 @@
 #include "runtime/families/reduce/emit.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -31,6 +32,9 @@ class ReduceWriter {
   static std::string rows_of(const Typed& view, const Typed& layout) {
     return fmt::format("Rows<{}, {}>{{{}, {}}}", view.type, layout.type, view.value, layout.value);
   }
+  static std::string kept_definition(std::size_t term) {
+    return fmt::format("const auto t{0} = each{0}[which];", term);
+  }
   std::vector<Run> row_runs(const View& view) const {
     return runs_of(problem_.shape, view.strides, 0, problem_.kept_rank());
   }
@@ -41,7 +45,7 @@ class ReduceWriter {
   /// What a sweep is given for one of the problem's inputs.
   std::string swept_input(std::size_t index);
   std::string input(const Load& load);
-  std::string per_row_input(Load load);
+  std::string per_row_input(Load load, std::int64_t width = 1);
   std::string operand(const View& view, bool is_input);
   std::string operand_across(View view, bool is_input, const std::vector<Run>& rows,
                              const std::vector<Run>& inner);
@@ -52,6 +56,8 @@ class ReduceWriter {
   void begin_each_row(const std::vector<std::size_t>& roots);
   /// Keeps the per-row terms that these need, for each of a band's rows. Gives their definitions.
   std::vector<std::string> keep_for_band(const std::vector<std::size_t>& roots);
+  /// Keeps every per-row input, from one pack of each.
+  void read_band();
   void sweep(std::size_t number);
   void write_per_row_outputs();
   Kernel finish();
@@ -90,11 +96,11 @@ std::string ReduceWriter::input(const Load& load) {
   return fmt::format("FlatRows<{}, {}>{{{}}}", packed, all.type, all.value);
 }
 
-std::string ReduceWriter::per_row_input(Load load) {
+std::string ReduceWriter::per_row_input(Load load, std::int64_t width) {
   Dims rows = problem_.shape;
   rows.resize(problem_.kept_rank());
   for (View& view : load.views) view.strides.resize(rows.size());
-  return write_load(writer_, load, rows, 1).text();
+  return write_load(writer_, load, rows, width).text();
 }
 
 std::string ReduceWriter::operand(const View& view, bool is_input) {
@@ -180,7 +186,7 @@ std::vector<std::string> ReduceWriter::keep_for_band(const std::vector<std::size
   std::vector<std::size_t> missing;
   for (const std::size_t number : needed) {
     if (!is_per_row(number)) continue;
-    definitions.push_back(fmt::format("const auto t{0} = each{0}[which];", number));
+    definitions.push_back(kept_definition(number));
     if (kept_.contains(number)) continue;
     const Expression::Term& term = problem_.expression.terms[number];
     const std::string_view type = term.kind == TermKind::fault ? "Fault*" : short_name(term.dtype);
@@ -194,6 +200,17 @@ std::vector<std::string> ReduceWriter::keep_for_band(const std::vector<std::size
   line("}");
   kept_.merge(added);
   return definitions;
+}
+
+void ReduceWriter::read_band() {
+  for (std::size_t number = 0; number < defined_.size(); ++number) {
+    const Expression::Term& term = problem_.expression.terms[number];
+    if (!sweeps_.per_row[number] || term.kind != TermKind::load) continue;
+    line(fmt::format("{} each{}[{}];", short_name(term.dtype), number, config_.band));
+    line(fmt::format("band.read({}, each{});",
+                     per_row_input(problem_.inputs[term.index], config_.band), number));
+    kept_[number] = kept_definition(number);
+  }
 }
 
 void ReduceWriter::sweep(std::size_t number) {
@@ -262,16 +279,8 @@ void ReduceWriter::write_per_row_outputs() {
 }
 
 Kernel ReduceWriter::whole() {
-  // A band's own loads are in flight with those that it holds, so that no later sweep waits for
-  // them.
-  if (config_.band > 1 && config_.holds_rows()) {
-    std::vector<std::size_t> loads;
-    for (std::size_t term = 0; term < defined_.size(); ++term) {
-      if (sweeps_.per_row[term] && problem_.expression.terms[term].kind == TermKind::load)
-        loads.push_back(term);
-    }
-    keep_for_band(loads);
-  }
+  // These loads are in flight with those of the held inputs, so that no later sweep waits for them.
+  if (config_.band > 1 && config_.holds_rows()) read_band();
   for (std::size_t number = 0; number < sweeps_.count; ++number) sweep(number);
   if (config_.band > 1) begin_each_row({});
   write_per_row_outputs();
@@ -345,10 +354,15 @@ Kernel ReduceWriter::finish() {
         fmt::format("Clustered<{}, {}, {}>", config_.cluster(), power_of_two_above(rows), config);
   }
   if (config_.band == 1) return writer_.finish("reduce", config, arguments, config_.geometry);
-  if (shape_.run > 1)
-    arguments.insert(arguments.begin(), "Extent<i32>" + writer_.small_extent(shape_.run, false));
-  return writer_.finish(shape_.run > 1 ? "strips" : "columns",
-                        fmt::format("{}, {}", config_.band, config), arguments, config_.geometry);
+  if (shape_.run == 1) {
+    return writer_.finish("columns", fmt::format("{}, {}", config_.band, config), arguments,
+                          config_.geometry);
+  }
+  const std::int64_t piece = std::gcd(shape_.run, config_.band);
+  arguments.insert(arguments.begin(),
+                   "Extent<i32>" + writer_.small_extent(shape_.run / piece, false));
+  return writer_.finish("strips", fmt::format("{}, {}, {}", config_.band, piece, config), arguments,
+                        config_.geometry);
 }
 
 }  // namespace

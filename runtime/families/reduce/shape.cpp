@@ -20,8 +20,8 @@ constexpr std::int64_t merged_element_bytes = 8;
 constexpr std::int64_t least_rows_merged_across = 8;
 
 /// Strips are for rows of many runs, which are either shorter than a line of DRAM, or not much
-/// longer and not made of whole packs. Whole runs must end with a whole band within a few bands.
-/// Fitted on an H100.
+/// longer and not made of whole packs, or of whole sectors if they are written. Whole runs must end
+/// with a whole band within a few bands. Fitted on an H100.
 constexpr std::int64_t least_strip_runs = 256;
 constexpr std::int64_t memory_line_bytes = 64;
 constexpr std::int64_t longest_strip_run_bytes = 128;
@@ -122,9 +122,11 @@ ReduceProblem in_strips(ReduceProblem problem) {
   std::int64_t runs = 1;
   for (const Run& outer : std::span(inner).subspan(1)) runs *= outer.extent;
   const std::int64_t bytes = run.extent * widest_moved_bytes(problem);
+  const bool writes_runs = !std::ranges::all_of(
+      problem.outputs, [&](const View& view) { return problem.is_per_row(view); });
+  const std::int64_t whole = writes_runs ? memory_sector_bytes : std::int64_t{widest_access};
   const bool is_short =
-      bytes < memory_line_bytes ||
-      (bytes < longest_strip_run_bytes && bytes % static_cast<std::int64_t>(widest_access) != 0);
+      bytes < memory_line_bytes || (bytes < longest_strip_run_bytes && bytes % whole != 0);
   if (run.stride != 1 || rows.stride != run.extent || !is_short || runs < least_strip_runs ||
       counts_positions(problem) || !std::ranges::all_of(problem.inputs, &Load::is_plain))
     return problem;

@@ -111,13 +111,13 @@ ScoreBuilder::Results write_score(const Call& call, const AttentionInputs& input
     const double cap = call.real("softcap");
     require(cap > 0 && std::isfinite(cap), "a finite softcap above 0");
     score = (score * (factor / cap)).map(is_narrow ? scoring("quick_tanh") : elementary("tanh"));
-    results.slope = (-score).map(scoring("multiply_add"), {score, 1});
+    results.slope = (-score).map(arithmetic("multiply_add"), {score, 1});
     factor = cap;
   }
   const bool defers_factor =
       is_narrow && !inputs.bias && std::isnormal(static_cast<float>(factor)) && factor > 0;
   if (inputs.bias) {
-    score = score.map(scoring("multiply_add"), {factor, builder.element(*inputs.bias)});
+    score = score.map(arithmetic("multiply_add"), {factor, builder.element(*inputs.bias)});
   } else if (!defers_factor) {
     score = score * factor;
   }

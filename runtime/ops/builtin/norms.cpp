@@ -143,9 +143,10 @@ Values lower_group_norm(Call& call) {
   const Groups groups(call, x.shape());
   const RowNorm norm = groups.norm(x);
   const std::size_t given = call.arguments.size();
-  Expr y =
-      norm.centred * (given > 1 ? norm.factor * groups.per_channel(1, x.dtype()) : norm.factor);
-  if (given > 2) y = y + groups.per_channel(2, x.dtype());
+  const Expr scale = given > 1 ? norm.factor * groups.per_channel(1, x.dtype()) : norm.factor;
+  const Expr y = given > 2 ? norm.centred.map(arithmetic("multiply_add"),
+                                              {scale, groups.per_channel(2, x.dtype())})
+                           : norm.centred * scale;
   return {y.reshape(x.shape()).as(call.floating_type(1)).value()};
 }
 

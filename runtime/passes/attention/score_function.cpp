@@ -218,7 +218,7 @@ class ScoreFunctionWriter {
         const bool subtracts = functor == "subtract";
         const Expr& term = operands[other].whole;
         return Forms{base.map(
-            ops::scoring("multiply_add"),
+            ops::arithmetic("multiply_add"),
             {subtracts && side == 1 ? -scale : scale, subtracts && side == 0 ? -term : term})};
       }
       if (functor == "where" && facts_of(1 + other).constant == -HUGE_VAL)

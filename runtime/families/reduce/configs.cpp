@@ -145,8 +145,8 @@ class ReduceRules {
   /// few for the GPU. In float64 the arithmetic takes longer than a second read, and a cluster's
   /// waits add to it.
   std::optional<ReduceConfig> in_cluster(const ReduceConfig& alone, std::int64_t slots) const {
-    constexpr std::int64_t least_large_block_bytes = 32 << 10;
     const bool few_rows = 2 * shape_.rows <= rounded_multiprocessors(target_);
+    const std::int64_t least_large_block_bytes = (few_rows ? 20 : 32) << 10;
     const bool two_fit =
         2 * held_bytes(alone, slots) <= static_cast<std::int64_t>(target_.shared_bytes);
     if (target_.cluster_blocks == 1 || !shape_.several_sweeps || shape_.is_across() ||

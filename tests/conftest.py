@@ -12,6 +12,7 @@ DEVICES = os.environ.get("KILN_TEST_DEVICES", "host,host64,cuda,hip").split(",")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="every operator alone, in every mode")
+    parser.addoption("--thorough", action="store_true", help="the slowest sweeps of kernels too")
     parser.addoption("--frameworks", action="store_true", help="the package on PyTorch and JAX too")
     parser.addoption("--amd", action="store_true", help="AMD's code objects in the interpreter too")
 
@@ -33,6 +34,11 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def full(request):
     return request.config.getoption("--full")
+
+
+@pytest.fixture(scope="session")
+def thorough(request, full):
+    return full or request.config.getoption("--thorough")
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,10 @@ import shutil
 from harness.command import Kiln, operators
 
 
-def test_every_operator_passes(tmp_path, shared_cache, device, full):
+def test_every_operator_passes(tmp_path, shared_cache, device, full, thorough):
     dtypes = [] if full or not device.startswith("host") else ["--dtype", "f16,i8"]
-    only = ["--only", "sum,argsort,cumsum"] if device == "host64" and not full else []
+    is_sampled = {"host": not thorough, "host64": not full}.get(device, False)
+    only = ["--only", "sum,argsort,cumsum"] if is_sampled else []
     outcome = Kiln(tmp_path, shared_cache, device)("check", "--json", *dtypes, *only)
     assert (outcome.status, outcome.json["failures"]) == (0, [])
     assert only or outcome.json["operators"] == sorted(operators())

@@ -11,7 +11,7 @@ from harness.cases import as_request
 from harness.command import INTERPRETED, lines, require_compiler
 
 TARGETS = ["sm_80", "sm_90", "gfx90a", "gfx942", "gfx1100"]
-#: One target of each compiler takes everything. The others take the map family, short of --full.
+#: One target of each compiler.
 MAIN_TARGETS = ["sm_90", "gfx942"]
 
 
@@ -28,24 +28,28 @@ def is_interpreted(request, target, full):
     return request.config.getoption("--amd") and target in INTERPRETED and not full
 
 
+@pytest.fixture
+def whole(target, full, thorough):
+    """Whether this target takes every family, or only the map family."""
+    return full or (thorough and target in MAIN_TARGETS)
+
+
 @pytest.mark.parametrize("target", TARGETS)
-def test_functors(cold_kiln, target, full, is_interpreted):
+def test_functors(cold_kiln, target, whole, is_interpreted):
     if is_interpreted:
         pytest.skip("the interpreter runs these")
-    whole = full or target in MAIN_TARGETS
     groups = everything.functor_cases() if whole else everything.elementwise_cases()
     compile_all(cold_kiln, everything.requests_of(groups), target, "exact")
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_paths(cold_kiln, target, full, is_interpreted):
-    whole = full or target in MAIN_TARGETS
+def test_paths(cold_kiln, target, whole, is_interpreted):
     requests = everything.path_requests() if whole else everything.map_path_requests()
     compile_all(cold_kiln, everything.HUGE if is_interpreted else requests, target, "auto")
 
 
 @pytest.mark.parametrize("target", TARGETS)
-def test_matrix_cores(cold_kiln, target, full, is_interpreted):
+def test_matrix_cores(cold_kiln, target, full, whole, is_interpreted):
     """Each target's instructions, and under --full in every tile."""
     groups = [cases[:1] for cases in contractions.path_cases().values()]
     for dtype, turned in itertools.product(dtypes.FLOATS * full, [(False, True), (True, False)]):
@@ -56,7 +60,7 @@ def test_matrix_cores(cold_kiln, target, full, is_interpreted):
         groups += [
             [contractions.tuned(case, tile=tile)] for tile in report.json[0]["dials"][0]["options"]
         ]
-    if is_interpreted or (not full and target in MAIN_TARGETS):
+    if is_interpreted or (whole and not full):
         pytest.skip("the tests of every path have these")
     compile_all(cold_kiln, everything.requests_of(groups), target, "exact")
 

@@ -9,7 +9,9 @@ BOTH = ("exact", "dynamic")
 
 
 @pytest.mark.parametrize("path", everything.path_cases())
-def test_every_kernel_path(runner, path):
+def test_every_kernel_path(runner, path, thorough):
+    if runner.device == "host64" and not thorough:
+        pytest.skip("the host's second wave size is left to --thorough")
     runner.check(everything.path_cases()[path], BOTH)
 
 

@@ -174,8 +174,6 @@ def test_a_sparse_update_in_place(runner):
         ("lp_norm", [[1]], {"p": 3}, "a p of 1 or 2"),
     ],
 )
-def test_refusals(runner, op, inputs, attrs, cause):
-    if runner.device == "host64":
-        pytest.skip("a refusal does not depend on the wave size")
-    assert cause in runner.error(op, *inputs, **attrs)
-    assert runner.data("copy", [1]) == [1]
+def test_refusals(once, op, inputs, attrs, cause):
+    assert cause in once.error(op, *inputs, **attrs)
+    assert once.data("copy", [1]) == [1]

@@ -80,10 +80,8 @@ def chain(*sources):
 
 
 @pytest.mark.parametrize("pair", PAIRS)
-def test_one_source_does_not_reach_into_another(runner, pair):
-    if runner.device == "host64":
-        pytest.skip("this does not depend on the wave size")
-    reply = runner.reply(chain(*PAIRS[pair]))
+def test_one_source_does_not_reach_into_another(once, pair):
+    reply = once.reply(chain(*PAIRS[pair]))
     assert "error" not in reply, reply
     assert (reply["outputs"][0]["data"], reply["stats"]["launches"]) == ([121, 221], 1)
 

@@ -39,14 +39,8 @@ def normed_silu(layout: str, batch: int, channels: int, side: int) -> Request:
 def row_problems() -> list[Request]:
     # Stable Diffusion's U-Net, and then its VAE.
     images = [(2, 320, 64), (16, 320, 64), (16, 640, 32), (2, 1280, 8), (16, 1280, 16)]
-    images += [
-        (8, 1920, 32),
-        (1, 512, 64),
-        (16, 512, 64),
-        (4, 512, 128),
-        (1, 256, 256),
-        (4, 128, 512),
-    ]
+    images += [(8, 1920, 32)]
+    images += [(1, 512, 64), (16, 512, 64), (4, 512, 128), (1, 256, 256), (4, 128, 512)]
     return [
         top_k("float32", [1, VOCABULARY], 50),
         top_k("float32", [64, VOCABULARY], 50),

@@ -17,6 +17,9 @@ bool is_signed_integer(DType dtype);
 
 inline bool is_float(DType dtype) { return kind_of(dtype) == Kind::floating; }
 inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+inline bool is_float8(DType dtype) {
+  return dtype == DType::float8_e4m3fn || dtype == DType::float8_e5m2;
+}
 
 /// What arithmetic on this dtype is done in.
 inline DType compute_type(DType dtype) { return is_half(dtype) ? DType::float32 : dtype; }

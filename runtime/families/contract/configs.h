@@ -56,37 +56,11 @@ struct TiledConfig {
   std::int64_t shared_bytes(DType dtype) const;
 };
 
-/// A filter's window in A, which slides along an axis of the outputs. With one tap, there is none.
-struct SlidingWindow {
-  std::size_t axis = SIZE_MAX;
-  std::int64_t taps = 1;
-  std::int64_t stride = 1;
-  std::int64_t dilation = 1;
-};
-
-/// See DirectConfig in kernel_templates/kiln/contract/direct.h.
-struct DirectConfig {
-  SlidingWindow window;
-  /// The axes of k that the kernel loops over: all but the window's.
-  AxisGroup k;
-  std::int64_t unroll = 1;
-  std::int64_t split_k = 1;
-  std::int64_t k_per_split = 0;
-  /// How many of the window's positions a thread takes.
-  std::int64_t run = 1;
-};
-
 /// All that the target can run, each with its best stages and split. Those that may be the default
 /// come first, and among them the cheapest.
 std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& target);
 
-/// Whether tiles would be nearly empty, and a thread for each output would read memory well.
-bool prefers_direct(const Gemm& gemm);
-
 /// By cost, unless a tuning says otherwise. Nothing stands for the direct kernel.
 std::optional<TiledConfig> choose_tiled_config(const Gemm& gemm, const Planning& planning);
-
-/// For a GEMM in_direct_order().
-DirectConfig choose_direct_config(const Gemm& gemm, const Planning& planning);
 
 }  // namespace kiln::contraction

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "runtime/families/contract/configs.h"
+#include "runtime/families/contract/direct_config.h"
 
 namespace kiln::contraction {
 

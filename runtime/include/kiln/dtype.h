@@ -24,6 +24,8 @@ enum class DType : std::uint8_t {
   bfloat16,
   float32,
   float64,
+  float8_e4m3fn,
+  float8_e5m2,
 };
 
 KILN_API std::size_t size_of(DType dtype);

@@ -35,7 +35,8 @@ def attribute(rule: Entry) -> str:
 def dtypes(op: Entry) -> str:
     kinds = {"bool": "bool", "int32": "integers", "float32": "floats"}
     taken = [kind for dtype, kind in kinds.items() if dtype in op["dtypes"]]
-    return "all" if len(taken) == len(kinds) else ", ".join(taken)
+    usual = "all" if len(taken) == len(kinds) else ", ".join(taken)
+    return usual + (", and float8" if "float8_e5m2" in op["dtypes"] else "")
 
 
 def error(op: Entry) -> str:

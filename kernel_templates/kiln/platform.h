@@ -1,5 +1,5 @@
 // What a kernel may assume on every back end: the CUDA dialect (__global__, __shared__, threadIdx,
-// __syncthreads), fixed-width and 16-bit float types, waves, and the mathematics. This header and
+// __syncthreads), fixed-width and narrow float types, waves, and the mathematics. This header and
 // its folder are the only device code that tells CUDA from HIP from the host.
 #pragma once
 
@@ -29,6 +29,7 @@ using f64 = double;
 #include <kiln/platform/cuda.h>
 #endif
 
+#include <kiln/platform/float8.h>
 #include <kiln/platform/half.h>
 #include <kiln/platform/math.h>
 

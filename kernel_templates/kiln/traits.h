@@ -15,6 +15,8 @@ constexpr bool is_bool = is_same<T, bool>;
 template <class T>
 constexpr bool is_half = is_same<T, f16> || is_same<T, bf16>;
 template <class T>
+constexpr bool is_float8 = is_same<T, e4m3> || is_same<T, e5m2>;
+template <class T>
 constexpr bool is_float = is_same<T, f32> || is_same<T, f64>;
 template <class T>
 constexpr bool is_signed_integer =

@@ -163,7 +163,15 @@ DLTensor Arrays::describe(nb::handle array, Use use) {
   if (!is_array(array)) refuse("an array", array);
   if (writes(use) && !nb::cast<bool>(library_of(array).attr("mutable")))
     refuse_to_write(use, "must be an array of NumPy, PyTorch or CuPy, which may be written");
-  return describe_by_protocol(array, use);
+  try {
+    return describe_by_protocol(array, use);
+  } catch (const nb::python_error&) {
+    const nb::object bits = nb::module_::import_("kiln._libraries").attr("as_integers")(array);
+    if (bits.is_none()) throw;
+    DLTensor seen = describe_by_protocol(nb::object(bits[0]), use);
+    seen.dtype = dlpack_type_of(parse_dtype(nb::cast<std::string_view>(bits[1])));
+    return seen;
+  }
 }
 
 DLTensor Arrays::describe_by_protocol(nb::handle array, Use use) {

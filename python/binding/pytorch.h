@@ -51,7 +51,7 @@ class PyTorch {
   nb::object make_on_host_;
   nb::object make_on_gpu_;
   /// By DType, as they are met.
-  std::array<nb::object, static_cast<std::size_t>(DType::float64) + 1> dtypes_;
+  std::array<nb::object, static_cast<std::size_t>(DType::float8_e5m2) + 1> dtypes_;
 };
 
 }  // namespace kiln::python

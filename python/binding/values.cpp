@@ -94,12 +94,15 @@ Keywords::Keywords(const nb::kwargs& given, const GraphIdentity& graph) {
 }
 
 DLDataType dlpack_type_of(DType dtype) {
+  // Named only from DLPack 0.8 and 1.1 on.
   constexpr std::uint8_t dlpack_bool = 6;
-  const std::uint8_t code = dtype == DType::boolean    ? dlpack_bool
-                            : dtype <= DType::int64    ? std::uint8_t{kDLInt}
-                            : dtype <= DType::uint64   ? std::uint8_t{kDLUInt}
-                            : dtype == DType::bfloat16 ? std::uint8_t{kDLBfloat}
-                                                       : std::uint8_t{kDLFloat};
+  constexpr std::uint8_t dlpack_float8_e4m3fn = 10;
+  constexpr std::uint8_t dlpack_float8_e5m2 = 12;
+  std::uint8_t code = dtype <= DType::int64 ? kDLInt : dtype <= DType::uint64 ? kDLUInt : kDLFloat;
+  if (dtype == DType::bfloat16) code = kDLBfloat;
+  if (dtype == DType::boolean) code = dlpack_bool;
+  if (dtype == DType::float8_e4m3fn) code = dlpack_float8_e4m3fn;
+  if (dtype == DType::float8_e5m2) code = dlpack_float8_e5m2;
   return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 

@@ -31,15 +31,36 @@ class Library:
     on_host: bool = False
 
 
+#: The dtypes that NumPy and CuPy have only from the package ml_dtypes.
+NARROW_FLOATS = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
+
+def numpy_dtype(name: str) -> Any:
+    if name not in NARROW_FLOATS:
+        return name
+    try:
+        return getattr(importlib.import_module("ml_dtypes"), name)
+    except ImportError:
+        raise Error(
+            f"NumPy has no {name} for the result; install ml_dtypes", "invalid_argument"
+        ) from None
+
+
+def as_integers(array: Any) -> tuple[Any, str] | None:
+    """Where a library's DLPack refuses a narrow float: a view of its bits, and its dtype's name."""
+    name = getattr(getattr(array, "dtype", None), "name", None)
+    if name not in NARROW_FLOATS or not library_of(array).mutable:
+        return None
+    return array.view(f"u{array.itemsize}"), name
+
+
 def numpy_empty(_like: Any, shape: list[int], dtype: str) -> Any:
-    if dtype == "bfloat16":
-        raise Error("NumPy has no bfloat16 for the result", "invalid_argument")
-    return sys.modules["numpy"].empty(shape, dtype)
+    return sys.modules["numpy"].empty(shape, numpy_dtype(dtype))
 
 
 def cupy_empty(like: Any, shape: list[int], dtype: str) -> Any:
     with like.device:
-        return sys.modules["cupy"].empty(shape, dtype)
+        return sys.modules["cupy"].empty(shape, numpy_dtype(dtype))
 
 
 def jax_in_64_bits() -> Any:

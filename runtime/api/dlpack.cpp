@@ -13,10 +13,15 @@ namespace kiln {
 namespace {
 
 DLDataType describe(DType dtype) {
-  constexpr std::uint8_t dlpack_bool = 6;  // Named only from DLPack 0.8 on.
+  // Named only from DLPack 0.8 and 1.1 on.
+  constexpr std::uint8_t dlpack_bool = 6;
+  constexpr std::uint8_t dlpack_float8_e4m3fn = 10;
+  constexpr std::uint8_t dlpack_float8_e5m2 = 12;
   std::uint8_t code = is_float(dtype) ? kDLFloat : is_signed_integer(dtype) ? kDLInt : kDLUInt;
   if (dtype == DType::bfloat16) code = kDLBfloat;
   if (dtype == DType::boolean) code = dlpack_bool;
+  if (dtype == DType::float8_e4m3fn) code = dlpack_float8_e4m3fn;
+  if (dtype == DType::float8_e5m2) code = dlpack_float8_e5m2;
   return {code, static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 

@@ -16,6 +16,7 @@ std::string signature_symbol(std::size_t kernel) { return fmt::format("__kiln_ty
 char letter_of(DType dtype) {
   if (dtype == DType::boolean) return 'b';
   if (dtype == DType::bfloat16) return 'g';
+  if (is_float8(dtype)) return dtype == DType::float8_e4m3fn ? '4' : '5';
   return is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u';
 }
 

@@ -15,7 +15,7 @@ struct Facts {
   std::array<std::string_view, 3> names;  // The full name, the short one, and another in use.
 };
 
-constexpr std::array<Facts, 13> facts = {{
+constexpr std::array<Facts, 15> facts = {{
     {1, {"bool", "bool", "boolean"}},
     {1, {"int8", "i8", "s8"}},
     {2, {"int16", "i16", "short"}},
@@ -29,6 +29,8 @@ constexpr std::array<Facts, 13> facts = {{
     {2, {"bfloat16", "bf16", "bfloat"}},
     {4, {"float32", "f32", "float"}},
     {8, {"float64", "f64", "double"}},
+    {1, {"float8_e4m3fn", "e4m3", "f8e4m3fn"}},
+    {1, {"float8_e5m2", "e5m2", "f8e5m2"}},
 }};
 
 const Facts& facts_of(DType dtype) { return facts.at(static_cast<std::size_t>(dtype)); }
@@ -68,10 +70,22 @@ Kind kind_of(DType dtype) {
 
 bool is_signed_integer(DType dtype) { return dtype >= DType::int8 && dtype <= DType::int64; }
 
+int fraction_bits(DType dtype) {
+  switch (dtype) {
+    case DType::float8_e5m2: return 2;
+    case DType::float8_e4m3fn: return 3;
+    case DType::bfloat16: return 7;
+    case DType::float16: return 10;
+    case DType::float32: return 23;
+    default: return 52;
+  }
+}
+
 DType promote(DType a, DType b) {
   if (a == b) return a;
   if (kind_of(a) != kind_of(b)) return kind_of(a) > kind_of(b) ? a : b;
   if (is_half(a) && is_half(b)) return DType::float32;
+  if (is_float8(a) && is_float8(b)) return DType::bfloat16;
   if (is_signed_integer(a) == is_signed_integer(b)) return size_of(a) > size_of(b) ? a : b;
 
   const auto [signed_type, unsigned_type] = std::minmax(a, b);

@@ -12,38 +12,47 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// The binary format of a 16-bit float.
-struct HalfFormat {
-  int fraction_bits;
-  int bias;
-
-  explicit HalfFormat(DType dtype)
-      : fraction_bits(dtype == DType::float16 ? 10 : 7), bias((1 << (14 - fraction_bits)) - 1) {}
-
-  std::uint64_t infinity_bits() const {
-    return static_cast<std::uint64_t>(2 * bias + 1) << fraction_bits;
-  }
+/// The binary format of a float of 8 or 16 bits.
+class NarrowFormat {
+ public:
+  explicit NarrowFormat(DType dtype)
+      : sign_bit_(std::uint64_t{1} << (8 * size_of(dtype) - 1)),
+        fraction_bits_(fraction_bits(dtype)),
+        bias_(static_cast<int>(sign_bit_ >> (fraction_bits_ + 1)) - 1),
+        has_infinity_(dtype != DType::float8_e4m3fn),
+        saturates_(is_float8(dtype)),
+        largest_(sign_bit_ - 1 - (has_infinity_ ? std::uint64_t{1} << fraction_bits_ : 1)) {}
 
   std::uint64_t encode(double value) const {
-    if (std::isnan(value)) return 0x7fff;
-    const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-    if (std::isinf(value)) return sign | infinity_bits();
-    const int exponent = std::max(std::ilogb(value), 1 - bias);
+    if (std::isnan(value)) return sign_bit_ - 1;
+    const std::uint64_t sign = std::signbit(value) ? sign_bit_ : 0;
+    if (std::isinf(value)) return sign | (largest_ + (has_infinity_ ? 1 : 0));
+    const int exponent = std::max(std::ilogb(value), 1 - bias_);
     // The significand's leading 1, and any carry from rounding, add themselves to the exponent.
-    const auto significand = std::llrint(std::ldexp(std::abs(value), fraction_bits - exponent));
+    const auto significand = std::llrint(std::ldexp(std::abs(value), fraction_bits_ - exponent));
     const auto bits =
-        (static_cast<std::int64_t>(exponent + bias - 1) << fraction_bits) + significand;
-    return sign | std::min(static_cast<std::uint64_t>(bits), infinity_bits());
+        (static_cast<std::int64_t>(exponent + bias_ - 1) << fraction_bits_) + significand;
+    return sign | std::min(static_cast<std::uint64_t>(bits), largest_ + (saturates_ ? 0 : 1));
   }
 
   double decode(std::uint64_t bits) const {
-    const double sign = (bits & 0x8000) != 0 ? -1 : 1;
-    bits &= 0x7fff;
-    if (bits >= infinity_bits()) return bits == infinity_bits() ? sign * infinity : std::nan("");
-    const int field = std::max(static_cast<int>(bits >> fraction_bits), 1);
-    const auto significand = bits - (static_cast<std::uint64_t>(field - 1) << fraction_bits);
-    return sign * std::ldexp(static_cast<double>(significand), field - bias - fraction_bits);
+    const double sign = (bits & sign_bit_) != 0 ? -1 : 1;
+    bits &= sign_bit_ - 1;
+    if (bits > largest_)
+      return has_infinity_ && bits == largest_ + 1 ? sign * infinity : std::nan("");
+    const int field = std::max(static_cast<int>(bits >> fraction_bits_), 1);
+    const auto significand = bits - (static_cast<std::uint64_t>(field - 1) << fraction_bits_);
+    return sign * std::ldexp(static_cast<double>(significand), field - bias_ - fraction_bits_);
   }
+
+ private:
+  std::uint64_t sign_bit_;
+  int fraction_bits_;
+  int bias_;
+  bool has_infinity_;
+  bool saturates_;
+  /// The bits of the largest finite number. Any infinity is next.
+  std::uint64_t largest_;
 };
 
 template <class T>
@@ -103,8 +112,10 @@ Scalar highest(DType dtype) {
 std::uint64_t encode(const Scalar& number, DType dtype) {
   switch (dtype) {
     case DType::boolean: return convert<bool>(number) ? 1 : 0;
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2:
     case DType::float16:
-    case DType::bfloat16: return HalfFormat(dtype).encode(to_double(number));
+    case DType::bfloat16: return NarrowFormat(dtype).encode(to_double(number));
     case DType::float32: return std::bit_cast<std::uint32_t>(convert<float>(number));
     case DType::float64: return std::bit_cast<std::uint64_t>(to_double(number));
     default: break;
@@ -124,8 +135,10 @@ std::uint64_t encode_checked(const Scalar& number, DType dtype) {
 Scalar decode(std::uint64_t bits, DType dtype) {
   switch (dtype) {
     case DType::boolean: return bits != 0;
+    case DType::float8_e4m3fn:
+    case DType::float8_e5m2:
     case DType::float16:
-    case DType::bfloat16: return HalfFormat(dtype).decode(bits);
+    case DType::bfloat16: return NarrowFormat(dtype).decode(bits);
     case DType::float32: return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
     case DType::float64: return std::bit_cast<double>(bits);
     default: break;

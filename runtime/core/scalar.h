@@ -26,7 +26,8 @@ bool fits(const Scalar& number, DType dtype);
 Scalar lowest(DType dtype);
 Scalar highest(DType dtype);
 
-/// One element, in the low bytes. Floats round to nearest, and integers wrap.
+/// One element, in the low bytes. Floats round to nearest, and integers wrap. A float8 saturates,
+/// but unlike a cast this keeps an infinity where the dtype has one.
 std::uint64_t encode(const Scalar& number, DType dtype);
 /// The same, but refuses a number that does not fit.
 std::uint64_t encode_checked(const Scalar& number, DType dtype);

@@ -24,6 +24,18 @@ void check_arity(const Operator& op, std::size_t given) {
     fail(ErrorKind::limit, "{} inputs are past the limit of {}", given, limits::operands);
 }
 
+void refuse_float8(const Call& call) {
+  for (const Argument& argument : call.arguments) {
+    const auto* value = std::get_if<Value>(&argument);
+    if (value != nullptr && is_float8(call.dtype(*value)))
+      reject("it does not take {}, which is for storage; cast it to a wider float first",
+             name_of(call.dtype(*value)));
+  }
+  if (call.has("dtype") && is_float8(call.dtype()))
+    reject("it does not make {}, which is for storage; make a wider float, and cast that",
+           name_of(call.dtype()));
+}
+
 /// One form for each meaning: 2.0 is 2, and a lone axis is a list of one.
 std::optional<Attribute> canonical(const AttributeRule& rule, const Attribute& given) {
   if (const auto* word = std::get_if<std::string>(&given.value())) {
@@ -77,6 +89,7 @@ std::string_view name_of(Group group) {
 
 bool accepts(const Operator& op, DType dtype) {
   if (!op.only.empty()) return std::ranges::count(op.only, dtype) > 0;
+  if (is_float8(dtype)) return op.takes_float8;
   switch (op.accepts) {
     case Accepts::numbers: return dtype != DType::boolean;
     case Accepts::bits: return !is_float(dtype);
@@ -120,6 +133,7 @@ Call::Call(const Operator& op, ir::Graph& graph, std::vector<Argument> arguments
     if (value) attributes.emplace(rule.name, std::move(*value));
     if (!value && rule.required) reject("it needs the attribute '{}'", rule.name);
   }
+  if (!op.takes_float8) refuse_float8(*this);
 }
 
 double Call::real(std::string_view attribute) const { return to_double(number(attribute)); }

@@ -116,6 +116,8 @@ struct Operator {
   const Operator* forward = nullptr;
   /// If it lists any, the dtypes that it takes, in place of `accepts`.
   std::vector<DType> only{};
+  /// Whether it also takes the float8 dtypes, as an operator may that does no arithmetic in them.
+  bool takes_float8 = false;
   /// For a user's operator. It holds the text that the views above refer to.
   std::shared_ptr<const Definition> definition{};
 };

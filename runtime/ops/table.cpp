@@ -7,6 +7,11 @@ Row& Row::takes(Accepts dtypes) {
   return *this;
 }
 
+Row& Row::takes_float8() {
+  op_.takes_float8 = true;
+  return *this;
+}
+
 Row& Row::error(const ErrorBound& bound) {
   op_.error = bound;
   return *this;

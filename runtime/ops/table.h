@@ -17,6 +17,7 @@ class Row {
   explicit Row(Operator& op) : op_(op) {}
 
   Row& takes(Accepts dtypes);
+  Row& takes_float8();
   Row& error(const ErrorBound& bound);
   Row& backward(Gradient gradient, const ErrorBound& bound = by_differences);
   /// See Gradient::linear. It follows backward().

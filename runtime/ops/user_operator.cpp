@@ -196,6 +196,7 @@ SharedOperator user_operator(const std::shared_ptr<const Definition>& definition
                .lower = [](Call& call) { return Binding(call).lower(); },
                .group = Group::user,
                .error = {0, "against your kernel, as it computes"},
+               .takes_float8 = true,
                .definition = definition};
   for (const Definition::Tensor& input : definition->inputs) row.inputs.push_back(input.name);
   for (const Definition::Attribute& attribute : definition->attributes)

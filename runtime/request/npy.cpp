@@ -20,7 +20,7 @@ constexpr std::size_t longest_header = std::size_t{1} << 16;
 std::string type_code(DType dtype) {
   char kind = is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : 'u';
   if (dtype == DType::boolean) kind = 'b';
-  if (dtype == DType::bfloat16) kind = 'V';
+  if (dtype == DType::bfloat16 || is_float8(dtype)) kind = 'V';
   return fmt::format("{}{}", kind, size_of(dtype));
 }
 
@@ -46,8 +46,16 @@ Dims parse_shape(std::string_view value) {
   return shape;
 }
 
-DType parse_type(std::string_view descr) {
+/// ml_dtypes saves float8_e5m2 as `f1`, and each of its other types of one byte as `V1`.
+DType parse_type(std::string_view descr, std::optional<DType> expected) {
   if (descr.find_first_of("<>|=") == 0) descr.remove_prefix(1);
+  if (descr == "f1") return DType::float8_e5m2;
+  if (descr == "V1") {
+    if (expected && is_float8(*expected)) return *expected;
+    reject(
+        "its elements are single bytes of a type that it does not name; if they are "
+        "float8_e4m3fn or float8_e5m2, give that as the input's dtype");
+  }
   for (const DType dtype : all_dtypes()) {
     if (type_code(dtype) == descr) return dtype;
   }
@@ -65,7 +73,8 @@ auto reading(const std::filesystem::path& path, Read read) {
 
 }  // namespace
 
-NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_size) {
+NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_size,
+                           std::optional<DType> expected) {
   if (start.starts_with("PK"))
     reject("it is a zip archive, as .npz files are; save one array with numpy.save");
   if (!start.starts_with(magic) || start.size() < 12) reject("it is not a .npy file");
@@ -80,7 +89,7 @@ NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_size) {
   std::string_view descr = value_of(text, "descr");
   if (descr.starts_with('[')) reject("it holds records, not numbers");
   descr = descr.substr(1, descr.find(descr.front(), 1) - 1);
-  NpyHeader header{normalise({parse_type(descr), parse_shape(value_of(text, "shape"))}),
+  NpyHeader header{normalise({parse_type(descr, expected), parse_shape(value_of(text, "shape"))}),
                    descr.starts_with('>'), begin + length};
 
   const std::string_view order = value_of(text, "fortran_order");
@@ -99,9 +108,9 @@ NpyHeader parse_npy_header(std::string_view start, std::uint64_t file_size) {
   return header;
 }
 
-NpyHeader read_npy_header(const std::filesystem::path& path) {
-  return reading(path, [](const cache::File& file) {
-    return parse_npy_header(file.read(0, longest_header), file.size());
+NpyHeader read_npy_header(const std::filesystem::path& path, std::optional<DType> expected) {
+  return reading(path, [&](const cache::File& file) {
+    return parse_npy_header(file.read(0, longest_header), file.size(), expected);
   });
 }
 

@@ -41,7 +41,7 @@ Input from_data(const Field& data, std::optional<DType> dtype, const std::option
 Input from_file(const Field& file, std::optional<DType> dtype, const std::optional<Dims>& shape,
                 const std::filesystem::path& folder) {
   const std::filesystem::path path = read_path(file, folder);
-  const NpyHeader header = at_place(file.place(), [&] { return read_npy_header(path); });
+  const NpyHeader header = at_place(file.place(), [&] { return read_npy_header(path, dtype); });
   const TensorSpec& spec = header.spec;
   if (dtype.value_or(spec.dtype) != spec.dtype || shape.value_or(spec.shape) != spec.shape) {
     file.reject("{} holds {} {}, which is not the dtype and shape given", path.string(),

@@ -11,10 +11,12 @@ FLOAT32 = np.dtype("float32")
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
 FLOATS = [np.dtype("float16"), BFLOAT16, FLOAT32, np.dtype("float64")]
 ALL = [BOOL, *INTEGERS, *FLOATS]
+#: They are for storage, so few operators take them.
+FLOAT8 = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
 
 
 def is_float(dtype):
-    return dtype in FLOATS
+    return dtype in FLOATS or dtype in FLOAT8
 
 
 def promote(*dtypes):
@@ -38,9 +40,12 @@ def widen(array):
 
 
 def round_to(values, dtype):
-    """With one rounding: ml_dtypes goes to bfloat16 through float32, which is two."""
+    """With one rounding: ml_dtypes goes through float32, which is two. A float8 saturates."""
     values = np.asarray(values)
-    if dtype == BFLOAT16 and values.dtype != BFLOAT16:
+    if dtype in FLOAT8 and values.dtype != dtype:
+        largest = float(ml_dtypes.finfo(dtype).max)
+        values = np.clip(values.astype(np.float64), -largest, largest)
+    if dtype in [BFLOAT16, *FLOAT8] and values.dtype != dtype:
         values = values.astype(np.float64)
         step = spacing(values, dtype)
         values = np.where(np.isfinite(values), np.rint(values / step) * step, values)

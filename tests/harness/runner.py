@@ -7,9 +7,10 @@ from harness.dtypes import BFLOAT16
 from harness.interpreter import array_of
 
 
-def load(path):
+def load(path, dtype=BFLOAT16):
+    """`dtype` is that of elements that the file leaves unnamed."""
     array = np.load(path)
-    return array.view(BFLOAT16) if array.dtype.kind == "V" else array
+    return array.view(dtype) if array.dtype.kind == "V" else array
 
 
 def bits_of(array):
@@ -53,7 +54,7 @@ class Runner:
         assert "error" not in reply, f"{cases[0]}: {reply}"
         results = []
         for output, (case, expected) in zip(reply["outputs"], checks, strict=True):
-            results.append((case, load(output["file"])))
+            results.append((case, load(output["file"], output["dtype"])))
             expected.check(results[-1][1], f"{case} in {mode} mode")
         return results, reply["stats"]
 

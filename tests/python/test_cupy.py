@@ -5,6 +5,8 @@ import concurrent.futures
 import numpy as np
 import pytest
 
+from harness import dtypes
+
 kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
 
 
@@ -27,6 +29,14 @@ def test_cupy_and_pytorch_together_on_cuda_streams(cupy, torch, cuda):
         cuda._sleep(10**9)
         theirs += 1
         assert cupy.asnumpy(kiln.call("add", y, theirs)).tolist() == [11] * 1000
+
+
+@pytest.mark.parametrize("dtype", dtypes.FLOAT8, ids=str)
+def test_float8(cupy, dtype):
+    x = np.linspace(-9, 9, 35, dtype="float32")
+    narrow = kiln.call("cast", cupy.asarray(x), dtype=dtype)
+    assert narrow.dtype == dtype
+    assert kiln.call("cast", narrow, dtype="f32").tolist() == x.astype(dtype).tolist()
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "int64"])

@@ -30,6 +30,14 @@ def test_a_result_is_an_array_beside_its_inputs(jax):
         kiln.call("add", x, 1, out=y)
 
 
+@pytest.mark.parametrize("dtype", ["float8_e4m3fn", "float8_e5m2"])
+def test_float8(jax, dtype):
+    x = jax.numpy.linspace(-9, 9, 35)
+    narrow = kiln.call("cast", x, dtype=dtype)
+    assert (narrow.dtype, narrow.tolist()) == (x.astype(dtype).dtype, x.astype(dtype).tolist())
+    assert kiln.call("cast", narrow, dtype="f32").tolist() == narrow.tolist()
+
+
 def test_a_wide_result_is_narrowed_only_if_it_keeps_its_values(jax):
     x = jax.numpy.array([2**30] * 3, "int32")
     place = kiln.call("argmax", x, axis=0)

@@ -33,11 +33,17 @@ def test_a_call_takes_views_numbers_and_attributes():
     same(kiln.call("add", np.zeros(1, np.uint64), 2**64 - 1), np.array([2**64 - 1], np.uint64))
 
 
+def test_narrow_floats_come_from_ml_dtypes(monkeypatch):
+    narrow = kiln.call("cast", X, dtype=dtypes.FLOAT8[0])
+    same(narrow, X.astype(dtypes.FLOAT8[0]))
+    same(kiln.call("matmul", narrow, narrow.T), (X @ X.T).astype(dtypes.BFLOAT16))
+    monkeypatch.setitem(sys.modules, "ml_dtypes", None)
+    with pytest.raises(kiln.Error, match="NumPy has no bfloat16 for the result; install ml_dtypes"):
+        kiln.call("cast", X, dtype="bf16")
+
+
 def test_every_dtype_arrives_as_itself():
-    graph, arrays = (
-        kiln.Graph(),
-        [np.ones(3, each) for each in dtypes.ALL if each != dtypes.BFLOAT16],
-    )
+    graph, arrays = kiln.Graph(), [np.ones(3, each) for each in dtypes.ALL + dtypes.FLOAT8]
     plan = kiln.runtime_for(X).prepare(graph, *(graph.call("copy", graph.input(x)) for x in arrays))
     for found, wanted in zip(plan(*arrays), arrays, strict=True):
         same(found, wanted)
@@ -128,7 +134,6 @@ def test_any_library_with_dlpack():
         (lambda: kiln.call("add", X, 1, out=np.broadcast_to(X, (3, 4))), kiln.Error, "read-only"),
         (lambda: kiln.call("add", X, 2**64), kiln.Error, "does not fit in 64 bits"),
         (lambda: kiln.call("abs", X.astype(complex)), kiln.Error, "has no dtype"),
-        (lambda: kiln.call("cast", X, dtype="bf16"), kiln.Error, "NumPy has no bfloat16"),
         (lambda: kiln.call("add", X, [1]), TypeError, "an array or a number, not list"),
         (lambda: kiln.call("add", X, np.str_("1")), TypeError, "an array or a number, not str"),
         (lambda: kiln.call("add", X, np.longdouble(1)), TypeError, "an array or a number"),

@@ -37,6 +37,16 @@ def own_kernel_for(x):
     return kiln.runtime_for(x).compile(source, ["k"]).function("k")
 
 
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2"])
+def test_float8(torch, place, table, name):
+    x, dtype = torch.linspace(-9, 9, 35, device=place).reshape(5, 7), getattr(torch, name)
+    narrow = kiln.call("cast", x, dtype=dtype)
+    assert narrow.dtype == dtype
+    wide = x.to(dtype).float()
+    assert torch.equal(narrow.float(), wide)
+    torch.testing.assert_close(kiln.call("matmul", narrow, narrow.T), (wide @ wide.T).bfloat16())
+
+
 def test_pytorch(torch, place, table):
     x = torch.randn(5, 7, device=place).bfloat16()
     torch.testing.assert_close(kiln.call("add", x.T[1:], 1), x.T[1:] + 1)

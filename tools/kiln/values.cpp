@@ -20,6 +20,15 @@ double widen_float16(std::uint16_t bits) {
   return bits >= 0x8000 ? -size : size;
 }
 
+double widen_e4m3(std::uint8_t bits) {
+  const int exponent = (bits >> 3) & 15;
+  const int fraction = bits & 7;
+  if (exponent == 15 && fraction == 7) return std::nan("");
+  const double size =
+      exponent == 0 ? std::ldexp(fraction, -9) : std::ldexp(8 + fraction, exponent - 10);
+  return bits >= 0x80 ? -size : size;
+}
+
 }  // namespace
 
 Values::Values(const Tensor& tensor)
@@ -47,6 +56,9 @@ double Values::operator[](std::int64_t index) const {
     case DType::int16: return load<std::int16_t>(index);
     case DType::int32: return load<std::int32_t>(index);
     case DType::int64: return static_cast<double>(load<std::int64_t>(index));
+    case DType::float8_e4m3fn: return widen_e4m3(load<std::uint8_t>(index));
+    case DType::float8_e5m2:
+      return widen_float16(static_cast<std::uint16_t>(load<std::uint8_t>(index) << 8));
     case DType::float16: return widen_float16(load<std::uint16_t>(index));
     case DType::bfloat16:
       return std::bit_cast<float>(std::uint32_t{load<std::uint16_t>(index)} << 16);
@@ -64,7 +76,13 @@ bool Values::holds(std::int64_t index, double expected, double slack) const {
     return std::isfinite(expected) &&
            std::abs(found - expected) <= relative * std::abs(expected) + least + slack;
   };
+  const auto saturated = [&](double relative, double least, double most) {
+    return std::abs(expected) >= most ? found == std::copysign(most, expected)
+                                      : within(relative, least, HUGE_VAL);
+  };
   switch (dtype_) {
+    case DType::float8_e4m3fn: return saturated(0x1p-3, 0x1p-9, 448);
+    case DType::float8_e5m2: return saturated(0x1p-2, 0x1p-16, 57344);
     case DType::float16: return within(0x1p-10, 0x1p-24, 65504);
     case DType::bfloat16: return within(0x1p-7, 0x1p-126, 0x1.fep127);
     case DType::float32: return within(0x1p-19, 0x1p-126, 0x1.fffffep127);

@@ -8,6 +8,8 @@
 #if !defined(KILN_HAS_HALVES)
 struct __kiln_f16;
 struct __kiln_bf16;
+struct __kiln_e4m3;
+struct __kiln_e5m2;
 #endif
 #if defined(__CUDA_FP16_TYPES_EXIST__)
 using __kiln_cudas_f16 = __half;
@@ -45,6 +47,8 @@ struct __kiln_kind {
                   char16_t, char32_t>::__yes ? 'u'
       : __kiln_is<_Type, decltype(0.0F), decltype(0.0), __kiln_f16, __kiln_cudas_f16>::__yes ? 'f'
       : __kiln_is<_Type, __kiln_bf16, __kiln_cudas_bf16>::__yes ? 'g'
+      : __kiln_is<_Type, __kiln_e4m3>::__yes ? '4'
+      : __kiln_is<_Type, __kiln_e5m2>::__yes ? '5'
       : 's' };
 };
 // clang-format on

@@ -33,6 +33,8 @@ DeviceType device_type(DType dtype, bool cuda_halves) {
     case DType::bfloat16:
       return cuda_halves ? DeviceType{"__nv_bfloat16", "cuda_bf16.h"}
                          : DeviceType{"kiln::bf16", "kiln/platform.h"};
+    case DType::float8_e4m3fn: return {"kiln::e4m3", "kiln/platform.h"};
+    case DType::float8_e5m2: return {"kiln::e5m2", "kiln/platform.h"};
     case DType::float32: return {"float"};
     case DType::float64: break;
   }

@@ -256,14 +256,14 @@ void add_along_axis_rows(Table& table) {
   table.group = Group::indexing;
   // clang-format off
   table.add("take_along_axis", "The elements of x at these indices along an axis, as NumPy's", {"x", "indices"}, {axis}, lower_take_along_axis)
-      .backward({take_along_axis_gradient}).linear().sample({matrix, picks}, {{"axis", 1}}, picked);
+      .backward({take_along_axis_gradient}).linear().takes_float8().sample({matrix, picks}, {{"axis", 1}}, picked);
   table.add("scatter", "x with the updates at these indices along an axis; among equal indices the last wins", {"x", "indices", "updates"}, {axis}, lower_scatter)
       // No index repeats. Where one does, PyTorch's result varies, and its gradient is not that of the result.
-      .backward({scatter_gradient}).linear().sample({matrix, indices({row_count, 1}, row_length), normal({row_count, 1})}, {{"axis", 1}});
+      .backward({scatter_gradient}).linear().takes_float8().sample({matrix, indices({row_count, 1}, row_length), normal({row_count, 1})}, {{"axis", 1}});
   table.add("scatter_add", "x with the updates added at these indices along an axis", {"x", "indices", "updates"}, {axis}, lower_scatter_add)
       .error(accumulated).backward({scatter_add_gradient}).linear().sample({matrix, picks, picked}, {{"axis", 1}});
   table.add("update_slice", "x with the update written along an axis from start on", {"x", "update", "start"}, {axis}, lower_update_slice)
-      .sample({matrix, normal({side, row_length}), indices({1}, side)}, {{"axis", 0}});
+      .takes_float8().sample({matrix, normal({side, row_length}), indices({1}, side)}, {{"axis", 0}});
   // clang-format on
 }
 

@@ -242,7 +242,7 @@ void add_logic(Table& table) {
   table.add(unary(logic("isinf"), comparison, "x is infinite"));
   table.add(unary(logic("isfinite"), comparison, "x is neither infinite nor NaN"));
   table.add("where", "a where the condition is non-zero, else b", {"condition", "a", "b"}, {}, lower_where)
-      .backward({where_gradient}).linear().sample({{"bool", {element_count}}, elements, elements});
+      .backward({where_gradient}).linear().takes_float8().sample({{"bool", {element_count}}, elements, elements});
 }
 
 void add_unary(Table& table) {
@@ -284,7 +284,7 @@ void add_unary(Table& table) {
       .backward(from_input(gradient("erf_backward")), {6, "plus x * x epsilons of the result"});
 
   table.add("cast", "x in another dtype; floats truncate and saturate to integers", {"x"}, {required("dtype", Type::dtype)}, lower_cast)
-      .error({0, "against the nearest value of the dtype"}).sample({elements}, {{"dtype", "float16"}});
+      .error({0, "against the nearest value of the dtype"}).takes_float8().sample({elements}, {{"dtype", "float16"}});
   table.add("clip", "x held within [min, max]", {"x"}, {optional_number("min"), optional_number("max")}, lower_clip)
       .backward({clip_gradient, "result"}, 0).sample({elements}, {{"min", -1}, {"max", 1}});
   table.add(named("scale", unary(arithmetic("multiply"), wrapping, "x * scale", {number("scale", 1)}))).error(0.5)

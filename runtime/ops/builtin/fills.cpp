@@ -69,7 +69,7 @@ void add_fills_rows(Table& table) {
   table.group = Group::fills;
   // clang-format off
   table.add("full", "value everywhere", {}, filled, lower_full)
-      .sample({}, {{"value", 1}, {"shape", {row_count, row_length}}, {"dtype", "T"}});
+      .takes_float8().sample({}, {{"value", 1}, {"shape", {row_count, row_length}}, {"dtype", "T"}});
   table.add("arange", "start, start + step and so on, up to but without stop; int64 if all three are whole, else float32", {},
             {{"start", Type::number, 0}, required("stop", Type::number), {"step", Type::number, 1}, {"dtype", Type::dtype}}, lower_arange)
       .sample({}, {{"stop", matrix_size}, {"dtype", "T"}});

@@ -106,7 +106,7 @@ void add_indexed_rows(Table& table) {
   // clang-format off
   table.add("gather", "The slices of x at these indices along an axis, as NumPy's take", {"x", "indices"},
             {{"axis", Type::integer, 0}}, lower_gather)
-      .backward({gather_gradient}).linear().sample({embeddings, embedding_indices}, {{"axis", 0}});
+      .backward({gather_gradient}).linear().takes_float8().sample({embeddings, embedding_indices}, {{"axis", 0}});
   table.add("one_hot", "1 at each index along a new last axis, and 0 elsewhere", {"indices"},
             {required("depth", Type::integer), {"dtype", Type::dtype, DType::float32}}, lower_one_hot)
       .takes(Accepts::integers).sample({indices({row_count}, row_length)}, {{"depth", row_length}, {"dtype", "int64"}});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/ops/convolution.h"
@@ -28,15 +29,18 @@ class Layer {
 
   Expr result() const {
     const bool has_bias = call_.arguments.size() > 2;
-    const Expr sums = form_ == Form::transposed ? conv_.image(call_, x_, filter_, has_bias)
-                                                : conv_.responses(call_, x_, filter_);
-    if (!has_bias) return as_called(sums);
-    const Expr bias = promoted_input(call_, 2);
+    const std::optional<DType> own_type = own_result_type(call_);
+    const DType dtype = own_type.value_or(x_.dtype());
+    const Expr sums = form_ == Form::transposed
+                          ? conv_.image(call_, x_, filter_, has_bias || own_type)
+                          : conv_.responses(call_, x_, filter_);
+    if (!has_bias) return as_called(sums.as(dtype));
+    const Expr bias = own_type ? call_.input(2) : promoted_input(call_, 2);
     const Dims wanted(sums.shape().begin() + static_cast<std::ptrdiff_t>(bias_axis()),
                       sums.shape().end());
     if (bias.shape() != wanted)
       reject("the bias must have the shape {}, not {}", to_string(wanted), to_string(bias.shape()));
-    return as_called((sums + bias).as(x_.dtype()));
+    return as_called((sums.as(promote(sums.dtype(), bias.dtype())) + bias).as(dtype));
   }
 
   std::vector<Expr> gradients(const Backward& b) const {
@@ -133,16 +137,21 @@ class Layer {
 
 Operator layer(const char* name, const char* summary, Form form) {
   std::vector<AttributeRule> attributes =
-      window_attributes({{"groups", Type::integer, 1}, precision_attribute()});
+      window_attributes(product_attributes({{"groups", Type::integer, 1}}));
   attributes[0].required = false;  // The weight has the kernel's extents.
   if (form == Form::transposed) attributes.push_back({"output_padding", Type::list});
+  const auto gradients = [form](Backward& b) {
+    b.call.attributes.erase("dtype");  // A gradient has its input's.
+    return Layer(b.call, form).gradients(b);
+  };
   Operator op{name,
               summary,
               {"x", "weight", "bias?"},
               attributes,
               [form](Call& call) { return Values{Layer(call, form).result().value()}; },
               Accepts::numbers,
-              {[form](Backward& b) { return Layer(b.call, form).gradients(b); }}};
+              {gradients}};
+  op.takes_float8 = true;
   op.error = op.gradient.error = accumulated;
   return op;
 }

@@ -73,7 +73,13 @@ class Matmul {
   Dims shape_;
 };
 
+Values lower_matmul(Call& call) {
+  const Expr sums = Matmul(call).product();
+  return {sums.as(own_result_type(call).value_or(sums.dtype())).value()};
+}
+
 std::vector<Expr> matmul_gradient(Backward& b) {
+  b.call.attributes.erase("dtype");  // A gradient has its input's.
   const Matmul matmul(b.call);
   return {matmul.gradient(0, b.stored_g), matmul.gradient(1, b.stored_g)};
 }
@@ -86,9 +92,8 @@ void add_matmul_rows(Table& table) {
   table.group = Group::contractions;
   // clang-format off
   table.add("matmul", "The matrix product, batched and broadcast as NumPy's", {"a", "b"},
-            {{"transpose_a", Type::flag, false}, {"transpose_b", Type::flag, false}, precision_attribute()},
-            [](Call& call) { return Values{Matmul(call).product().value()}; })
-      .takes(Accepts::numbers).error(accumulated).backward({matmul_gradient}, accumulated).sample({square, square});
+            product_attributes({{"transpose_a", Type::flag, false}, {"transpose_b", Type::flag, false}}), lower_matmul)
+      .takes(Accepts::numbers).error(accumulated).backward({matmul_gradient}, accumulated).takes_float8().sample({square, square});
   // clang-format on
 }
 

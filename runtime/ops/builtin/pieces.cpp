@@ -109,11 +109,11 @@ void add_pieces_rows(Table& table) {
   const AttributeRule axis{"axis", Type::integer, 0};
   table.group = Group::pieces;
   // clang-format off
-  table.add("concat", "The inputs end to end along an axis", {"x..."}, {axis}, lower_concat).sample({matrix, matrix}, {{"axis", 1}});
-  table.add("stack", "The inputs side by side along a new axis", {"x..."}, {axis}, lower_stack).sample({matrix, matrix}, {{"axis", 1}});
+  table.add("concat", "The inputs end to end along an axis", {"x..."}, {axis}, lower_concat).takes_float8().sample({matrix, matrix}, {{"axis", 1}});
+  table.add("stack", "The inputs side by side along a new axis", {"x..."}, {axis}, lower_stack).takes_float8().sample({matrix, matrix}, {{"axis", 1}});
   table.add("split", "x cut along an axis, into these sizes or this many equal parts", {"x"},
             {axis, {"sizes", Type::list}, {"parts", Type::integer}}, lower_split)
-      .sample({matrix}, {{"axis", 1}, {"parts", 2}});
+      .takes_float8().sample({matrix}, {{"axis", 1}, {"parts", 2}});
   table.add("glu", "The first half of x along an axis, times the sigmoid of the second", {"x"}, {{"axis", Type::integer, -1}}, lower_glu)
       .error({5, "plus 1e-30 of the first half"}).backward({glu_gradient}).sample({matrix}, {}, normal({row_count, row_length / 2}));
   // clang-format on

@@ -170,7 +170,7 @@ void add_resampling_rows(Table& table) {
   table.add("pad", "x with more elements at the start and the end of each axis; a negative pad cuts some off", {"x"},
             {required("pads", Type::list), mode_attribute({"constant", "reflect", "edge"}), {"value", Type::element, 0}}, lower_pad)
       .backward({pad_gradient}).linear()
-      .sample({images}, {{"pads", {0, 0, 1, 1, 0, 0, 1, 1}}, {"mode", "reflect"}}, normal({batch, side, side + 2, side + 2}));
+      .takes_float8().sample({images}, {{"pads", {0, 0, 1, 1, 0, 0, 1, 1}}, {"mode", "reflect"}}, normal({batch, side, side + 2, side + 2}));
   table.group = Group::windows;
   table.add("resize", "An image with these spatial extents, as PyTorch's interpolate", {"x"},
             {required("sizes", Type::list), mode_attribute({"nearest", "linear", "cubic"}), {"align_corners", Type::flag, false}, layout_attribute()},

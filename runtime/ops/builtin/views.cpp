@@ -105,21 +105,21 @@ void add_views_rows(Table& table) {
   const AttributeRule shape = required("shape", Type::list);
   table.group = Group::views;
   // clang-format off
-  table.add("copy", "x, in the output's layout", {"x"}, {}, [](Call& call) { return Values{call.tensor(0)}; }).sample({elements});
+  table.add("copy", "x, in the output's layout", {"x"}, {}, [](Call& call) { return Values{call.tensor(0)}; }).takes_float8().sample({elements});
   table.add("reshape", "x's elements in row-major order, in this shape; one extent may be -1", {"x"}, {shape}, lower_reshape)
-      .sample({matrix}, {{"shape", {batch, -1}}});
+      .takes_float8().sample({matrix}, {{"shape", {batch, -1}}});
   table.add("squeeze", "x without these axes of extent 1; all of them if absent", {"x"}, {axes}, lower_squeeze)
-      .sample({normal({row_count, 1, row_length})});
+      .takes_float8().sample({normal({row_count, 1, row_length})});
   table.add("expand_dims", "x with axes of extent 1 at these places of the result", {"x"}, {required("axes", Type::list)}, lower_expand_dims)
-      .sample({matrix}, {{"axes", {1}}});
+      .takes_float8().sample({matrix}, {{"axes", {1}}});
   table.add("broadcast_to", "x repeated to this shape", {"x"}, {shape}, lower_broadcast_to)
-      .backward({[](Backward& b) { return std::vector{b.g}; }}).linear().sample({one_row}, {{"shape", {row_count, row_length}}}, matrix);
+      .backward({[](Backward& b) { return std::vector{b.g}; }}).linear().takes_float8().sample({one_row}, {{"shape", {row_count, row_length}}}, matrix);
   table.add("transpose", "x with its axes in this order; reversed if absent", {"x"}, {axes}, lower_transpose)
-      .sample({matrix}, {{"axes", {1, 0}}});
+      .takes_float8().sample({matrix}, {{"axes", {1, 0}}});
   table.add("slice", "x[start:end:step] along each of these axes; the first ones if absent", {"x"},
             {required("starts", Type::list), required("ends", Type::list), axes, {"steps", Type::list}}, lower_slice)
-      .sample({matrix}, {{"starts", {1, 3}}, {"ends", {row_count, row_length}}});
-  table.add("reverse", "x backwards along these axes; all if absent", {"x"}, {axes}, lower_reverse).sample({matrix}, {{"axes", {1}}});
+      .takes_float8().sample({matrix}, {{"starts", {1, 3}}, {"ends", {row_count, row_length}}});
+  table.add("reverse", "x backwards along these axes; all if absent", {"x"}, {axes}, lower_reverse).takes_float8().sample({matrix}, {{"axes", {1}}});
   // clang-format on
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/passes/attention/facts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/core/layout.h"
 #include "runtime/core/scalar.h"
@@ -199,10 +200,7 @@ class FactFinder {
 
 Interval Interval::exact_in(DType dtype) {
   if (!is_float(dtype)) return {to_double(lowest(dtype)), to_double(highest(dtype))};
-  const double most = dtype == DType::float64   ? 0x1p53
-                      : dtype == DType::float32 ? 0x1p24
-                      : dtype == DType::float16 ? 0x1p11
-                                                : 0x1p8;
+  const double most = std::ldexp(2, fraction_bits(dtype));
   return {-most, most};
 }
 
@@ -262,6 +260,7 @@ std::optional<double> constant_of(const Graph& graph, Value value) {
   if (!is_float(number->dtype)) constant = converted(*constant, number->dtype);
   for (; constant && !casts.empty(); casts.pop_back()) {
     const Node& cast = *casts.back();
+    if (is_float8(cast.dtype)) return std::nullopt;  // Unlike encode(), it saturates an infinity.
     const bool rounds = is_float(cast.dtype) && (cast.as<Cast>()->rounds || !is_half(cast.dtype));
     constant = rounds ? to_double(decode(encode(*constant, cast.dtype), cast.dtype))
                       : converted(*constant, cast.dtype);

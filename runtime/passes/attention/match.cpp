@@ -46,6 +46,9 @@ class Matcher {
     common.factors[2] = mixing->v;
     if (!common.space.admit(softmax->at)) return std::nullopt;
     common.formula.uses = trace_formula(graph_, softmax->scores, softmax->at, common.space);
+    // A score function has no float8, whose casts would also turn a mask's infinities into numbers.
+    const auto is_narrow = [&](const Use& use) { return is_float8(graph_[use.value].dtype); };
+    if (std::ranges::any_of(common.formula.uses, is_narrow)) return std::nullopt;
 
     std::size_t tried = 0;
     for (std::size_t use = 0; use < common.formula.uses.size() && tried < most_products; ++use) {

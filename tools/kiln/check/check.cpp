@@ -67,6 +67,10 @@ class Checker {
     return given_.only.empty() || std::ranges::any_of(given_.only, names);
   }
 
+  bool takes(const std::string& op, DType dtype) const {
+    return std::ranges::count(dtypes_.at(op), name_of(dtype)) > 0;
+  }
+
   Cases chosen_cases() const {
     for (const std::string& name : given_.only)
       describe_operators(name);  // Refuses an unknown one.
@@ -77,7 +81,7 @@ class Checker {
            {elementwise_cases, movement_cases, resampling_cases, fill_cases, reduction_cases,
             row_cases, window_cases, contraction_cases, attention_cases, order_cases}) {
         std::ranges::copy_if(group(dtype), std::back_inserter(cases), [&](const Case& each) {
-          return is_chosen(each.op) && std::ranges::count(dtypes_.at(each.op), name_of(dtype)) > 0;
+          return is_chosen(each.op) && takes(each.op, dtype);
         });
       }
     }
@@ -121,7 +125,7 @@ class Checker {
   void add_gradient(const Case& each, const PreparedRequest& forward) {
     const std::string op = each.op + "_backward";
     if (!each.smooth || !dtypes_.contains(op) ||
-        !is_float(std::get<Tensor>(forward.inputs[0]).dtype()))
+        !takes(op, std::get<Tensor>(forward.inputs[0]).dtype()))
       return;
     std::vector inputs = each.inputs;
     inputs.insert(inputs.begin(), some(forward.outputs[0].dtype(), forward.outputs[0].shape()));

@@ -113,6 +113,7 @@ std::vector<Formula> formulas(DType dtype) {
       formula("erf", floats, [](X x) { return std::erf(x); }),
 
       formula("cast", any, [](X x) { return std::isnan(x) ? 0 : std::trunc(held(x, -128, 127)); }, {{"dtype", "int8"}}),
+      formula("cast", any, [](X x) { return x; }, {{"dtype", "float8_e4m3fn"}}),
       formula("clip", any, [](X x) { return held(x, 0, 2); }, {{"min", 0}, {"max", 2}}),
       formula("scale", any, [](X x) { return 3 * x; }, {{"scale", 3}}),
       formula("logit", unit, [](X x) { return std::log(x / (1 - x)); }),

@@ -64,6 +64,7 @@ Compilation::Compilation(const Computation& computation, const Target& target,
     const bool is_safe = setting.first.find('@') != std::string::npos || is_settled(setting.first);
     (is_safe ? tunings_.given : unsettled_).insert(setting);
   }
+  tasks_ = passes::merge_tasks(signature_, std::move(tasks_), target, tunings_, inspection_);
 }
 
 Executable& Compilation::executable(Variant variant) {

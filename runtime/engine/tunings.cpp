@@ -95,7 +95,8 @@ SettledPositions::SettledPositions(const ir::Program& lowered, bool is_one_opera
 bool SettledPositions::operator()(std::string_view name) const {
   const std::string_view family = name.substr(0, name.find('.'));
   if (family == "map" || family == "tile") return maps_;
-  return family == "contract" ? products_ : family == "reduce" ? reductions_ : opaque_;
+  if (family == "contract" || family == "streamed") return products_;
+  return family == "reduce" ? reductions_ : opaque_;
 }
 
 }  // namespace kiln

@@ -123,8 +123,8 @@ class Configurer {
       buffers.push_back(std::exchange(view->buffer, buffers.size()));
     }
     std::vector<Number> numbers;
-    for (Number& number : numbers_of(task.problem))
-      numbers.push_back(std::exchange(number, {number.dtype, 0, numbers.size()}));
+    for (Number* number : numbers_of(task.problem))
+      numbers.push_back(std::exchange(*number, {number->dtype, 0, numbers.size()}));
     const auto [known, is_new] = configured_.try_emplace(text + offsets_of(task.problem, accesses));
     if (is_new || counts_positions_)
       known->second = plan(std::move(task.problem), text, buffers.size());
@@ -178,6 +178,7 @@ class Configurer {
         [&](MapProblem& map) { return Kernels{plan_map(std::move(map), planning)}; },
         [&](ReduceProblem& reduction) { return plan_reduce(std::move(reduction), planning, scratch); },
         [&](ContractProblem& product) { return plan_contract(std::move(product), planning, scratch); },
+        [&](StreamedProblem& product) { return plan_streamed(product, planning, scratch); },
         [&](OpaqueProblem& opaque) { return plan_opaque(opaque, planning, scratch); }},
       problem);
     // clang-format on
@@ -193,7 +194,7 @@ class Configurer {
 
   /// Answers a planner from the tunings, and keeps a list of what it asked.
   Tunables tunables_for(const std::string& text) {
-    const std::string suffix = "@" + cache::digest_of(text).substr(0, digits_in_name);
+    const std::string suffix = suffix_of_names(text);
     return Tunables([this, &text, suffix,
                      stored = tunings_.stored ? tunings_.stored(text) : std::nullopt,
                      counts = std::map<std::string, int, std::less<>>()](Tunable& tunable) mutable {
@@ -233,6 +234,10 @@ class Configurer {
 };
 
 }  // namespace
+
+std::string suffix_of_names(const std::string& problem) {
+  return "@" + cache::digest_of(problem).substr(0, digits_in_name);
+}
 
 Schedule configure(Tasks tasks, const Target& target, Variant variant, const Tunings& tunings) {
   return Configurer(target, variant, tunings).run(std::move(tasks));

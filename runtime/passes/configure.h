@@ -25,6 +25,9 @@ struct Tunings {
   std::function<bool(std::string_view name)> names_position{};
 };
 
+/// What ends the names of a problem's parameters, as `@1f3a9c04` does.
+std::string suffix_of_names(const std::string& problem);
+
 /// Has each task's family choose a configuration and write its kernels. Tasks with one problem get
 /// one choice.
 Schedule configure(Tasks tasks, const Target& target, Variant variant, const Tunings& tunings = {});

@@ -4,6 +4,7 @@
 #include "runtime/ir/print.h"
 #include "runtime/ir/verify.h"
 #include "runtime/passes/fuse_attention.h"
+#include "runtime/passes/fuse_prologues.h"
 #include "runtime/passes/order.h"
 #include "runtime/passes/partition.h"
 #include "runtime/passes/print.h"
@@ -49,6 +50,13 @@ Tasks plan_tasks(const ir::Program& lowered, const Target& target, Inspection& i
   Tasks tasks = lay_out(program, fusions, target);
   give_credit(credits, tasks);
   inspect_against(inspection, "lay-out", program, tasks);
+  return tasks;
+}
+
+Tasks merge_tasks(const ir::Signature& signature, Tasks tasks, const Target& target,
+                  const Tunings& tunings, Inspection& inspection) {
+  tasks = fuse_prologues(std::move(tasks), target, tunings);
+  inspect_against(inspection, "fuse-prologues", signature, tasks);
   return tasks;
 }
 

@@ -11,9 +11,9 @@
 namespace kiln::passes {
 
 /// The first is no pass: it stands for the program as the operators left it.
-constexpr std::array<std::string_view, 9> pass_names = {"lower",     "simplify", "fuse-attention",
-                                                        "partition", "round",    "lay-out",
-                                                        "configure", "order",    "assign-memory"};
+constexpr std::array<std::string_view, 10> pass_names = {
+    "lower",   "simplify",       "fuse-attention", "partition", "round",
+    "lay-out", "fuse-prologues", "configure",      "order",     "assign-memory"};
 
 /// Looks at what each pass has made.
 struct Inspection {
@@ -26,8 +26,10 @@ struct Inspection {
   static bool verifies_by_default();
 };
 
-/// The passes that all variants share.
+/// The passes that all variants share: those that no tuning bears on, and then the others.
 Tasks plan_tasks(const ir::Program& lowered, const Target& target, Inspection& inspection);
+Tasks merge_tasks(const ir::Signature& signature, Tasks tasks, const Target& target,
+                  const Tunings& tunings, Inspection& inspection);
 
 /// The rest.
 Executable plan_kernels(const ir::Signature& signature, Tasks tasks, const Target& target,

@@ -295,11 +295,16 @@ bool holds_rows(const Fusion& fusion, const Demand& demand, const Placement& pla
              target);
 }
 
-std::span<Number> numbers_of(Problem& problem) {
-  const auto of_opaque = [](OpaqueProblem& opaque) { return numbers_in(opaque.call); };
-  return std::visit(
-      Overloaded{of_opaque, [](auto& fused) { return std::span(fused.expression.numbers); }},
-      problem);
+std::vector<Number*> numbers_of(Problem& problem) {
+  std::vector<Number*> all;
+  const auto add = [&](std::span<Number> numbers) {
+    for (Number& number : numbers) all.push_back(&number);
+  };
+  std::visit(Overloaded{[&](OpaqueProblem& opaque) { add(numbers_in(opaque.call)); },
+                        [&](auto& fused) { add(fused.expression.numbers); }},
+             problem);
+  if (auto* streamed = std::get_if<StreamedProblem>(&problem)) add(streamed->prologue.numbers);
+  return all;
 }
 
 std::vector<View*> Accesses::reads() const {
@@ -335,6 +340,13 @@ Accesses accesses_of(Problem& problem) {
     accesses.shape.resize(product->kept);
     for (GemmOperand& operand : product->operands)
       accesses.gemm_operands.push_back(&operand.tensor.view);
+  }
+  if (auto* streamed = std::get_if<StreamedProblem>(&problem)) {
+    accesses.shape.resize(streamed->k.begin);
+    accesses.gemm_operands.push_back(&streamed->rows);
+    for (Load& load : streamed->prologue_inputs) {
+      if (!load.view().is_iota()) accesses.other_reads.push_back(load.views.data());
+    }
   }
   return accesses;
 }

@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "runtime/families/contract/contract.h"
+#include "runtime/families/contract/streamed.h"
 #include "runtime/families/map/map.h"
 #include "runtime/families/opaque.h"
 #include "runtime/families/reduce/reduce.h"
@@ -13,7 +14,8 @@
 
 namespace kiln::passes {
 
-using Problem = std::variant<MapProblem, ReduceProblem, ContractProblem, OpaqueProblem>;
+using Problem =
+    std::variant<MapProblem, ReduceProblem, ContractProblem, StreamedProblem, OpaqueProblem>;
 
 /// Gives a row-major copy of an operand that must be read whole, and cannot be where it lies.
 using Copier = std::function<View(ir::Value)>;
@@ -30,7 +32,7 @@ bool holds_rows(const Fusion& fusion, const Demand& demand, const Placement& pla
                 const Target& target);
 
 /// Those that its kernels take as arguments.
-std::span<Number> numbers_of(Problem& problem);
+std::vector<Number*> numbers_of(Problem& problem);
 
 /// A problem's views of memory. Those of iotas are left out.
 struct Accesses {

@@ -36,16 +36,14 @@ std::string text_of(const Load& load) {
              : fmt::format("concat({}) at {}", join(views), to_string(load.ends));
 }
 
-template <class Fused>
-std::string text_of_expression(const Fused& problem) {
+std::string text_of_terms(const Expression& expression, const std::vector<Load>& inputs) {
   using Kind = Expression::Term::Kind;
-  const Expression& expression = problem.expression;
   std::string text;
   for (std::size_t i = 0; i < expression.terms.size(); ++i) {
     const Expression::Term& term = expression.terms[i];
     std::string value;
     switch (term.kind) {
-      case Kind::load: value = "load " + text_of(problem.inputs[term.index]); break;
+      case Kind::load: value = "load " + text_of(inputs[term.index]); break;
       case Kind::number: value = "number"; break;
       case Kind::table: value = "table"; break;
       case Kind::fault: value = "fault"; break;
@@ -56,6 +54,13 @@ std::string text_of_expression(const Fused& problem) {
     }
     text += fmt::format("  {} t{} = {}\n", short_name(term.dtype), i, value);
   }
+  return text;
+}
+
+template <class Fused>
+std::string text_of_expression(const Fused& problem) {
+  const Expression& expression = problem.expression;
+  std::string text = text_of_terms(expression, problem.inputs);
   for (std::size_t i = 0; i < problem.outputs.size(); ++i) {
     text += fmt::format("  store t{} to {}", expression.results[i], text_of(problem.outputs[i]));
     if (!expression.shifts.empty())
@@ -87,6 +92,13 @@ std::string text_of(const ContractProblem& product) {
     text += "\n";
   }
   return text + text_of_expression(product);
+}
+
+std::string text_of(const StreamedProblem& product) {
+  return fmt::format("streamed {} keeps {}\n{}  multiply t{} by {}\n{}", to_string(product.shape),
+                     product.k.begin, text_of_terms(product.prologue, product.prologue_inputs),
+                     product.prologue.results[0], text_of(product.rows),
+                     text_of_expression(product));
 }
 
 std::string text_of(const OpaqueProblem& opaque) {

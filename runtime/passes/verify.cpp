@@ -156,6 +156,12 @@ void verify(const Signature& signature, Tasks tasks) {
       for (const GemmOperand& operand : product->operands)
         expect_inside(&operand.tensor.view, operand.tensor.shape);
     }
+    if (const auto* streamed = std::get_if<StreamedProblem>(&task.problem)) {
+      expect_inside(&streamed->rows, streamed->shape);
+      for (const Load& load : streamed->prologue_inputs) {
+        if (!load.view().is_iota()) expect_inside(&load.view(), streamed->shape);
+      }
+    }
     for (const View* view : accesses.reads()) flow.read(view->buffer);
     for (const View* view : accesses.writes) flow.write(view->buffer);
   }

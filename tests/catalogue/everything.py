@@ -19,6 +19,7 @@ from catalogue import (
     metrics,
     movement,
     order,
+    quantised,
     randomness,
     reductions,
     resampling,
@@ -53,6 +54,7 @@ def functor_cases():
         *(reductions.cases(np.dtype(name)) for name in ("int32", "float32", "float64")),
         movement.cases(np.dtype("float16")),
         [movement.custom_case()],
+        quantised.cases(),
         *(gradients.unary_cases(dtype) for dtype in COMPUTE_TYPES[3:]),
         gradients.cases(np.dtype("float32")),
         *(randomness.cases(dtype) for dtype in COMPUTE_TYPES[2:]),
@@ -76,7 +78,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    groups += [selection, likelihood, group_norms, along_axis, resampling]
+    groups += [selection, likelihood, group_norms, along_axis, resampling, quantised]
     for group in (*groups, contractions, attention, attention_gradients, spelled_attention):
         paths |= group.path_cases()
     return paths

@@ -11,6 +11,7 @@ from catalogue import (
     indexed,
     movement,
     order,
+    quantised,
     randomness,
     resampling,
 )
@@ -79,6 +80,7 @@ def few_problems():
         "runs over many blocks": order.runs(order.repetitive(rng, np.dtype("int16"), 20001))[1:],
         "a sort in passes": order.sorts(some("uint8", 2, 7001))[1:],
         "a product with parts of tiles": [edge_product(F16, m=40, n=72, k=136)],
+        "streamed weights": [quantised.Maker().layer(2, 12, 64, 8, F32, kind="int8")],
         "attention for one query": [attention.decode(F32, 70, 16)],
         "attention's gradient": [attention_gradients.of_forward(attention.prefill(F32, 20, 40, 8))],
         "a depthwise convolution": layer(F32, (12,), (3,), (1, 1), 2, 5, pads=1)[:1],
@@ -133,6 +135,7 @@ def problems():
         "sums by index": [indexed.sparse_to_dense(np.resize(picks, 7001), some("int32", 7001), 50)],
         "a product of K-major operands": [edge_product(dtypes.BFLOAT16)],
         "a product of MN-major operands": [edge_product(F16, (True, False))],
+        "4-bit weights": [quantised.Maker().layer(9, 70, 1152, 64, F16, zero="packed")],
         "a product in TF32": [edge_product(F32, (True, False), True, k=72)],
         "a product in float32": [edge_product(F32, k=72)],
         "a product in float64": [edge_product(np.dtype("float64"), (True, False), k=40)],

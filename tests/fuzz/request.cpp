@@ -23,7 +23,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
     request::record_of(*computation, program, Specialize::automatic);
     const Target target = Target::parse("sm_90");
     passes::Inspection inspection{.verifies = true};
-    const passes::Tasks tasks = passes::plan_tasks(program, target, inspection);
+    const passes::Tasks tasks = passes::merge_tasks(
+        program, passes::plan_tasks(program, target, inspection), target, {}, inspection);
     for (const auto variant : {passes::Variant::exact, passes::Variant::any_alignment})
       passes::plan_kernels(program, tasks, target, variant, {}, inspection);
   });

@@ -46,7 +46,7 @@ def test_no_path_is_left_out(kiln):
     for path in [
         *("map<", "transpose<", "columns<", "window<", "pool_backward<", "scan_rows<"),
         *("find_runs<", "place_digits<", "contract<", "contract_directly<"),
-        *("contract_persistent<", "TmaOperand<"),
+        *("contract_persistent<", "TmaOperand<", "contract_streamed<"),
         *("Hold::nowhere", "Hold::registers", "Hold::shared", "reduce_merge"),
     ]:
         assert any(path in source for source in sources), path

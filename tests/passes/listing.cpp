@@ -67,8 +67,10 @@ void add_line(const std::string& line, nlohmann::json& request) {
 passes::Executable run_passes(const ir::Program& program, const passes::Tunings& tunings,
                               passes::Variant variant, passes::Inspection& inspection) {
   inspection.verifies = true;
-  return passes::plan_kernels(program, passes::plan_tasks(program, nominal_target(), inspection),
-                              nominal_target(), variant, tunings, inspection);
+  const Target& target = nominal_target();
+  passes::Tasks tasks = passes::plan_tasks(program, target, inspection);
+  tasks = passes::merge_tasks(program, std::move(tasks), target, tunings, inspection);
+  return passes::plan_kernels(program, std::move(tasks), target, variant, tunings, inspection);
 }
 
 }  // namespace

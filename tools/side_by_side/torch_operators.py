@@ -147,6 +147,7 @@ ADAPTED: Operators = {
     "update_slice": update_slice,
     "pad": pad,
     "resize": resize,
+    "unpack_int4": lambda x: torch.stack([x << 4, x], -1).flatten(-2).view(torch.int8) >> 4,
     "one_hot": lambda indices, depth, dtype: functional.one_hot(indices, depth),
     "sparse_to_dense": lambda indices, values, rows: values.new_zeros(
         rows, *values.shape[1:]

@@ -2,6 +2,7 @@
 // signal, and the sharing of registers. Only a plan for a target with wgmma includes this.
 #pragma once
 
+#include <kiln/platform/pairs.h>
 #include <kiln/platform/wgmma.h>
 
 namespace kiln::native {
@@ -29,18 +30,6 @@ KILN_DEVICE void stmatrix(void* line, const Pack<u32, 4>& words) {
                "r"(words.values[0]), "r"(words.values[1]), "r"(words.values[2]),
                "r"(words.values[3])
                : "memory");
-}
-
-/// Two floats as 16-bit ones, in one instruction.
-template <class T>
-KILN_DEVICE u32 round_pair(f32 first, f32 second) {
-  u32 word;
-  if constexpr (is_same<T, f16>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(second), "f"(first));
-  }
-  return word;
 }
 
 /// For a whole warpgroup. Each thread keeps only `Count` registers, or waits until it has so many.

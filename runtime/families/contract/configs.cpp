@@ -236,6 +236,11 @@ std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& 
   return configs;
 }
 
+double usual_cycles(const Gemm& gemm, const Target& target) {
+  const std::vector<TiledConfig> configs = tiled_configs(problem_shape(gemm), target);
+  return std::ranges::min(configs, {}, &TiledConfig::cycles).cycles;
+}
+
 std::optional<TiledConfig> choose_tiled_config(const Gemm& gemm, const Planning& planning) {
   const ProblemShape shape = problem_shape(gemm);
   const std::vector<TiledConfig> configs = tiled_configs(shape, planning.target);

@@ -60,6 +60,9 @@ struct TiledConfig {
 /// come first, and among them the cheapest.
 std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& target);
 
+/// What the cheapest of them is expected to take.
+double usual_cycles(const Gemm& gemm, const Target& target);
+
 /// By cost, unless a tuning says otherwise. Nothing stands for the direct kernel.
 std::optional<TiledConfig> choose_tiled_config(const Gemm& gemm, const Planning& planning);
 

@@ -44,6 +44,10 @@ Cases view_cases(DType dtype) {
       {"split", {x}, {{"sizes", {7, height - 7}}}, [](const Vectors& in) {
          return Vectors{{in[0].begin(), in[0].begin() + 7 * width}, {in[0].begin() + 7 * width, in[0].end()}};
        }},
+      {"unpack_int4", {x}, {}, by_element(2 * area, [](const Vectors& in, Index i) {
+         const double half = i % 2 == 0 ? std::fmod(in[0][i / 2], 16) : std::floor(in[0][i / 2] / 16);
+         return half < 8 ? half : half - 16;
+       })},
       {"glu", {some(dtype, {2, area})}, {{"axis", 0}},
        by_element(area, [](const Vectors& in, Index i) { return in[0][i] / (1 + std::exp(-in[0][area + i])); })},
   };

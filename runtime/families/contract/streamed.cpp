@@ -1,0 +1,146 @@
+#include "runtime/families/contract/streamed.h"
+
+#include <algorithm>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/text.h"
+#include "runtime/families/contract/configs.h"
+#include "runtime/families/contract/epilogue.h"
+#include "runtime/families/contract/streamed_config.h"
+
+namespace kiln {
+namespace {
+
+using contraction::Prologue;
+using contraction::PrologueInput;
+
+/// Of a kernel that stores the weights, on an H100: from the end of the one before until it is up
+/// to speed, and then for each multiprocessor.
+constexpr double storing_launch_cycles = 4000;
+constexpr double storing_bytes_per_cycle = 12;
+constexpr double storing_instructions_per_cycle = 100;
+
+double storing_cycles(const StreamedProblem& problem, const Prologue& prologue,
+                      const Target& target) {
+  const double weights =
+      static_cast<double>(problem.size(problem.batch) * problem.size(problem.n)) *
+      static_cast<double>(problem.size(problem.k));
+  const double bytes = prologue.bytes() + weights * static_cast<double>(size_of(problem.dtype()));
+  return storing_launch_cycles +
+         std::max(bytes / storing_bytes_per_cycle,
+                  weights * prologue.instructions(false) / storing_instructions_per_cycle) /
+             static_cast<double>(target.multiprocessors);
+}
+
+/// The costs were fitted on layers, and know nothing of the direct kernel. So weights that are not
+/// narrow must be the larger operand, and a batch must have matrices that fill a warp's step.
+bool is_like_a_layer(const StreamedProblem& problem, const Prologue& prologue) {
+  constexpr std::int64_t least_n = 16;
+  constexpr std::int64_t least_k = 64;
+  const PrologueInput& largest = prologue.inputs()[0];
+  if (largest.memory.is_iota()) return false;
+  const bool fills_step = problem.size(problem.n) >= least_n && problem.size(problem.k) >= least_k;
+  return largest.bits < 8 * bytes_per_element(problem.dtype())
+             ? fills_step || problem.size(problem.batch) == 1
+             : fills_step && problem.size(problem.n) >= least_n * problem.size(problem.m);
+}
+
+/// Over the batch, m and k.
+std::vector<Run> runs_of_rows(const StreamedProblem& problem) {
+  Dims shape = problem.shape;
+  Dims strides = problem.rows.strides;
+  for (Dims* dims : {&shape, &strides}) {
+    dims->erase(dims->begin() + static_cast<std::ptrdiff_t>(problem.n.begin),
+                dims->begin() + static_cast<std::ptrdiff_t>(problem.n.end));
+  }
+  return runs_of(shape, strides);
+}
+
+bool operands_fit_32_bits(const StreamedProblem& problem, const Prologue& prologue) {
+  const auto fits = [&](const Dims& strides, std::int64_t origin) {
+    return fits_32_bits(reach_of(problem.shape, strides).size() + std::abs(origin));
+  };
+  return fits_32_bits(problem.size({0, problem.m.end}) * problem.size(problem.k)) &&
+         fits(problem.rows.strides, 0) &&
+         std::ranges::all_of(prologue.inputs(), [&](const PrologueInput& input) {
+           return fits(input.strides, input.origin);
+         });
+}
+
+}  // namespace
+
+std::vector<View*> StreamedProblem::views() {
+  std::vector<View*> all = {&rows};
+  for (std::vector<Load>* loads : {&prologue_inputs, &inputs}) {
+    for (Load& load : *loads) {
+      for (View& view : load.views) all.push_back(&view);
+    }
+  }
+  for (View& view : outputs) all.push_back(&view);
+  return all;
+}
+
+bool streaming_pays(const StreamedProblem& problem, const ContractProblem& plain,
+                    const Target& target) {
+  const bool is_float32_or_less = compute_type(problem.dtype()) == DType::float32;
+  if (!is_float32_or_less || problem.size(problem.k) == 1) return false;
+  const Prologue prologue(problem);
+  if (!is_like_a_layer(problem, prologue)) return false;
+  const std::optional<double> cycles = contraction::streamed_cycles(problem, prologue, target);
+  return cycles && *cycles < storing_cycles(problem, prologue, target) +
+                                 contraction::usual_cycles(contraction::Gemm(plain), target);
+}
+
+Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, Scratch& scratch) {
+  const Prologue prologue(problem);
+  const contraction::StreamedConfig config = choose_streamed_config(problem, prologue, planning);
+  ContractProblem product{.shape = problem.shape,
+                          .kept = problem.k.begin,
+                          .inputs = problem.inputs,
+                          .outputs = problem.outputs,
+                          .expression = problem.expression};
+  for (GemmOperand& operand : product.operands) operand.tensor.view.dtype = problem.dtype();
+  const contraction::Epilogue epilogue(product, config.split_k, scratch);
+  // A thread adds up each warp's sums, so it takes no more outputs than it must.
+  std::int64_t width = epilogue.width_within(problem.size(problem.n));
+  while (width > 1 && width * config.threads() > config.tile_m * config.tile_n()) width /= 2;
+
+  KernelWriter writer(planning, epilogue.fits_32_bits() &&
+                                    fits_32_bits(config.work_tiles * config.threads()) &&
+                                    operands_fit_32_bits(problem, prologue));
+  writer.mention(name_of(config.atom));
+  writer.mention(short_name(problem.dtype()));
+  writer.keep_resident(config.resident_blocks);
+  std::vector<std::string> sizes;
+  for (const std::int64_t size :
+       {problem.size(problem.batch), problem.size(problem.m), problem.size(problem.n),
+        problem.size(problem.k), config.k_tiles_per_split, config.work_tiles})
+    sizes.push_back(writer.index(size));
+  std::vector weights = {prologue.write(writer)};
+  for (const PrologueInput& input : prologue.inputs()) {
+    const bool has_ring = weights.size() == 1 && config.copied_bytes > 0;
+    weights.push_back(
+        contraction::PatchLayout(problem, input, config.patch).write(writer, has_ring));
+  }
+  const std::int64_t row_width = std::min(config.patch.k, static_cast<std::int64_t>(widest_access) /
+                                                              bytes_per_element(problem.dtype()));
+  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes)),
+                           writer.input(problem.rows, runs_of_rows(problem), row_width).text(),
+                           fmt::format("computed({})", join(weights, ",\n      "))};
+  epilogue.write(writer, width, arguments);
+
+  const std::string parameters =
+      fmt::format("StreamedConfig<{}, {}, {}>",
+                  config.atom == Atom::mma ? "MmaStream" : "FmaStream", short_name(problem.dtype()),
+                  join(Dims{config.tile_m, config.patch.n, config.patch.k, config.strips,
+                            config.warps_n, config.warps_k, config.ahead, config.steps, width}));
+  Geometry geometry = linear_geometry(config.work_tiles, config.threads());
+  geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(problem.dtype()));
+  Kernels kernels = {
+      writer.finish("contract/streamed", "contract_streamed", parameters, arguments, geometry)};
+  epilogue.append_reduction(kernels, planning, scratch);
+  return kernels;
+}
+
+}  // namespace kiln

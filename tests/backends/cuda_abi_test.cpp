@@ -27,8 +27,13 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   // clang-format on
 #undef KILN_CHECK
   EXPECT_EQ(cuda::device_multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-  EXPECT_EQ(cuda::map_of_16_bits, CU_TENSOR_MAP_DATA_TYPE_UINT16);
-  EXPECT_EQ(cuda::map_swizzle_128, CU_TENSOR_MAP_SWIZZLE_128B);
+  EXPECT_EQ(cuda::map_of_8_bits, CU_TENSOR_MAP_DATA_TYPE_UINT8);
+  EXPECT_EQ(cuda::map_of_8_bits + 1, CU_TENSOR_MAP_DATA_TYPE_UINT16);
+  EXPECT_EQ(cuda::map_of_8_bits + 2, CU_TENSOR_MAP_DATA_TYPE_UINT32);
+  EXPECT_EQ(cuda::map_of_tf32, CU_TENSOR_MAP_DATA_TYPE_TFLOAT32);
+  EXPECT_EQ(cuda::map_swizzle_32, CU_TENSOR_MAP_SWIZZLE_32B);
+  EXPECT_EQ(cuda::map_swizzle_32 + 1, CU_TENSOR_MAP_SWIZZLE_64B);
+  EXPECT_EQ(cuda::map_swizzle_32 + 2, CU_TENSOR_MAP_SWIZZLE_128B);
   EXPECT_EQ(cuda::map_promotion_256, CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
   EXPECT_EQ(sizeof(cuda::EncodedMap), sizeof(CUtensorMap));
   EXPECT_GE(alignof(cuda::EncodedMap), alignof(CUtensorMap));

@@ -276,6 +276,7 @@ int cuFuncGetAttribute(int* value, int attribute, void*) {
 }
 int cuFuncSetAttribute(void*, int, int) { return 0; }
 int cuTensorMapEncodeTiled() { return not_supported; }
+int cuTensorMapEncodeIm2col() { return not_supported; }
 int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    unsigned, Stream* stream, void**, void**) {
   return Call().on(stream).then([&] {

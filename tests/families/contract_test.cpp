@@ -8,12 +8,11 @@ namespace {
 
 std::vector<TiledConfig> configs_for(const char* target, std::int64_t m, std::int64_t n,
                                      std::int64_t k) {
-  return tiled_configs({DType::float16, false, 1, m, n, k, {true, true}, {true, true}},
-                       Target::parse(target));
+  return tiled_configs({DType::float16, false, 1, m, n, k, {true, true}}, Target::parse(target));
 }
 
 TEST(ContractConfigs, TheAtomFollowsTheTargetsRow) {
-  EXPECT_EQ(configs_for("sm_90", 4096, 4096, 4096).at(0).name(), "wgmma 128x256");
+  EXPECT_EQ(configs_for("sm_90", 4096, 4096, 4096).at(0).atom, Atom::mma);
   EXPECT_EQ(configs_for("sm_80", 4096, 4096, 4096).at(0).atom, Atom::mma);
   EXPECT_EQ(configs_for("sm_75", 4096, 4096, 4096).at(0).atom, Atom::fma);
   EXPECT_EQ(configs_for("gfx942", 4096, 4096, 4096).at(0).atom, Atom::mfma);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <kiln/contract/mma.h>
-#include <kiln/platform/hopper.h>
+#include <kiln/platform/tma.h>
 
 namespace kiln {
 
@@ -163,7 +163,7 @@ class StageBarriers {
     KILN_UNROLL
     for (i32 along = 0; along < Tile::line_length; along += Tile::panel) {
       native::tma_load(tiles[count % Stages] + along * Tile::lines, map,
-                       {{along, second, third, fourth}}, full(count));
+                       Pack<i32, 4>{{along, second, third, fourth}}, full(count));
     }
   }
 

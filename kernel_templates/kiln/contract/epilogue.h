@@ -45,6 +45,8 @@ struct EpilogueTile {
   static constexpr int size = Slices * M * N;
 
   Accumulator* data;
+  /// How many of the first columns are another tile's to finish.
+  u32 skipped = 0;
 
   template <int Width>
   KILN_DEVICE void put(u32 slice, u32 m, u32 n, const Pack<Accumulator, Width>& pack) const {
@@ -65,7 +67,7 @@ struct EpilogueTile {
       const u32 tile_n = pack * Width % N;
       const Index m = first_m + static_cast<Index>(tile_m);
       const Index n = first_n + static_cast<Index>(tile_n);
-      const bool exists = pack < packs && m < problem.m && n < problem.n;
+      const bool exists = pack < packs && tile_n >= skipped && m < problem.m && n < problem.n;
       return AccumulatorFragment<Index, Accumulator, Width>{
           exists, exists ? (matrix * problem.m + m) * problem.n + n : 0,
           get<Width>(tile_m, tile_n)};
@@ -95,7 +97,11 @@ struct EpilogueTile {
       KILN_UNROLL
       for (int i = 0; i < part; ++i) {
         Accumulator& sum = total.values[first % Width + i];
-        sum = first < Width ? pack.values[i] : op::add(sum, pack.values[i]);
+        if constexpr (Slices == 1) {
+          sum = pack.values[i];
+        } else {
+          sum = first < Width ? pack.values[i] : op::add(sum, pack.values[i]);
+        }
       }
     }
     return total;

@@ -1,189 +1,325 @@
 // The persistent, warp-specialised GEMM of sm_90. Each multiprocessor keeps one block, which takes
 // work tiles a grid apart until none is left.
 //
-// One producer warpgroup fills the pipeline's stages, by TMA where a tensor map describes the
-// operand, and else by cp.async. One or two consumer warpgroups hold the accumulators and run
-// wgmma. A full and an empty mbarrier pass each stage between them, so the producer runs ahead
-// into the next work tile during the consumers' epilogue.
+// One producer warpgroup fills the pipeline's stages. Consumer warpgroups hold the accumulators and
+// run wgmma. A full and an empty mbarrier pass each stage between them, so the producer runs ahead
+// into the next work tile during the consumers' epilogue. The consumers work in one of two ways:
 //
-// Shared memory holds the stages, then an epilogue subtile for each consumer warp, then the
-// mbarriers.
+//   cooperative   each takes some rows of every work tile, and all read one tile of B
+//   ping-pong     two take whole work tiles in turn, so that one's epilogue hides behind the
+//                 other's products
+//
+// A cluster of blocks takes a larger work tile, and divides it along m, n or k. Along m or n, TMA
+// multicasts the operand that the blocks have in common. Along k, they add up their sums through
+// each other's shared memory, in a fixed order.
+//
+// Shared memory holds the stages, then a buffer for each consumer warp, then the mbarriers.
 #pragma once
 
-#include <kiln/contract/tiled.h>
-#include <kiln/contract/wgmma.h>
+#include <kiln/contract/producer.h>
+#include <kiln/contract/subtile_epilogue.h>
+#include <kiln/platform/cluster.h>
 
 namespace kiln {
 
-constexpr int producer_threads = native::warpgroup_threads;
-
-/// An operand that TMA loads. `matrices` gives each batch's coordinate in the map.
-template <class Layout>
-struct TmaOperand {
-  const native::TensorMap& map;
-  Layout matrices;
+/// In blocks. At most one of them is above 1.
+template <int M, int N, int K>
+struct ClusterShape {
+  static constexpr int m = M;
+  static constexpr int n = N;
+  static constexpr int k = K;
+  static constexpr int size = M * N * K;
 };
 
-/// Starts the copies of a work tile's k tiles. For a GemmOperand, every producer thread takes part.
-template <class Tile, class Operand, class Index>
-struct ProducerLoader : TileLoader<Tile, producer_threads, Operand, Index> {
-  static constexpr u32 tma_bytes = 0;
-  using TileLoader<Tile, producer_threads, Operand, Index>::TileLoader;
-
-  KILN_DEVICE void start(typename Tile::Element* tile, Index k, Index k_extent,
-                         native::Mbarrier& /*full*/) const {
-    this->load(tile, k, k_extent);
-  }
-};
-
-/// One thread issues a TMA load for each panel.
-template <class Tile, class Layout, class Index>
-struct ProducerLoader<Tile, TmaOperand<Layout>, Index> {
-  static constexpr u32 tma_bytes = Tile::size * sizeof(typename Tile::Element);
-
-  KILN_DEVICE ProducerLoader(const TmaOperand<Layout>& operand, Index batch, Index first_mn,
-                             Index /*mn_extent*/)
-      : map(operand.map), matrix(operand.matrices.offset(batch)), mn(first_mn) {}
-
-  KILN_DEVICE void start(typename Tile::Element* tile, Index k, Index /*k_extent*/,
-                         native::Mbarrier& full) const {
-    if (threadIdx.x % producer_threads != 0) return;
-    KILN_UNROLL
-    for (u32 along = 0; along < Tile::line_length; along += Tile::panel) {
-      native::tma_load(tile + along * Tile::lines, map, (Tile::mn_major ? mn : k) + along,
-                       Tile::mn_major ? k : mn, matrix, full);
-    }
-  }
-
-  const native::TensorMap& map;
-  i32 matrix, mn;
+/// The block tile is `M` x `N`. wgmma takes 64 rows at a time, so where `M` is less, it reads past
+/// the tile of A for rows that no result takes. An MN-major tile is rounded up to whole panels. For
+/// two `Products`, the tile of B is theirs side by side.
+template <class TileA, class TileB, int M, int N, int Consumers, bool PingPong, class Blocks,
+          int Stages, int SubtileWidth, int BufferBytes, int Products = 1>
+struct PersistentConfig {
+  using A = TileA;
+  using B = TileB;
+  using T = typename A::Element;
+  using Cluster = Blocks;
+  static constexpr int m = M;
+  static constexpr int n = N;
+  static constexpr int products = Products;
+  static constexpr int consumers = Consumers;
+  static constexpr bool ping_pong = PingPong;
+  static constexpr int stages = Stages;
+  static constexpr int buffer_bytes = BufferBytes;
+  /// The consumers of one work tile, and the rows of each.
+  static constexpr int cooperating = PingPong ? 1 : Consumers;
+  static constexpr int rows = greatest(M / cooperating, 64);
+  using Consumer = WarpgroupTile<A, B, rows, Products * N>;
+  using Cut = Subtiles<rows, N, SubtileWidth>;
 };
 
 /// One thread's place in the pipeline, as a producer or as a consumer.
-template <class Config, class OperandA, class OperandB, class Index>
+template <class Config, class Problem, class OperandA, class OperandB>
 class PersistentPipeline {
+  using Index = typename Problem::Count;
+  using Cluster = typename Config::Cluster;
+  using LoaderA = ProducerLoader<typename Config::A, Cluster::n, OperandA, Index>;
+  using LoaderB = ProducerLoader<typename Config::B, Cluster::m, OperandB, Index>;
+  static constexpr int consumer_warps = 4 * Config::consumers;
+  /// The blocks that fill each other's stages.
+  static constexpr int sharers = Cluster::m * Cluster::n;
+
  public:
-  using LoaderA = ProducerLoader<typename Config::A, OperandA, Index>;
-  using LoaderB = ProducerLoader<typename Config::B, OperandB, Index>;
   static constexpr bool uses_cp_async = LoaderA::tma_bytes == 0 || LoaderB::tma_bytes == 0;
 
-  KILN_DEVICE explicit PersistentPipeline(const ProblemShape<Index>& problem) : problem_(problem) {
-    if (threadIdx.x < Config::stages) {
-      full(threadIdx.x).init(1 + (uses_cp_async ? producer_threads : 0));
-      empty(threadIdx.x).init(consumer_warps);
-      native::fence_async_proxy();
+  KILN_DEVICE PersistentPipeline(const Problem& problem, const OperandA& a, const OperandB& b)
+      : problem_(problem), warp_(native::uniform_warp()) {
+    if (leads() && native::elect_one()) {
+      LoaderA::prepare(a);
+      LoaderB::prepare(b);
+    }
+    if (warp_ < 2 && native::elect_one()) {
+      const u32 fillers = 1 + (uses_cp_async ? producer_threads : 0);
+      KILN_UNROLL
+      for (u32 stage = 0; stage < Config::stages; ++stage)
+        (warp_ == 0 ? full(stage) : empty(stage))
+            .init(warp_ == 0 ? fillers : 4 * Config::cooperating * sharers);
+      native::fence_mbarrier_init();
     }
     __syncthreads();
+    if constexpr (sharers > 1) meet_cluster();
   }
 
+  KILN_DEVICE bool is_producer() const { return warp_ >= consumer_warps; }
+
   KILN_DEVICE void produce(const OperandA& a, const OperandB& b) {
-    const bool leads = threadIdx.x == Config::threads;
-    if (!uses_cp_async && !leads) return;
-    each_work_tile([&](const WorkTile<Index>& work) KILN_INLINE {
+    if (!uses_cp_async && !leads()) return;
+    each_work_tile([&](const WorkTile<Index>& work, bool /*is_last*/) KILN_INLINE {
       const LoaderA loader_a(a, work.batch, work.m, problem_.m);
       const LoaderB loader_b(b, work.batch, work.n, problem_.n);
       KILN_KEEP_ROLLED
       for (Index k_tile = 0; k_tile < work.k_tiles; ++k_tile, advance()) {
-        const Index k = (work.first_k_tile + k_tile) * Config::A::k;
+        const Index k = problem_.k_tile(work, k_tile) * Config::A::k;
         empty(stage_).wait(phase_ ^ 1);
-        if (leads) full(stage_).arrive_and_expect(LoaderA::tma_bytes + LoaderB::tma_bytes);
-        loader_a.start(Config::tile_a(stage_), k, problem_.k, full(stage_));
-        loader_b.start(Config::tile_b(stage_), k, problem_.k, full(stage_));
+        if (leads() && native::elect_one()) {
+          full(stage_).arrive_and_expect(LoaderA::tma_bytes + LoaderB::tma_bytes);
+          loader_a.start_tma(tile_a(stage_), k, full(stage_));
+          loader_b.start_tma(tile_b(stage_), k, full(stage_));
+        }
+        loader_a.start_copies(tile_a(stage_), k, problem_.k);
+        loader_b.start_copies(tile_b(stage_), k, problem_.k);
         if constexpr (uses_cp_async) full(stage_).arrive_after_async_copies();
+      }
+      // The stages hold the consumers' sums between these two.
+      if constexpr (Cluster::k > 1) {
+        native::sync_cluster();
+        meet_cluster();
       }
     });
     if constexpr (uses_cp_async) native::finish_copies_to_shared();
+    if constexpr (sharers > 1) meet_cluster();
   }
 
-  template <class... Epilogue>
-  KILN_DEVICE void consume(const Epilogue&... epilogue) {
-    const bool leads_warp = threadIdx.x % wave_size == 0;
-    each_work_tile([&](const WorkTile<Index>& work) KILN_INLINE {
-      Consumer consumer;
-      u32 previous = 0;
-      // One k tile's wgmma stays in flight, so a stage is released one step late.
-      KILN_KEEP_ROLLED
-      for (Index k_tile = 0; k_tile < work.k_tiles; ++k_tile, advance()) {
-        full(stage_).wait(phase_);
-        if constexpr (uses_cp_async) native::fence_async_proxy();
-        Config::multiply(consumer, stage_);
-        consumer.wait_for_all_but_last();
-        if (k_tile > 0 && leads_warp) empty(previous).arrive();
-        previous = stage_;
-      }
-      consumer.wait_for_all();
-      if (leads_warp) empty(previous).arrive();
-      finish(consumer, work, epilogue...);
+  template <class Epilogue, class... Arguments>
+  KILN_DEVICE void consume(Epilogue epilogue, const Arguments&... arguments) {
+    Consumer consumer;
+    const u32 own_turn = warp_ / 4;
+    u32 turn = 0;
+    each_work_tile([&](const WorkTile<Index>& work, bool is_last) KILN_INLINE {
+      if (Config::ping_pong && turn++ % 2 != own_turn) return skip(static_cast<u32>(work.k_tiles));
+      const Corner<Index> corner{work.matrix,
+                                 work.m + static_cast<Index>(first_row() + warp_ % 4 * 16), work.n};
+      const auto prepared = epilogue.template prepare<Cut>(problem_, corner, arguments...);
+      if (turn > 1) native::wait_at_barrier(1 + own_turn, 2 * native::warpgroup_threads);
+      accumulate(consumer, work.k_tiles, [&]() KILN_INLINE {
+        if (Config::ping_pong && !is_last)
+          native::arrive_at_barrier(2 - own_turn, 2 * native::warpgroup_threads);
+      });
+      each_subtile(consumer, corner, [&](int subtile, const Fragment& sums) KILN_INLINE {
+        epilogue.template finish<Cut, Config::buffer_bytes>(
+            problem_, corner, subtile, sums, buffer_of(warp_), prepared, arguments...);
+      });
     });
+    // No block may end while another can still arrive at its mbarriers.
+    if constexpr (sharers > 1) meet_cluster();
+    epilogue.drain();
   }
 
  private:
-  using Consumer = typename Config::WarpTile;
-  using Subtile = EpilogueTile<f32, 16, 64, 1>;
-  static constexpr int consumer_warps = Config::threads / wave_size;
+  using T = typename Config::T;
+  using Consumer = typename Config::Consumer;
+  using Cut = typename Config::Cut;
+  using Accumulator = typename Consumer::Accumulator;
+  using Fragment = decltype(Consumer().template fragment<Cut::width, Config::products>(0, 0));
+  /// A fragment in pieces of 16 bytes.
+  static constexpr int chunks = sizeof(Fragment) / 16;
+  using Chunk = Pack<Accumulator, 4>;
 
-  KILN_DEVICE static f32* subtile_of(u32 warp) {
-    return reinterpret_cast<f32*>(Config::tile_a(Config::stages)) + warp * Subtile::size;
+  KILN_DEVICE bool leads() const { return warp_ == consumer_warps; }
+  KILN_DEVICE u32 first_row() const { return warp_ / 4 % Config::cooperating * Config::rows; }
+
+  /// The stages start the block's shared memory, whose alignment suits the swizzle.
+  KILN_DEVICE static T* tile_a(u32 stage) {
+    return dynamic_shared<T>() + stage * (Config::A::size + Config::B::size);
+  }
+  KILN_DEVICE static T* tile_b(u32 stage) { return tile_a(stage) + Config::A::size; }
+  KILN_DEVICE static u8* buffer_of(u32 warp) {
+    return reinterpret_cast<u8*>(tile_a(Config::stages)) + warp * Config::buffer_bytes;
   }
   KILN_DEVICE static native::Mbarrier& full(u32 stage) {
-    return reinterpret_cast<native::Mbarrier*>(subtile_of(consumer_warps))[stage];
+    return reinterpret_cast<native::Mbarrier*>(buffer_of(consumer_warps))[stage];
   }
   KILN_DEVICE static native::Mbarrier& empty(u32 stage) { return full(Config::stages + stage); }
 
+  KILN_DEVICE static void meet_cluster() {
+    native::arrive_in_cluster();
+    native::wait_for_cluster();
+  }
+
   KILN_DEVICE void advance() {
-    stage_ = Config::next_stage(stage_);
+    stage_ = stage_ + 1 == Config::stages ? 0 : stage_ + 1;
     phase_ ^= stage_ == 0 ? 1 : 0;
   }
-
-  template <class Visit>
-  KILN_DEVICE void each_work_tile(const Visit& visit) const {
-    KILN_KEEP_ROLLED
-    for (Index number = blockIdx.x; number < problem_.work_tiles; number += gridDim.x)
-      visit(Config::work_tile(problem_, number));
+  KILN_DEVICE void skip(u32 k_tiles) {
+    phase_ ^= (stage_ + k_tiles) / Config::stages % 2;
+    stage_ = (stage_ + k_tiles) % Config::stages;
   }
 
-  template <class... Epilogue>
-  KILN_DEVICE void finish(const Consumer& consumer, const WorkTile<Index>& work,
-                          const Epilogue&... epilogue) const {
-    const Subtile subtile{subtile_of(threadIdx.x / wave_size)};
-    // Only the choice of registers is unrolled, so that the expression is compiled once.
+  KILN_DEVICE static void release(u32 stage) {
+    const u32 lane = threadIdx.x % wave_size;
+    if (lane >= sharers) return;
+    if constexpr (sharers > 1) return empty(stage).arrive_in_block(lane);
+    empty(stage).arrive();
+  }
+
+  /// Calls `visit(the block's part of it, whether it is the last)` for each of the cluster's.
+  template <class Visit>
+  KILN_DEVICE void each_work_tile(const Visit& visit) const {
+    const Index step = gridDim.x / Cluster::size;
+    const Index rank = blockIdx.x % Cluster::size;
     KILN_KEEP_ROLLED
-    for (int turn = 0; turn < Consumer::subtiles; ++turn) {
-      KILN_UNROLL
-      for (int which = 0; which < Consumer::subtiles; ++which) {
-        if (which != turn) continue;
-        consumer.each_fragment(
-            which, [&](u32 m, u32 n, const auto& pack) KILN_INLINE { subtile.put(0, m, n, pack); });
-      }
-      native::sync_warp();
-      subtile.template finish<wave_size, Config::width>(
-          problem_, work.matrix,
-          work.m + static_cast<Index>(Config::first_m() + Consumer::m_of(turn)),
-          work.n + static_cast<Index>(Config::first_n() + Consumer::n_of(turn)), epilogue...);
-      native::sync_warp();
+    for (Index number = blockIdx.x / Cluster::size; number < problem_.work_tiles; number += step) {
+      WorkTile<Index> work =
+          problem_.template work_tile<Cluster::m * Config::m, Cluster::n * Config::n, Config::A::k>(
+              number);
+      work.m += rank % Cluster::m * Config::m;
+      work.n += rank % Cluster::n * Config::n;
+      const Index before = work.k_tiles * (rank % Cluster::k) / Cluster::k;
+      work.k_tiles = work.k_tiles * (rank % Cluster::k + 1) / Cluster::k - before;
+      work.first_k_tile += before;
+      visit(work, number + step >= problem_.work_tiles);
     }
   }
 
-  const ProblemShape<Index>& problem_;
+  /// There is at least one k tile. `started` is called once all have been given to wgmma.
+  template <class Started>
+  KILN_DEVICE void accumulate(Consumer& consumer, Index k_tiles, const Started& started) {
+    u32 previous = 0;
+    consumer.reset();
+    KILN_KEEP_ROLLED
+    for (Index k_tile = 0; k_tile < k_tiles; ++k_tile, advance()) {
+      full(stage_).wait(phase_);
+      if constexpr (uses_cp_async) native::fence_async_proxy();
+      consumer.multiply(tile_a(stage_), tile_b(stage_), first_row(), k_tile == 0);
+      if constexpr (Consumer::is_asynchronous) {
+        // One k tile's wgmma stays in flight, so a stage is released one step late.
+        consumer.wait_for_all_but_last();
+        if (k_tile > 0) release(previous);
+        previous = stage_;
+      } else {
+        release(stage_);
+      }
+    }
+    started();
+    if constexpr (Consumer::is_asynchronous) {
+      consumer.wait_for_all();
+      release(previous);
+    }
+  }
+
+  KILN_DEVICE static Fragment fragment_of(const Consumer& consumer, int subtile) {
+    return consumer.template fragment<Cut::width, Config::products>(subtile / Cut::across,
+                                                                    Cut::n_of(subtile));
+  }
+
+  /// Calls `visit(subtile, its whole sums)` for those of the warp's that this block is to finish.
+  /// Only the choice of registers is unrolled, so that the expression is compiled once.
+  template <class Visit>
+  KILN_DEVICE void each_subtile(const Consumer& consumer, const Corner<Index>& corner,
+                                const Visit& visit) const {
+    const auto exists = [&](int subtile) {
+      return corner.m + Cut::m_of(subtile) < problem_.m &&
+             corner.n + subtile % Cut::across * Cut::width < problem_.n;
+    };
+    if constexpr (Cluster::k == 1) {
+      KILN_KEEP_ROLLED
+      for (int subtile = 0; subtile < Cut::count; ++subtile) {
+        if (!exists(subtile)) continue;
+        visit(subtile,
+              select<Cut::count>(subtile, [&](int i) { return fragment_of(consumer, i); }));
+      }
+    } else {
+      native::wait_at_barrier(1, consumer_warps * wave_size);
+      KILN_UNROLL
+      for (int subtile = 0; subtile < Cut::count; ++subtile) {
+        if (exists(subtile)) publish(subtile, fragment_of(consumer, subtile));
+      }
+      native::sync_cluster();
+      KILN_KEEP_ROLLED
+      for (int subtile = static_cast<int>((blockIdx.x + warp_) % Cluster::k); subtile < Cut::count;
+           subtile += Cluster::k) {
+        if (exists(subtile)) visit(subtile, cluster_sums(subtile));
+      }
+      native::fence_async_proxy();
+      meet_cluster();
+    }
+  }
+
+  /// In the stages' memory, where a warp's lanes take turns.
+  KILN_DEVICE Chunk* chunk_of(int subtile, int chunk) const {
+    return dynamic_shared<Chunk>() + threadIdx.x % wave_size +
+           ((warp_ * Cut::count + subtile) * chunks + chunk) * wave_size;
+  }
+
+  KILN_DEVICE void publish(int subtile, const Fragment& sums) const {
+    const auto parts = bit_cast<Pack<Chunk, chunks>>(sums);
+    KILN_UNROLL
+    for (int i = 0; i < chunks; ++i) store_aligned(chunk_of(subtile, i)->values, parts.values[i]);
+  }
+
+  KILN_DEVICE Fragment cluster_sums(int subtile) const {
+    return bit_cast<Fragment>(make_pack<chunks>([&](int i) {
+      auto total = bit_cast<Chunk>(native::load_from_block(0, chunk_of(subtile, i)));
+      KILN_UNROLL
+      for (u32 block = 1; block < Cluster::k; ++block) {
+        const auto part = bit_cast<Chunk>(native::load_from_block(block, chunk_of(subtile, i)));
+        total = make_pack<4>([&](int j) { return op::add(total.values[j], part.values[j]); });
+      }
+      return total;
+    }));
+  }
+
+  const Problem& problem_;
+  u32 warp_;
   u32 stage_ = 0;
   /// The parity of the mbarriers' phase, which flips each time that the stages wrap around.
   u32 phase_ = 0;
 };
 
-/// The producer's threads come after the consumers'. Two consumers need some of its registers.
-template <class Config, class Index, class OperandA, class OperandB, class... Epilogue>
-KILN_DEVICE void contract_persistent(const ProblemShape<Index>& problem, const OperandA& a,
-                                     const OperandB& b, const Epilogue&... epilogue) {
-  PersistentPipeline<Config, OperandA, OperandB, Index> pipeline(problem);
-  constexpr bool two_consumers = Config::threads > native::warpgroup_threads;
-  // For each thread. Three warpgroups start with 168, the most that fit in 65,536 registers.
+/// The producer's threads come after the consumers', who need some of their registers. `epilogue`
+/// is one of subtile_epilogue.h, then the expression and its views.
+template <class Config, class Problem, class OperandA, class OperandB, class... Epilogue>
+KILN_DEVICE void contract_persistent(const Problem& problem, const OperandA& a, const OperandB& b,
+                                     const Epilogue&... epilogue) {
+  PersistentPipeline<Config, Problem, OperandA, OperandB> pipeline(problem, a, b);
+  // For each thread, in eights. All start with the most that fit in 65,536 registers.
+  constexpr int warpgroups = Config::consumers + 1;
+  constexpr int all_registers = 512 / warpgroups / 8 * 8 * warpgroups;
   constexpr int producer_registers = decltype(pipeline)::uses_cp_async ? 104 : 40;
-  constexpr int consumer_registers = (3 * 168 - producer_registers) / 2;
-  if (threadIdx.x >= Config::threads) {
-    if constexpr (two_consumers) native::decrease_registers<producer_registers>();
+  constexpr int consumer_registers =
+      (all_registers - producer_registers) / Config::consumers / 8 * 8;
+  if (pipeline.is_producer()) {
+    if constexpr (Config::consumers > 1) native::decrease_registers<producer_registers>();
     pipeline.produce(a, b);
   } else {
-    if constexpr (two_consumers) native::increase_registers<consumer_registers>();
+    if constexpr (Config::consumers > 1) native::increase_registers<consumer_registers>();
     pipeline.consume(epilogue...);
   }
 }

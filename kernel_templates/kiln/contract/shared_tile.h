@@ -99,11 +99,12 @@ class TileLoader {
 
  private:
   static constexpr int width = Tile::width;
-  static constexpr u32 threads_in_line =
-      Tile::line_length / width < Threads ? Tile::line_length / width : Threads;
+  static constexpr u32 line_packs = Tile::line_length / width;
+  /// A power of two that divides the line.
+  static constexpr u32 threads_in_line = least<u32>(line_packs & -line_packs, Threads);
   static constexpr u32 lines_at_once = Threads / threads_in_line;
   /// These four count one thread's packs.
-  static constexpr int packs_in_line = Tile::line_length / width / threads_in_line;
+  static constexpr int packs_in_line = line_packs / threads_in_line;
   static constexpr int line_count = (Tile::lines + lines_at_once - 1) / lines_at_once;
   static constexpr int mn_count = Tile::mn_major ? packs_in_line : line_count;
   static constexpr int k_count = Tile::mn_major ? line_count : packs_in_line;

@@ -32,12 +32,15 @@ KILN_DEVICE T silu(T x) {
   return x * sigmoid(x);
 }
 
-/// For a 16-bit result, a third of the instructions: it is within 1e-5 of the true one. Both sides
-/// of the fraction are scaled by 2^-24, so that neither overflows before bfloat16 would underflow.
-KILN_DEVICE f32 silu_of_half(f32 x) {
-  const f32 scaled = native::approximate_exp2(math::fma(x, -1.44269504F, -24.0F));
+/// x / (1 + 2^(x * slope)). Both sides of the fraction are scaled by 2^-24, so that neither
+/// overflows before bfloat16 would underflow.
+KILN_DEVICE f32 gated_by_exp2(f32 x, f32 slope) {
+  const f32 scaled = native::approximate_exp2(math::fma(x, slope, -24.0F));
   return x * (inverse(scaled + 0x1p-24F) * 0x1p-24F);
 }
+
+/// For a 16-bit result, a third of the instructions: it is within 1e-5 of the true one.
+KILN_DEVICE f32 silu_of_half(f32 x) { return gated_by_exp2(x, -1.44269504F); }
 
 KILN_DEVICE f64 log1p_of_fraction(f64 x) { return math::log1p(x); }
 
@@ -126,6 +129,11 @@ KILN_DEVICE T gelu_tanh(T x) {
   // (1 + tanh(u)) / 2 is sigmoid(2 u).
   const auto twice_root_2_over_pi = static_cast<T>(1.5957691216057308);
   return x * sigmoid(twice_root_2_over_pi * x * math::fma(static_cast<T>(0.044715) * x, x, T{1}));
+}
+
+/// As silu_of_half(). The constants are those above, times -log2(e).
+KILN_DEVICE f32 gelu_tanh_of_half(f32 x) {
+  return gated_by_exp2(x, math::fma(x * x, -0.102943240F, -2.30220820F));
 }
 
 }  // namespace kiln::op

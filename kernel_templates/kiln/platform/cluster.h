@@ -17,6 +17,22 @@ KILN_DEVICE void arrive_in_cluster() {
 }
 KILN_DEVICE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
+/// The whole barrier, after which each block sees what the others wrote to their shared memory.
+KILN_DEVICE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
+}
+
+/// Reads 16 bytes from the same place in the shared memory of one of the cluster's blocks.
+KILN_DEVICE Pack<u32, 4> load_from_block(u32 block, const void* address) {
+  Pack<u32, 4> words;
+  asm volatile(
+      "{ .reg .b32 there; mapa.shared::cluster.u32 there, %4, %5;\n"
+      "ld.shared::cluster.v4.u32 {%0, %1, %2, %3}, [there]; }"
+      : "=r"(words.values[0]), "=r"(words.values[1]), "=r"(words.values[2]), "=r"(words.values[3])
+      : "r"(shared_address(address)), "r"(block));
+  return words;
+}
+
 /// Writes a word at the same place in the shared memory of one of the cluster's blocks, and then
 /// counts its bytes at that block's `barrier`.
 KILN_DEVICE void send_to_block(u32 block, u32* to, u32 word, Mbarrier& barrier) {

@@ -1,5 +1,5 @@
-// What a warp-specialised kernel of Hopper needs besides wgmma: TMA loads, the mbarriers that they
-// signal, and the sharing of registers. Only a plan for a target with wgmma includes this.
+// What a warp-specialised kernel of Hopper needs besides wgmma and TMA: mbarriers, named barriers
+// and the sharing of registers. Only a plan for a target with wgmma includes this.
 #pragma once
 
 #include <kiln/platform/pairs.h>
@@ -13,6 +13,21 @@ KILN_DEVICE void fence_async_proxy() {
 }
 
 KILN_DEVICE void sync_warp() { __syncwarp(); }
+
+/// The warp's number in its block, in a way that tells the compiler that all its lanes agree.
+KILN_DEVICE u32 uniform_warp() { return __shfl_sync(0xffffffff, threadIdx.x / wave_size, 0); }
+
+/// True in one lane of a whole warp, and always in the same one.
+KILN_DEVICE bool elect_one() {
+  u32 elected;
+  asm volatile("{ .reg .pred is; elect.sync _|is, 0xffffffff; selp.u32 %0, 1, 0, is; }"
+               : "=r"(elected));
+  return elected != 0;
+}
+
+KILN_DEVICE void prefetch_to_l2(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
+}
 
 /// One of a block's barriers from 1 to 15, which opens once `threads` have come. Those that only
 /// arrive do not wait.
@@ -53,6 +68,14 @@ class Mbarrier {
   KILN_DEVICE void arrive() {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
+  /// At the mbarrier in this place in another block of the cluster.
+  KILN_DEVICE void arrive_in_block(u32 block) {
+    asm volatile(
+        "{ .reg .b32 there; mapa.shared::cluster.u32 there, %0, %1;\n"
+        "mbarrier.arrive.shared::cluster.b64 _, [there]; }" ::"r"(shared_address(this)),
+        "r"(block)
+        : "memory");
+  }
   KILN_DEVICE void arrive_and_expect(u32 bytes) {
     asm volatile(
         "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
@@ -77,31 +100,5 @@ class Mbarrier {
  private:
   u64 state_;
 };
-
-/// The driver's description of a tensor, and of the box that one TMA load takes from it.
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
-/// What lies outside the tensor comes as zeros.
-KILN_DEVICE void tma_load(void* to, const TensorMap& map, i32 inner, i32 outer, i32 matrix,
-                          Mbarrier& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(to)),
-      "l"(&map), "r"(inner), "r"(outer), "r"(matrix), "r"(shared_address(&barrier))
-      : "memory");
-}
-
-/// The same for a map of rank 4.
-KILN_DEVICE void tma_load(void* to, const TensorMap& map, const Pack<i32, 4>& at,
-                          Mbarrier& barrier) {
-  asm volatile(
-      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(to)),
-      "l"(&map), "r"(at.values[0]), "r"(at.values[1]), "r"(at.values[2]), "r"(at.values[3]),
-      "r"(shared_address(&barrier))
-      : "memory");
-}
 
 }  // namespace kiln::native

@@ -1,4 +1,5 @@
-// Hopper's warpgroup MMA: 64 x N x 16, for any N that is a multiple of 16. It runs asynchronously.
+// Hopper's warpgroup MMA: 64 x N by 32 bytes of k, for any N that is a multiple of 16. It runs
+// asynchronously. wgmma_k_major.h has the types besides 16-bit floats.
 // Only a plan for a target with wgmma includes this.
 #pragma once
 
@@ -28,8 +29,8 @@ KILN_DEVICE u64 advanced(u64 descriptor, u32 bytes) {
 
 // The instruction spells out each of its accumulators.
 // clang-format off
-#define KILN_EIGHT(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), \
-                      "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), "+f"(d[i + 7])
+#define KILN_EIGHT(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3]), \
+                         c(d[i + 4]), c(d[i + 5]), c(d[i + 6]), c(d[i + 7])
 #define KILN_NAMES_16 "%0, %1, %2, %3, %4, %5, %6, %7"
 #define KILN_NAMES_32 KILN_NAMES_16 ", %8, %9, %10, %11, %12, %13, %14, %15"
 #define KILN_NAMES_48 KILN_NAMES_32 ", %16, %17, %18, %19, %20, %21, %22, %23"
@@ -46,22 +47,22 @@ KILN_DEVICE u64 advanced(u64 descriptor, u32 bytes) {
 #define KILN_NAMES_224 KILN_NAMES_208 ", %104, %105, %106, %107, %108, %109, %110, %111"
 #define KILN_NAMES_240 KILN_NAMES_224 ", %112, %113, %114, %115, %116, %117, %118, %119"
 #define KILN_NAMES_256 KILN_NAMES_240 ", %120, %121, %122, %123, %124, %125, %126, %127"
-#define KILN_D_16 KILN_EIGHT(0)
-#define KILN_D_32 KILN_D_16, KILN_EIGHT(8)
-#define KILN_D_48 KILN_D_32, KILN_EIGHT(16)
-#define KILN_D_64 KILN_D_48, KILN_EIGHT(24)
-#define KILN_D_80 KILN_D_64, KILN_EIGHT(32)
-#define KILN_D_96 KILN_D_80, KILN_EIGHT(40)
-#define KILN_D_112 KILN_D_96, KILN_EIGHT(48)
-#define KILN_D_128 KILN_D_112, KILN_EIGHT(56)
-#define KILN_D_144 KILN_D_128, KILN_EIGHT(64)
-#define KILN_D_160 KILN_D_144, KILN_EIGHT(72)
-#define KILN_D_176 KILN_D_160, KILN_EIGHT(80)
-#define KILN_D_192 KILN_D_176, KILN_EIGHT(88)
-#define KILN_D_208 KILN_D_192, KILN_EIGHT(96)
-#define KILN_D_224 KILN_D_208, KILN_EIGHT(104)
-#define KILN_D_240 KILN_D_224, KILN_EIGHT(112)
-#define KILN_D_256 KILN_D_240, KILN_EIGHT(120)
+#define KILN_D_16(c) KILN_EIGHT(c, 0)
+#define KILN_D_32(c) KILN_D_16(c), KILN_EIGHT(c, 8)
+#define KILN_D_48(c) KILN_D_32(c), KILN_EIGHT(c, 16)
+#define KILN_D_64(c) KILN_D_48(c), KILN_EIGHT(c, 24)
+#define KILN_D_80(c) KILN_D_64(c), KILN_EIGHT(c, 32)
+#define KILN_D_96(c) KILN_D_80(c), KILN_EIGHT(c, 40)
+#define KILN_D_112(c) KILN_D_96(c), KILN_EIGHT(c, 48)
+#define KILN_D_128(c) KILN_D_112(c), KILN_EIGHT(c, 56)
+#define KILN_D_144(c) KILN_D_128(c), KILN_EIGHT(c, 64)
+#define KILN_D_160(c) KILN_D_144(c), KILN_EIGHT(c, 72)
+#define KILN_D_176(c) KILN_D_160(c), KILN_EIGHT(c, 80)
+#define KILN_D_192(c) KILN_D_176(c), KILN_EIGHT(c, 88)
+#define KILN_D_208(c) KILN_D_192(c), KILN_EIGHT(c, 96)
+#define KILN_D_224(c) KILN_D_208(c), KILN_EIGHT(c, 104)
+#define KILN_D_240(c) KILN_D_224(c), KILN_EIGHT(c, 112)
+#define KILN_D_256(c) KILN_D_240(c), KILN_EIGHT(c, 120)
 // Each N, with the numbers of the operands that follow its accumulators.
 #define KILN_EACH_WIDTH(X, type) \
   X(type, 16, 8, 9, 10, 11, 12, 13, 14) \
@@ -85,7 +86,7 @@ KILN_DEVICE u64 advanced(u64 descriptor, u32 bytes) {
     asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %" #flag ", 0;\n"                  \
                  "wgmma.mma_async.sync.aligned.m64n" #width "k16.f32." #type "." #type    \
                  " {" KILN_NAMES_##width "}, " operands "; }"                             \
-                 : KILN_D_##width : "r"(int{accumulates}), __VA_ARGS__);
+                 : KILN_D_##width("+f") : "r"(int{accumulates}), __VA_ARGS__);
 #define KILN_FROM_SHARED(type, width, flag, i0, i1, i2, i3, i4, i5)                       \
   KILN_WGMMA(type, width, flag, "%" #i0 ", %" #i1 ", adds, 1, 1, %" #i2 ", %" #i3,        \
              "l"(a), "l"(b), "n"(int{AMnMajor}), "n"(int{BMnMajor}))
@@ -120,6 +121,7 @@ KILN_DEVICE void wgmma_wait_group() {
 }
 /// Keeps the compiler from moving a use of the value across this point.
 KILN_DEVICE void fence_register(f32& value) { asm volatile("" : "+f"(value)::"memory"); }
+KILN_DEVICE void fence_register(i32& value) { asm volatile("" : "+r"(value)::"memory"); }
 KILN_DEVICE void fence_register(u32& value) { asm volatile("" : "+r"(value)::"memory"); }
 
 }  // namespace kiln::native

@@ -15,8 +15,11 @@ constexpr int function_max_dynamic_shared = 8;
 constexpr std::uintptr_t launch_list_end = 0;
 constexpr int launch_cooperative = 2;
 constexpr int launch_cluster = 4;
-constexpr int map_of_16_bits = 1;
-constexpr int map_swizzle_128 = 3;
+/// Those of 16 and 32 bits follow.
+constexpr int map_of_8_bits = 0;
+constexpr int map_of_tf32 = 11;
+/// Those of 64 and 128 bytes follow.
+constexpr int map_swizzle_32 = 1;
 constexpr int map_promotion_256 = 3;
 
 /// CUtensorMap.
@@ -52,6 +55,9 @@ struct LaunchConfig {
   X(encode_map, cuTensorMapEncodeTiled, EncodedMap*, int, std::uint32_t, void*,                  \
     const std::uint64_t*, const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, \
     int, int, int)                                                                               \
+  X(encode_im2col_map, cuTensorMapEncodeIm2col, EncodedMap*, int, std::uint32_t, void*,          \
+    const std::uint64_t*, const std::uint64_t*, const int*, const int*, std::uint32_t,           \
+    std::uint32_t, const std::uint32_t*, int, int, int, int)                                     \
   X(set_function_attribute, cuFuncSetAttribute, NativeFunction, int, int)
 
 /// Those that a driver may lack.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "runtime/backends/backends.h"
 #include "runtime/backends/cuda/api.h"
@@ -72,22 +73,36 @@ class CudaDriver final : public GpuDriver {
                          std::span<const std::byte> arguments, std::span<const TensorMap> maps,
                          NativeStream stream) override {
     const Scope scope(*this);
-    constexpr std::array<std::uint32_t, TensorMap::most_rank> every_element = {1, 1, 1, 1};
     std::array<EncodedMap, most_tensor_maps> encoded;
     std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data())};
     for (std::size_t i = 0; i < maps.size(); ++i) {
       parameters.at(1 + i) = &encoded.at(i);
-      const TensorMap& map = maps[i];
-      check(cuda_.encode_map(&encoded.at(i), map_of_16_bits, map.rank, map.address,
-                             map.extents.data(), map.stride_bytes.data(), map.box.data(),
-                             every_element.data(), 0, map_swizzle_128, map_promotion_256, 0),
-            "describing a tensor");
+      check(encode(maps[i], encoded.at(i)), "describing a tensor");
     }
-    geometry.grid[0] = std::min(geometry.grid[0], static_cast<std::uint32_t>(multiprocessors_));
+    const std::uint32_t cluster = geometry.cluster[0];
+    const std::uint32_t clusters =
+        std::max(static_cast<std::uint32_t>(multiprocessors_) / cluster, 1U);
+    geometry.grid[0] = std::min(geometry.grid[0], clusters * cluster);
+    if (cluster > 1) return launch_with_attributes(function, geometry, stream, parameters.data());
     launch_with(function, geometry, stream, parameters.data(), nullptr);
   }
 
  private:
+  int encode(const TensorMap& map, EncodedMap& encoded) const {
+    const int type =
+        map.rounds_to_tf32 ? map_of_tf32 : map_of_8_bits + std::countr_zero(map.element_bytes);
+    const int swizzle = map_swizzle_32 + std::countr_zero(map.box[0] * map.element_bytes / 32);
+    if (!map.im2col) {
+      return cuda_.encode_map(&encoded, type, map.rank, map.address, map.extents.data(),
+                              map.stride_bytes.data(), map.box.data(), map.steps.data(), 0, swizzle,
+                              map_promotion_256, 0);
+    }
+    return cuda_.encode_im2col_map(&encoded, type, map.rank, map.address, map.extents.data(),
+                                   map.stride_bytes.data(), map.im2col->lower.data(),
+                                   map.im2col->upper.data(), map.box[0], map.box[1],
+                                   map.steps.data(), 0, swizzle, map_promotion_256, 0);
+  }
+
   void launch_with_attributes(NativeFunction function, const Geometry& geometry,
                               NativeStream stream, void** pointers) {
     const Scope scope(*this);

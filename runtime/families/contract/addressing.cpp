@@ -19,6 +19,25 @@ std::int64_t AxisGroup::size(const Dims& shape) const {
   return size;
 }
 
+std::vector<StepRun> runs_over(const Dims& shape, std::span<const View> parts, AxisGroup group) {
+  std::vector<StepRun> runs;
+  for (std::size_t axis = group.end; axis-- > group.begin;) {
+    const auto continues = [&](std::int64_t inner, std::int64_t outer) {
+      return inner * runs.back().extent == outer;
+    };
+    if (shape[axis] == 1) continue;
+    Dims step;
+    for (const View& part : parts) step.push_back(part.strides[axis]);
+    if (!runs.empty() && std::ranges::equal(runs.back().step, step, continues)) {
+      runs.back().extent *= shape[axis];
+    } else {
+      runs.push_back({shape[axis], std::move(step)});
+    }
+  }
+  if (runs.empty()) runs.push_back({1, Dims(parts.size())});
+  return runs;
+}
+
 Addressing::Addressing(const GemmOperand& operand, Dims shape)
     : shape_(std::move(shape)), parts_{operand.tensor.view}, bounds_{0} {
   parts_[0].strides.assign(shape_.size(), 0);
@@ -45,23 +64,6 @@ Dims Addressing::step(std::size_t axis) const {
 
 bool Addressing::moves_along(std::size_t axis) const {
   return !std::ranges::all_of(step(axis), is_zero);
-}
-
-std::vector<Addressing::Run> Addressing::runs(AxisGroup group) const {
-  std::vector<Run> runs;
-  for (std::size_t axis = group.end; axis-- > group.begin;) {
-    const auto continues = [&](std::int64_t inner, std::int64_t outer) {
-      return inner * runs.back().extent == outer;
-    };
-    if (shape_[axis] == 1) continue;
-    if (!runs.empty() && std::ranges::equal(runs.back().step, step(axis), continues)) {
-      runs.back().extent *= shape_[axis];
-    } else {
-      runs.push_back({shape_[axis], step(axis)});
-    }
-  }
-  if (runs.empty()) runs.push_back({1, Dims(parts_.size())});
-  return runs;
 }
 
 std::int64_t Addressing::width_along(AxisGroup group) const {
@@ -99,6 +101,16 @@ std::string Addressing::write_location(KernelWriter& writer, const Dims& locatio
   return "{{" + join(values) + "}}";
 }
 
+std::string Addressing::write_runs(KernelWriter& writer, const std::vector<Run>& runs) {
+  std::vector<std::string> steps;
+  std::vector<std::string> extents;
+  for (const Run& run : runs) {
+    steps.push_back(write_location(writer, run.step));
+    if (&run != &runs.back()) extents.push_back(writer.extent(run.extent).value);
+  }
+  return fmt::format("{{{{{}}}, {{{}}}}}", join(steps), join(extents));
+}
+
 std::string Addressing::write(KernelWriter& writer, AxisGroup batch, AxisGroup mn,
                               AxisGroup k) const {
   Dims origin = {0};
@@ -108,14 +120,8 @@ std::string Addressing::write(KernelWriter& writer, AxisGroup batch, AxisGroup m
   std::vector<std::size_t> ranks;
   for (const AxisGroup group : {batch, mn, k}) {
     const std::vector<Run> all = runs(group);
-    std::vector<std::string> steps;
-    std::vector<std::string> extents;
-    for (const Run& run : all) {
-      steps.push_back(write_location(writer, run.step));
-      if (&run != &all.back()) extents.push_back(writer.extent(run.extent).value);
-    }
     ranks.push_back(all.size());
-    fields.push_back(fmt::format("{{{{{}}}, {{{}}}}}", join(steps), join(extents)));
+    fields.push_back(write_runs(writer, all));
   }
   return fmt::format("GemmOperand<{}, {}, {}, {}>{{{}}}", short_name(data().dtype),
                      writer.index_type(), parts_.size() - 1, join(ranks), join(fields));

@@ -1,6 +1,7 @@
 // How a contraction's kernel finds an operand's elements.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,15 +18,21 @@ struct AxisGroup {
   std::int64_t size(const Dims& shape) const;
 };
 
+/// Axes that an operand steps through as if they were one.
+struct StepRun {
+  std::int64_t extent;
+  /// What one index more adds to each part of a location.
+  Dims step;
+};
+
+/// The runs of some views over a group's axes, innermost first. There is always one.
+std::vector<StepRun> runs_over(const Dims& shape, std::span<const View> parts, AxisGroup group);
+
 /// An operand's offset, then each coordinate that can leave the tensor: a Location of
 /// kernel_templates/kiln/contract/operand.h.
 class Addressing {
  public:
-  /// Axes that the operand steps through as if they were one.
-  struct Run {
-    std::int64_t extent;
-    Dims step;
-  };
+  using Run = StepRun;
 
   Addressing(const GemmOperand& operand, Dims shape);
 
@@ -34,8 +41,7 @@ class Addressing {
   /// What one index more along an axis adds: nothing, past the last axis.
   Dims step(std::size_t axis) const;
   bool moves_along(std::size_t axis) const;
-  /// Innermost first. There is always one.
-  std::vector<Run> runs(AxisGroup group) const;
+  std::vector<Run> runs(AxisGroup group) const { return runs_over(shape_, parts_, group); }
   /// The most elements, up to 16 bytes, that make aligned packs along a group. If it is one run,
   /// the last pack may be cut short.
   std::int64_t width_along(AxisGroup group) const;
@@ -46,6 +52,8 @@ class Addressing {
   /// The GemmOperand, and a Location in it.
   std::string write(KernelWriter& writer, AxisGroup batch, AxisGroup mn, AxisGroup k) const;
   static std::string write_location(KernelWriter& writer, const Dims& location);
+  /// An AxisGroup.
+  static std::string write_runs(KernelWriter& writer, const std::vector<Run>& runs);
 
  private:
   Dims shape_;

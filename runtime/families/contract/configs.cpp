@@ -7,7 +7,6 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/families/contract/cost.h"
-#include "runtime/families/contract/direct_config.h"
 #include "runtime/families/contract/operand_layout.h"
 
 namespace kiln::contraction {
@@ -26,9 +25,6 @@ constexpr TiledConfig mfma_tiles[] = {
     {mfma, 128, 128, 2, 2}, {mfma, 128, 64, 2, 2}, {mfma, 64, 128, 2, 2}, {mfma, 64, 64, 2, 2},
     {mfma, 128, 16, 4, 1}, {mfma, 16, 128, 1, 4},
     {mfma, 32, 32, 1, 1, 4}, {mfma, 16, 32, 1, 1, 4}, {mfma, 32, 16, 1, 1, 4}};
-constexpr TiledConfig persistent_tiles[] = {
-    {wgmma, 128, 256, 2, 1}, {wgmma, 256, 128, 2, 1}, {wgmma, 128, 128, 2, 1}, {wgmma, 64, 256, 1, 2},
-    {wgmma, 256, 64, 2, 1}, {wgmma, 128, 64, 2, 1}, {wgmma, 64, 128, 1, 1}, {wgmma, 64, 64, 1, 1}};
 // clang-format on
 
 // The bounds of the options. Stored tunings name options, so these do not follow the target's row.
@@ -38,25 +34,7 @@ constexpr std::int64_t split_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 
 /// Split-K stops at this many work tiles: about 8 for each of an H100's multiprocessors.
 constexpr std::int64_t most_work_tiles_with_split = 1024;
 
-ProblemShape problem_shape(const Gemm& given) {
-  const Gemm gemm = given.aligned();
-  ProblemShape shape{gemm.dtype(),      gemm.tf32,         gemm.size(gemm.batch),
-                     gemm.size(gemm.m), gemm.size(gemm.n), gemm.size(gemm.k)};
-  for (std::size_t number = 0; number < 2; ++number) {
-    const OperandLayout layout(gemm, number);
-    Scratch trial(0);
-    const std::optional<OperandLayout> copy = packed_copy(gemm, number, trial);
-    shape.mn_major.at(number) = layout.mn_major;
-    // Even a packed operand must have a copy to fall back on, for a misaligned address.
-    if (!copy || !(layout.is_packed() || copy_pays(gemm, number))) continue;
-    shape.packed.at(number) = true;
-    shape.suits_tma.at(number) = (layout.is_packed() ? layout : *copy).suits_tma();
-    if (!layout.is_packed()) shape.mn_major.at(number) = copy->mn_major;
-  }
-  return shape;
-}
-
-/// The one for this dtype in a kernel that is not persistent, or else fma.
+/// The one for this dtype, or else fma.
 Atom matrix_atom(const ProblemShape& shape, const MatrixInstructions& matrix) {
   if (!is_half(shape.dtype))
     return matrix.mma && shape.dtype == DType::float32 && shape.tf32 ? mma : fma;
@@ -83,9 +61,8 @@ std::int64_t resident_blocks(const TiledConfig& config, DType dtype, const Targe
 bool may_be_default(const TiledConfig& config, const ProblemShape& shape, const Target& target) {
   const Atom usual = target.matrix.need_tuning ? fma : matrix_atom(shape, target.matrix);
   // With one k tile in flight, it takes another block to keep a multiprocessor busy.
-  return config.is_persistent() ||
-         (config.atom == usual &&
-          (!config.is_register_staged() || resident_blocks(config, shape.dtype, target) >= 2));
+  return config.atom == usual &&
+         (!config.is_register_staged() || resident_blocks(config, shape.dtype, target) >= 2);
 }
 
 /// Of two sorted lists.
@@ -137,7 +114,7 @@ bool wants_short_k_tile(const TiledConfig& config, const ProblemShape& shape) {
 }
 
 std::int64_t usual_tile_k(const TiledConfig& config, const ProblemShape& shape) {
-  // A line of the 128B swizzle, which wgmma needs. Sliced-K takes four, to give each slice enough.
+  // A line of the 128B swizzle. Sliced-K takes four, to give each slice enough.
   constexpr std::int64_t line_bytes = 128;
   constexpr std::int64_t most_warp_k = 64;
   const std::int64_t divisor = wants_short_k_tile(config, shape) ? 2 : 1;
@@ -148,7 +125,6 @@ std::int64_t usual_tile_k(const TiledConfig& config, const ProblemShape& shape) 
 /// Shared memory may allow fewer.
 std::int64_t wanted_stages(const TiledConfig& config, const ProblemShape& shape,
                            const Target& target) {
-  if (config.is_persistent()) return most_stages;
   if (config.is_register_staged()) {
     // A second stage only saves a barrier, which is not worth one of the first four blocks.
     const auto blocks_with = [&](std::int64_t stages) {
@@ -181,14 +157,28 @@ std::optional<TiledConfig> completed(TiledConfig config, const ProblemShape& sha
 
 }  // namespace
 
+ProblemShape problem_shape(const Gemm& given) {
+  const Gemm gemm = given.aligned();
+  ProblemShape shape{gemm.dtype(),      gemm.tf32,         gemm.size(gemm.batch),
+                     gemm.size(gemm.m), gemm.size(gemm.n), gemm.size(gemm.k)};
+  for (std::size_t number = 0; number < 2; ++number) {
+    const OperandLayout layout(gemm, number);
+    Scratch trial(0);
+    const std::optional<OperandLayout> copy = packed_copy(gemm, number, trial);
+    shape.mn_major.at(number) = layout.mn_major;
+    // Even a packed operand must have a copy to fall back on, for a misaligned address.
+    if (!copy || !(layout.is_packed() || copy_pays(gemm, number))) continue;
+    shape.packed.at(number) = true;
+    if (!layout.is_packed()) shape.mn_major.at(number) = copy->mn_major;
+  }
+  return shape;
+}
+
 std::string TiledConfig::name() const {
   return fmt::format("{} {}x{}", name_of(atom), tile_m, tile_n);
 }
 
-std::int64_t TiledConfig::threads() const {
-  // One more warpgroup is the producer.
-  return threads_of(atom) * (warps_m * warps_n * warps_k + (is_persistent() ? 1 : 0));
-}
+std::int64_t TiledConfig::threads() const { return threads_of(atom) * warps_m * warps_n * warps_k; }
 
 std::int64_t TiledConfig::stage_bytes(DType dtype) const {
   return (tile_m + tile_n) * tile_k * bytes_per_element(dtype);
@@ -200,14 +190,8 @@ std::int64_t TiledConfig::epilogue_passes(DType dtype) const {
 }
 
 std::int64_t TiledConfig::shared_bytes(DType dtype) const {
-  const std::int64_t all_stages = stages * stage_bytes(dtype);
-  if (!is_persistent())
-    return std::max(all_stages, accumulator_bytes_of(*this, dtype) / epilogue_passes(dtype));
-  const std::int64_t accumulator_bytes = bytes_per_element(accumulator_type(dtype));
-  // See kernel_templates/kiln/contract/persistent.h.
-  const std::int64_t consumer_warps = 4 * warps_m * warps_n;
-  constexpr std::int64_t mbarrier_bytes = 8;
-  return all_stages + consumer_warps * 16 * 64 * accumulator_bytes + 2 * stages * mbarrier_bytes;
+  return std::max(stages * stage_bytes(dtype),
+                  accumulator_bytes_of(*this, dtype) / epilogue_passes(dtype));
 }
 
 std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& target) {
@@ -216,8 +200,6 @@ std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& 
     if (const std::optional<TiledConfig> config = completed(row, shape, target))
       configs.push_back(*config);
   };
-  if (target.matrix.wgmma && is_half(shape.dtype) && shape.packed[0] && shape.packed[1])
-    std::ranges::for_each(persistent_tiles, add);
   const auto add_atom = [&](Atom atom) {
     for (TiledConfig row : atom == mfma ? mfma_tiles : tiles_for_wave_32) {
       row.atom = atom;
@@ -236,24 +218,8 @@ std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& 
   return configs;
 }
 
-double usual_cycles(const Gemm& gemm, const Target& target) {
-  const std::vector<TiledConfig> configs = tiled_configs(problem_shape(gemm), target);
-  return std::ranges::min(configs, {}, &TiledConfig::cycles).cycles;
-}
-
-std::optional<TiledConfig> choose_tiled_config(const Gemm& gemm, const Planning& planning) {
-  const ProblemShape shape = problem_shape(gemm);
-  const std::vector<TiledConfig> configs = tiled_configs(shape, planning.target);
-  std::vector<std::string> options;
-  options.reserve(configs.size() + 1);
-  for (const TiledConfig& config : configs) options.push_back(config.name());
-  const std::size_t direct = options.size();
-  if (allows_direct(gemm)) options.emplace_back("direct");
-  const std::size_t chosen =
-      planning.tunables.choose("contract.tile", options, prefers_direct(gemm) ? direct : 0);
-  if (chosen == direct) return std::nullopt;
-
-  TiledConfig config = configs[chosen];
+TiledConfig tuned(TiledConfig config, const std::vector<TiledConfig>& configs,
+                  const ProblemShape& shape, const Planning& planning) {
   const Dims fitting = possible_stages(config, shape, planning.target);
   Dims stages = fitting;
   Dims splits = possible_splits(config, shape);

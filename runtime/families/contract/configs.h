@@ -1,4 +1,4 @@
-// The configurations that a GEMM can run in, their costs, and the choice among them.
+// The configurations that the tiled kernels can run a GEMM in, and their costs.
 //
 // A configuration fixes the order of accumulation, so it must not depend on an address or on the
 // mode.
@@ -16,7 +16,7 @@
 namespace kiln::contraction {
 
 /// How k tiles reach the atom. Each is a header of kernel_templates/kiln/contract/.
-enum class Pipeline { multistage, register_staged, persistent };
+enum class Pipeline { multistage, register_staged };
 
 /// All that the costs of the tiled configurations depend on, besides the target.
 struct ProblemShape {
@@ -25,8 +25,6 @@ struct ProblemShape {
   std::int64_t batch, m, n, k;
   /// Whether each operand comes in 16-byte packs, after any copy that pays.
   std::array<bool, 2> packed{};
-  /// Whether TMA can load it, too.
-  std::array<bool, 2> suits_tma{};
   std::array<bool, 2> mn_major{};
 };
 
@@ -35,9 +33,9 @@ struct TiledConfig {
   Atom atom;
   /// The block tile, in elements.
   std::int64_t tile_m, tile_n;
-  /// Its warp tiles along each axis. For wgmma, they are warpgroup tiles.
+  /// Its warp tiles along each axis.
   std::int64_t warps_m, warps_n, warps_k = 1;
-  Pipeline pipeline = Pipeline::persistent;
+  Pipeline pipeline = Pipeline::multistage;
   std::int64_t tile_k = 0;
   std::int64_t stages = 0;
   std::int64_t split_k = 1;
@@ -48,7 +46,6 @@ struct TiledConfig {
 
   /// As an option of "contract.tile".
   std::string name() const;
-  bool is_persistent() const { return pipeline == Pipeline::persistent; }
   bool is_register_staged() const { return pipeline == Pipeline::register_staged; }
   std::int64_t threads() const;
   std::int64_t stage_bytes(DType dtype) const;
@@ -60,10 +57,10 @@ struct TiledConfig {
 /// come first, and among them the cheapest.
 std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& target);
 
-/// What the cheapest of them is expected to take.
-double usual_cycles(const Gemm& gemm, const Target& target);
+ProblemShape problem_shape(const Gemm& gemm);
 
-/// By cost, unless a tuning says otherwise. Nothing stands for the direct kernel.
-std::optional<TiledConfig> choose_tiled_config(const Gemm& gemm, const Planning& planning);
+/// One of the `configs`, with the stages and the split that a tuning gives it.
+TiledConfig tuned(TiledConfig config, const std::vector<TiledConfig>& configs,
+                  const ProblemShape& shape, const Planning& planning);
 
 }  // namespace kiln::contraction

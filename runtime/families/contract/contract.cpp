@@ -1,7 +1,8 @@
 #include "runtime/families/contract/contract.h"
 
 #include "runtime/core/layout.h"
-#include "runtime/families/contract/emit.h"
+#include "runtime/families/contract/candidates.h"
+#include "runtime/families/contract/direct_config.h"
 #include "runtime/families/contract/operand_layout.h"
 
 namespace kiln {
@@ -30,12 +31,13 @@ std::optional<Dims> wanted_strides(const ContractProblem& problem, std::size_t o
 }
 
 Kernels plan_contract(ContractProblem problem, const Planning& planning, Scratch& scratch) {
-  contraction::Gemm gemm(std::move(problem));
-  if (const auto tiled = contraction::choose_tiled_config(gemm, planning))
-    return contraction::emit_tiled(gemm, *tiled, planning, scratch);
-  const contraction::Gemm direct = contraction::in_direct_order(std::move(gemm));
-  return contraction::emit_direct(direct, contraction::choose_direct_config(direct, planning),
-                                  planning, scratch);
+  const contraction::Gemm gemm(std::move(problem));
+  const std::vector<contraction::Candidate> candidates =
+      contraction::candidates_for(gemm, planning);
+  std::vector<std::string> names;
+  names.reserve(candidates.size());
+  for (const contraction::Candidate& candidate : candidates) names.push_back(candidate.name);
+  return candidates[planning.tunables.choose("contract.tile", std::move(names), 0)].emit(scratch);
 }
 
 }  // namespace kiln

@@ -1,7 +1,7 @@
 // The entry of the contract family: sums of products, and an elementwise expression of them.
 //
-// gemm.h restates a problem as an implicit GEMM, configs.h picks a configuration for it by cost,
-// and emit.h writes the kernels.
+// gemm.h restates a problem as an implicit GEMM, candidates.h lists the kernels that can run it,
+// the quickest first, and emit.h writes them.
 #pragma once
 
 #include <array>

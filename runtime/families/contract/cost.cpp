@@ -15,14 +15,9 @@ using enum Atom;
 // The cost model's terms, besides the target's rates. They are rough fits to an H100 SXM, which
 // every other target borrows.
 
-/// Up to this many accumulators, a block tile reaches only this fraction of wgmma's rate.
-constexpr double small_tile_area = 128 * 128;
-constexpr double small_tile_efficiency = 3300.0 / 3800;
 /// The cost of a multiprocessor's load instructions: in packs, and an element at a time.
 constexpr double issued_bytes_per_cycle = 160;
 constexpr double issue_cycles_per_element = 0.1;
-/// From the release of a stage until it is full again.
-constexpr double refill_cycles = 2400;
 /// Of each work tile.
 constexpr double setup_cycles = 200;
 constexpr double epilogue_elements_per_cycle = 8;
@@ -40,9 +35,6 @@ constexpr double exposed_fraction = 0.25;
 /// Of one multiprocessor.
 double multiply_adds_per_cycle(const TiledConfig& config, DType dtype, const Rates& rates) {
   const auto bytes = static_cast<double>(size_of(dtype));
-  const auto area = static_cast<double>(config.tile_m * config.tile_n);
-  if (config.atom == wgmma)
-    return rates.wgmma * (area > small_tile_area ? 1 : small_tile_efficiency);
   if (config.atom != fma) return rates.mma * 2 / bytes;
   return dtype == DType::float64 ? rates.fma64 : rates.fma * 4 / std::max(bytes, 4.0);
 }
@@ -64,7 +56,6 @@ double cycles_per_k_tile(const TiledConfig& config, const ProblemShape& shape, c
   const auto tile_k = static_cast<double>(config.tile_k);
   const double multiplying = static_cast<double>(config.tile_m * config.tile_n) * tile_k /
                              multiply_adds_per_cycle(config, shape.dtype, rates);
-  const double bandwidth = config.is_persistent() ? rates.producer_copy_bytes : rates.copy_bytes;
   double moving = 0;
   double issuing = 0;
   for (std::size_t operand = 0; operand < 2; ++operand) {
@@ -74,8 +65,7 @@ double cycles_per_k_tile(const TiledConfig& config, const ProblemShape& shape, c
     const bool by_lines = config.is_register_staged() && shape.mn_major.at(operand);
     const std::int64_t fetched =
         by_lines ? std::max(tile_mn, cache_line_bytes / bytes_per_element(shape.dtype)) : tile_mn;
-    moving += static_cast<double>(std::min(fetched, mn)) * tile_k * bytes / bandwidth;
-    if (config.is_persistent() && shape.suits_tma.at(operand)) continue;
+    moving += static_cast<double>(std::min(fetched, mn)) * tile_k * bytes / rates.copy_bytes;
     issuing +=
         static_cast<double>(tile_mn) * tile_k *
         (shape.packed.at(operand) ? bytes / issued_bytes_per_cycle : issue_cycles_per_element);
@@ -87,11 +77,7 @@ double cycles_per_k_tile(const TiledConfig& config, const ProblemShape& shape, c
     return std::lerp(std::max({computing, moving, issuing, sharing}), computing + moving + sharing,
                      exposed_fraction);
   }
-  if (!config.is_persistent()) return std::max({computing, moving, issuing});
-  // One warpgroup issues at half the rate, and a lone block has only its own stages to cover the
-  // memory's latency.
-  return std::max(
-      {multiplying, moving, 2 * issuing, refill_cycles / static_cast<double>(config.stages)});
+  return std::max({computing, moving, issuing});
 }
 
 /// Of adding up split-K's partial sums.

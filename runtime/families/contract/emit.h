@@ -5,10 +5,15 @@
 
 #include "runtime/families/contract/configs.h"
 #include "runtime/families/contract/direct_config.h"
+#include "runtime/families/contract/persistent_config.h"
 
 namespace kiln::contraction {
 
-/// See kernel_templates/kiln/contract/tiled.h and persistent.h.
+/// See kernel_templates/kiln/contract/persistent.h.
+Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, PersistentConfig config,
+                        const Planning& planning, Scratch& scratch);
+
+/// See kernel_templates/kiln/contract/tiled.h.
 Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& planning,
                    Scratch& scratch);
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -29,40 +28,11 @@ std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const T
   return fmt::format("CopiedTile<{}, {}, {}>", tile, width, ragged);
 }
 
-std::string write_tma_operand(KernelWriter& writer, const OperandLayout& layout, const Dims& shape,
-                              std::int64_t tile_mn, std::int64_t tile_k) {
-  // All the batch's axes become one, whose stride divides each of theirs.
-  const View& data = layout.addressing.data();
-  std::vector<Run> matrices = runs_of(shape, data.strides, layout.batch.begin, layout.batch.end);
-  std::int64_t unit = 0;
-  for (const Run& run : matrices) unit = std::gcd(unit, run.extent > 1 ? run.stride : 0);
-  std::int64_t last = 0;
-  for (Run& run : matrices) {
-    run.stride = unit == 0 ? 0 : run.stride / unit;
-    last += (run.extent - 1) * run.stride;
-  }
-  const Addressing::Run lines = layout.addressing.runs(layout.across_lines())[0];
-  const std::int64_t bytes = bytes_per_element(data.dtype);
-  const auto wide = [](std::int64_t value) { return static_cast<std::uint64_t>(value); };
-  // The box is one panel of a SharedTile: 128 bytes of each of its lines.
-  const TensorMap map{
-      .rank = 3,
-      .extents = {wide(layout.along_lines().size(shape)), wide(lines.extent), wide(last + 1)},
-      .stride_bytes = {wide(bytes * lines.step[0]),
-                       wide(bytes * (unit == 0 ? lines.step[0] : unit))},
-      .box = {static_cast<std::uint32_t>(128 / bytes),
-              static_cast<std::uint32_t>(layout.mn_major ? tile_k : tile_mn), 1}};
-  const std::string name = writer.tensor_map(data, map);
-  const Typed batch = writer.layout(matrices);
-  return fmt::format("TmaOperand<{}>{{{}, {}}}", batch.type, name, batch.value);
-}
-
 /// The layout that the kernel reads. If that is a copy's, this appends the kernel that makes it.
-OperandLayout prepare_operand(const Gemm& gemm, std::size_t number, const TiledConfig& config,
-                              const Planning& planning, Scratch& scratch, Kernels& kernels) {
+OperandLayout prepare_operand(const Gemm& gemm, std::size_t number, const Planning& planning,
+                              Scratch& scratch, Kernels& kernels) {
   OperandLayout given(gemm, number);
-  // The producer needs packs, even where an address turns out to be misaligned.
-  if (given.is_packed() || !(config.is_persistent() || copy_pays(gemm, number))) return given;
+  if (given.is_packed() || !copy_pays(gemm, number)) return given;
   const std::optional<OperandLayout> copy = packed_copy(gemm, number, scratch);
   if (!copy) return given;
   kernels.push_back(emit_operand_copy(given.operand, copy->operand, planning));
@@ -74,8 +44,8 @@ OperandLayout prepare_operand(const Gemm& gemm, std::size_t number, const TiledC
 Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& planning,
                    Scratch& scratch) {
   Kernels kernels;
-  const OperandLayout a = prepare_operand(gemm, 0, config, planning, scratch, kernels);
-  const OperandLayout b = prepare_operand(gemm, 1, config, planning, scratch, kernels);
+  const OperandLayout a = prepare_operand(gemm, 0, planning, scratch, kernels);
+  const OperandLayout b = prepare_operand(gemm, 1, planning, scratch, kernels);
   const Epilogue epilogue(gemm, config.split_k, scratch);
   const std::int64_t width = epilogue.width_within(gemm.size(gemm.n));
 
@@ -90,13 +60,9 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
   for (const std::int64_t size : {gemm.size(gemm.batch), gemm.size(gemm.m), gemm.size(gemm.n),
                                   gemm.size(gemm.k), config.k_tiles_per_split, config.work_tiles})
     sizes.push_back(writer.index(size));
-  const auto write_operand = [&](const OperandLayout& layout, std::int64_t tile_mn) {
-    return config.is_persistent() && layout.suits_tma()
-               ? write_tma_operand(writer, layout, gemm.shape, tile_mn, config.tile_k)
-               : layout.addressing.write(writer, layout.batch, layout.mn, layout.k);
-  };
-  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes)),
-                           write_operand(a, config.tile_m), write_operand(b, config.tile_n)};
+  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes))};
+  for (const OperandLayout* layout : {&a, &b})
+    arguments.push_back(layout->addressing.write(writer, layout->batch, layout->mn, layout->k));
   epilogue.write(writer, width, arguments);
 
   const std::string parameters =
@@ -107,16 +73,10 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
                             config.epilogue_passes(gemm.dtype())}));
   Geometry geometry = linear_geometry(config.work_tiles, config.threads());
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(gemm.dtype()));
-  if (config.is_persistent()) {
-    writer.make_persistent();
-    kernels.push_back(writer.finish("contract/persistent", "contract_persistent", parameters,
-                                    arguments, geometry));
-  } else {
-    const bool staged = config.is_register_staged();
-    kernels.push_back(writer.finish(
-        staged ? "contract/register_staged" : "contract/multistage", "contract",
-        parameters + (staged ? ", RegisterStaged" : ", Multistage"), arguments, geometry));
-  }
+  const bool staged = config.is_register_staged();
+  kernels.push_back(writer.finish(
+      staged ? "contract/register_staged" : "contract/multistage", "contract",
+      parameters + (staged ? ", RegisterStaged" : ", Multistage"), arguments, geometry));
   epilogue.append_reduction(kernels, planning, scratch);
   return kernels;
 }

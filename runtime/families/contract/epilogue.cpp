@@ -12,6 +12,14 @@ namespace {
 
 using Term = Expression::Term;
 
+/// Of a TmaEpilogue. A thread holds its part of each in registers while it multiplies.
+constexpr std::size_t most_vector_inputs = 4;
+
+bool repeats_over(const View& view, std::size_t begin, std::size_t end) {
+  return std::ranges::all_of(std::span(view.strides).subspan(begin, end - begin),
+                             [](std::int64_t stride) { return stride == 0; });
+}
+
 /// The same, with the sum over a row of its first input in that input's place.
 Expression after_sum(Expression expression, DType sum) {
   for (Term& term : expression.terms) {
@@ -79,6 +87,53 @@ void Epilogue::write(KernelWriter& writer, std::int64_t width,
     arguments.push_back(write_load(writer, load, shape_, width).text());
   for (const View& view : outputs_)
     arguments.push_back(writer.output(view, runs_of(shape_, view.strides), width).text());
+}
+
+std::optional<TensorMap> Epilogue::tma_map(const Gemm& gemm, std::int64_t box_width) const {
+  const std::size_t n = shape_.size() - (gemm.n.end - gemm.n.begin);
+  const std::size_t m = n - (gemm.m.end - gemm.m.begin);
+  const auto is_vector = [&](const Load& load) {
+    return load.is_plain() && !load.view().is_iota() &&
+           (repeats_over(load.view(), 0, n) || repeats_over(load.view(), n, shape_.size()));
+  };
+  const View& output = outputs_[0];
+  const std::int64_t bytes = bytes_per_element(output.dtype);
+  if (outputs_.size() > 1 || inputs_.size() > 1 + most_vector_inputs ||
+      !std::all_of(inputs_.begin() + 1, inputs_.end(), is_vector) || bytes > 4 ||
+      box_width * bytes < memory_sector_bytes || !starts_aligned(output, tma_unit_bytes / bytes))
+    return std::nullopt;
+
+  TensorMap map{.element_bytes = static_cast<std::uint32_t>(bytes),
+                .rank = 3,
+                .box = {static_cast<std::uint32_t>(box_width), 16, 1}};
+  const std::array bounds = {shape_.size(), n, m, std::size_t{0}};
+  for (std::size_t i = 0; i < map.rank; ++i) {
+    const std::vector<Run> runs = runs_of(shape_, output.strides, bounds.at(i + 1), bounds.at(i));
+    const std::int64_t stride =
+        i > 0 && runs[0].extent == 1 ? tma_unit_bytes : runs[0].stride * bytes;
+    const bool suits = i == 0 ? stride == bytes && runs[0].extent * bytes % tma_unit_bytes == 0
+                              : stride > 0 && stride % tma_unit_bytes == 0;
+    if (!suits || runs.size() > 1 || !kiln::fits_32_bits(runs[0].extent)) return std::nullopt;
+    map.extents.at(i) = static_cast<std::uint64_t>(runs[0].extent);
+    if (i > 0) map.stride_bytes.at(i - 1) = static_cast<std::uint64_t>(stride);
+  }
+  return map;
+}
+
+void Epilogue::write_for_tma(KernelWriter& writer, const Gemm& gemm, const TensorMap& map,
+                             std::vector<std::string>& arguments) const {
+  const std::size_t n = shape_.size() - (gemm.n.end - gemm.n.begin);
+  arguments.push_back(fmt::format("TmaEpilogue<{}>{{{}}}", short_name(outputs_[0].dtype),
+                                  writer.tensor_map(outputs_[0], map)));
+  arguments.push_back(writer.function(expression_, inputs_, outputs_));
+  for (const Load& load : std::span(inputs_).subspan(1)) {
+    const View& view = load.view();
+    const bool per_row = repeats_over(view, n, shape_.size());
+    const Typed input = writer.input(
+        view, runs_of(shape_, view.strides, per_row ? 0 : n, per_row ? n : shape_.size()), 1);
+    arguments.push_back(
+        fmt::format("{}<{}>{{{}}}", per_row ? "PerRow" : "PerColumn", input.type, input.value));
+  }
 }
 
 void Epilogue::append_reduction(Kernels& kernels, const Planning& planning,

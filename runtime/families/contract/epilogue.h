@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/families/contract/contract.h"
+#include "runtime/families/contract/gemm.h"
 #include "runtime/families/kernel_writer.h"
 #include "runtime/families/reduce/reduce.h"
 
@@ -20,8 +20,15 @@ class Epilogue {
   /// The widest packs, up to 16 bytes, that divide `extent` and that the outputs take whole.
   std::int64_t width_within(std::int64_t extent) const;
   bool fits_32_bits() const;
+  /// Of the first output.
+  DType output_dtype() const { return outputs_[0].dtype; }
   /// Appends the expression and its views.
   void write(KernelWriter& writer, std::int64_t width, std::vector<std::string>& arguments) const;
+  /// The output as matrices of n, m and the rest, if it suits TmaEpilogue with a box of this width.
+  std::optional<TensorMap> tma_map(const Gemm& gemm, std::int64_t box_width) const;
+  /// Appends the TmaEpilogue, the expression and its inputs.
+  void write_for_tma(KernelWriter& writer, const Gemm& gemm, const TensorMap& map,
+                     std::vector<std::string>& arguments) const;
   /// Appends split-K's reduction, if there is one. It adds in a fixed order.
   void append_reduction(Kernels& kernels, const Planning& planning, Scratch& scratch) const;
 

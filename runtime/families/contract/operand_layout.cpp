@@ -54,18 +54,8 @@ bool OperandLayout::is_packed() const {
   return width * bytes_per_element(addressing.data().dtype) == widest_access;
 }
 
-bool OperandLayout::suits_tma() const {
-  const auto is_one_run = [&](AxisGroup group) {
-    const std::vector<Addressing::Run> runs = addressing.runs(group);
-    return runs.size() == 1 && runs[0].step[0] > 0 && fits_32_bits(runs[0].extent);
-  };
-  return is_packed() && !addressing.is_guarded() && is_one_run(mn) && is_one_run(k) &&
-         std::ranges::all_of(addressing.data().strides,
-                             [](std::int64_t stride) { return stride >= 0; });
-}
-
 std::optional<GemmOperand> laid_along(const GemmOperand& operand, std::size_t axis,
-                                      Scratch& scratch) {
+                                      Scratch& scratch, bool dense) {
   const Dims shape = distinct_shape(operand.tensor);
   std::vector<std::size_t> order = axes_by_stride(shape, operand.tensor.view);
   const auto inner = std::ranges::find_if(
@@ -81,8 +71,8 @@ std::optional<GemmOperand> laid_along(const GemmOperand& operand, std::size_t ax
   std::int64_t size = 1;
   for (const std::size_t own : order) {
     strides[own] = size;
-    size = own != order[0] ? size * shape[own]
-                           : round_up(line_bytes, alignment) / bytes_per_element(dtype);
+    size = own != order[0] || dense ? size * shape[own]
+                                    : round_up(line_bytes, alignment) / bytes_per_element(dtype);
   }
   GemmOperand laid = operand;
   laid.tensor.view = scratch.allocate(dtype, {size});
@@ -90,19 +80,28 @@ std::optional<GemmOperand> laid_along(const GemmOperand& operand, std::size_t ax
   return laid;
 }
 
-std::optional<OperandLayout> packed_copy(const Gemm& gemm, std::size_t number, Scratch& scratch) {
-  const OperandLayout given(gemm, number);
-  for (const AxisGroup group : {given.along_lines(), given.across_lines()}) {
-    if (group.begin == group.end) continue;
+std::optional<OperandLayout> packed_copy(const Gemm& gemm, std::size_t number, bool mn_major,
+                                         Scratch& scratch) {
+  const AxisGroup group = mn_major ? gemm.mn(number) : gemm.k;
+  if (group.begin == group.end) return std::nullopt;
+  // Short lines may make packs together, as three channels do under 16 taps.
+  for (const bool dense : {false, true}) {
     Scratch trial = scratch;
-    const std::optional<GemmOperand> laid = laid_along(given.operand, group.end - 1, trial);
-    if (!laid) continue;
+    const std::optional<GemmOperand> laid =
+        laid_along(gemm.operands.at(number), group.end - 1, trial, dense);
+    if (!laid) break;
     if (OperandLayout copy(gemm, number, *laid); copy.is_packed()) {
       scratch = trial;
       return copy;
     }
   }
   return std::nullopt;
+}
+
+std::optional<OperandLayout> packed_copy(const Gemm& gemm, std::size_t number, Scratch& scratch) {
+  const bool mn_major = OperandLayout(gemm, number).mn_major;
+  std::optional<OperandLayout> copy = packed_copy(gemm, number, mn_major, scratch);
+  return copy ? copy : packed_copy(gemm, number, !mn_major, scratch);
 }
 
 bool copy_pays(const Gemm& gemm, std::size_t number) {

@@ -19,8 +19,6 @@ struct OperandLayout {
   AxisGroup across_lines() const { return mn_major ? k : mn; }
   /// Whether its packs have the full 16 bytes.
   bool is_packed() const;
-  /// Whether a tensor map can describe it.
-  bool suits_tma() const;
 
   GemmOperand operand;
   Addressing addressing;
@@ -31,12 +29,15 @@ struct OperandLayout {
 };
 
 /// The same operand in a new place in the workspace, where a step along the space's `axis` is a
-/// step to the next element, and lines are aligned. Nothing if that axis is not simply one of its
-/// own.
+/// step to the next element, and lines are aligned unless it is `dense`. Nothing if that axis is
+/// not simply one of its own.
 std::optional<GemmOperand> laid_along(const GemmOperand& operand, std::size_t axis,
-                                      Scratch& scratch);
+                                      Scratch& scratch, bool dense = false);
 
-/// The place for a copy that is packed, if any is. It keeps the direction of the lines if it can.
+/// The place for a copy that is packed, with lines along mn or else along k, if there can be one.
+std::optional<OperandLayout> packed_copy(const Gemm& gemm, std::size_t number, bool mn_major,
+                                         Scratch& scratch);
+/// The same, in the direction that the lines have now if it can be, and else in the other.
 std::optional<OperandLayout> packed_copy(const Gemm& gemm, std::size_t number, Scratch& scratch);
 
 /// Whether the problem is large, and uses each of the operand's elements many times.

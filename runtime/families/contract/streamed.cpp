@@ -5,7 +5,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
-#include "runtime/families/contract/configs.h"
+#include "runtime/families/contract/candidates.h"
 #include "runtime/families/contract/epilogue.h"
 #include "runtime/families/contract/streamed_config.h"
 

@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <bit>
+
+#include "runtime/core/dtype.h"
+#include "runtime/core/layout.h"
+#include "runtime/core/text.h"
+#include "runtime/families/contract/emit.h"
+#include "runtime/families/contract/epilogue.h"
+#include "runtime/families/contract/tma_layout.h"
+
+namespace kiln::contraction {
+namespace {
+
+/// An operand as the producer loads it.
+struct Produced {
+  OperandLayout layout;
+  std::optional<TmaLayout> tma;
+};
+
+/// If the kernel reads a copy, this appends the kernel that makes it.
+Produced produce(const Gemm& gemm, std::size_t number, PersistentShape shape, std::int64_t tile_mn,
+                 const Planning& planning, Scratch& scratch, Kernels& kernels) {
+  PersistentShape::Operand& expected = shape.operands.at(number);
+  OperandLayout layout(gemm, number);
+  if (!layout.is_packed() || layout.mn_major != expected.mn_major) {
+    const OperandLayout copy = packed_copy(gemm, number, expected.mn_major, scratch).value();
+    kernels.push_back(emit_operand_copy(layout.operand, copy.operand, planning));
+    layout = copy;
+  }
+  std::optional<TmaLayout> tma = TmaLayout::of(layout, gemm.shape);
+  expected.has_map = tma.has_value();
+  expected.mn_run = tma ? tma->mn_run : 0;
+  return {layout, shape.loads_by_tma(number, tile_mn) ? tma : std::nullopt};
+}
+
+std::string tile_type(const Produced& operand, std::int64_t stored_mn, std::int64_t tile_k,
+                      bool exact) {
+  const OperandLayout& layout = operand.layout;
+  std::string tile =
+      fmt::format("SharedTile<{}, {}, {}, {}>", short_name(layout.addressing.data().dtype),
+                  stored_mn, tile_k, layout.mn_major);
+  if (operand.tma) return tile;
+  const std::vector<StepRun> runs = layout.addressing.runs(layout.along_lines());
+  return fmt::format("CopiedTile<{}, {}, {}>", tile, layout.width,
+                     runs.size() == 1 && (!exact || runs[0].extent % layout.width != 0));
+}
+
+/// The most columns of 16 rows that fill a warp's buffer, with elements of this size.
+std::int64_t subtile_width(const PersistentConfig& config, std::int64_t element_bytes) {
+  return std::min(
+      {static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(config.tile_n))),
+       config.buffer_bytes / 16 / element_bytes, std::int64_t{64}});
+}
+
+}  // namespace
+
+Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, PersistentConfig config,
+                        const Planning& planning, Scratch& scratch) {
+  Kernels kernels;
+  const std::array operands = {produce(gemm, 0, shape, config.tile_m, planning, scratch, kernels),
+                               produce(gemm, 1, shape, config.tile_n, planning, scratch, kernels)};
+  // Only TMA multicasts, and the copy of a misaligned operand may have no map. No bit depends on
+  // it.
+  Cluster& cluster = config.cluster;
+  if (!operands[0].tma) cluster.n = 1;
+  if (!operands[1].tma) cluster.m = 1;
+  const std::int64_t work_tiles = config.split_k * shape.batch *
+                                  ceil_div(shape.m, cluster.m * config.tile_m) *
+                                  ceil_div(shape.n, cluster.n * config.tile_n);
+  const std::int64_t blocks = work_tiles * cluster.size();
+
+  const Epilogue epilogue(gemm, config.split_k, scratch);
+  KernelWriter writer(planning, epilogue.fits_32_bits() && fits_32_bits(shape.k) &&
+                                    fits_32_bits(blocks * config.threads()) &&
+                                    operands[0].layout.addressing.fits_32_bits() &&
+                                    operands[1].layout.addressing.fits_32_bits());
+  writer.mention("wgmma");
+  writer.mention(short_name(shape.dtype));
+  if (!is_half(shape.dtype)) writer.include("platform/wgmma_k_major");
+
+  std::vector<std::string> sizes;
+  for (const std::int64_t size :
+       {shape.batch, shape.m, shape.n, shape.k, config.k_tiles_per_split, work_tiles})
+    sizes.push_back(writer.index(size));
+  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes))};
+  std::vector<std::string> tiles;
+  for (std::size_t number = 0; number < 2; ++number) {
+    const auto& [layout, tma] = operands.at(number);
+    const std::int64_t stored = config.stored_mn(number, shape);
+    const std::int64_t sharers = number == 0 ? cluster.n : cluster.m;
+    tiles.push_back(tile_type(operands.at(number), stored, shape.tile_k(), planning.exact));
+    arguments.push_back(
+        tma ? tma->write(writer, (layout.mn_major ? shape.tile_k() : stored) / sharers)
+            : layout.addressing.write(writer, layout.batch, layout.mn, layout.k));
+  }
+
+  // TMA takes lines of up to a panel, and has two subtiles in the buffer.
+  const std::int64_t output_bytes = bytes_per_element(epilogue.output_dtype());
+  std::int64_t width = std::min(subtile_width(config, std::max<std::int64_t>(2 * output_bytes, 4)),
+                                panel_bytes / output_bytes);
+  if (const std::optional<TensorMap> map = epilogue.tma_map(gemm, width)) {
+    epilogue.write_for_tma(writer, gemm, *map, arguments);
+  } else {
+    width = subtile_width(config, 4);
+    const std::int64_t pack_width = epilogue.width_within(shape.n);
+    arguments.push_back(fmt::format("StagedEpilogue<{}>{{}}", pack_width));
+    epilogue.write(writer, pack_width, arguments);
+  }
+
+  const std::string parameters =
+      fmt::format("PersistentConfig<{}, {}, {}, {}, {}, ClusterShape<{}>, {}>", join(tiles),
+                  config.tile_m, config.tile_n, config.consumers, config.ping_pong,
+                  join(Dims{cluster.m, cluster.n, cluster.k}),
+                  join(Dims{config.stages, width, config.buffer_bytes}));
+  Geometry geometry = linear_geometry(blocks, config.threads());
+  geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(shape));
+  geometry.cluster[0] = static_cast<std::uint32_t>(cluster.size());
+  writer.make_persistent();
+  kernels.push_back(
+      writer.finish("contract/persistent", "contract_persistent", parameters, arguments, geometry));
+  epilogue.append_reduction(kernels, planning, scratch);
+  return kernels;
+}
+
+}  // namespace kiln::contraction

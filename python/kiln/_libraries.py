@@ -59,8 +59,13 @@ def numpy_empty(_like: Any, shape: list[int], dtype: str) -> Any:
 
 
 def cupy_empty(like: Any, shape: list[int], dtype: str) -> Any:
-    with like.device:
-        return sys.modules["cupy"].empty(shape, numpy_dtype(dtype))
+    try:
+        with like.device:
+            return sys.modules["cupy"].empty(shape, numpy_dtype(dtype))
+    except ValueError:
+        if dtype not in NARROW_FLOATS:
+            raise
+        raise Error(f"this CuPy has no {dtype} for the result", "invalid_argument") from None
 
 
 def jax_in_64_bits() -> Any:

@@ -22,18 +22,21 @@ constexpr Rates hopper{.fma = 100,
                        .mma = 1600,
                        .wgmma = 3800,
                        .copy_bytes = 36,
-                       .producer_copy_bytes = 60};
+                       .producer_copy_bytes = 60,
+                       .mma64 = 100};
 
 /// Of the H100's peaks of 128 for fma and 2048 for mma, its fitted rates are this fraction.
 constexpr double sustained = 25.0 / 32;
 
 /// Every other card is taken to sustain the same fraction of its peaks, which are for one
 /// multiprocessor and one cycle. However fast its L2, it copies no faster than the H100.
-constexpr Rates from_peaks(double fma, double fma64, double mma, double l2_bytes) {
+constexpr Rates from_peaks(double fma, double fma64, double mma, double l2_bytes,
+                           double mma64 = 0) {
   return {.fma = sustained * fma,
           .fma64 = sustained * fma64,
           .mma = sustained * mma,
-          .copy_bytes = std::min(sustained * l2_bytes, hopper.copy_bytes)};
+          .copy_bytes = std::min(sustained * l2_bytes, hopper.copy_bytes),
+          .mma64 = sustained * mma64};
 }
 
 /// Marks a peak for which no source was found.
@@ -44,31 +47,32 @@ constexpr double assumed_l2 = 2048.0 / 80;
 // NVIDIA's peaks:
 // - fma and fma64: the CUDA Programming Guide's tables of throughput and of compute capabilities,
 //   and <helper_cuda.h> in NVIDIA's samples.
-// - mma: the dense TFLOPS with float32 accumulators in the whitepapers of the A100, Ada and RTX
-//   Blackwell, over the card's multiprocessors and clock.
+// - mma and mma64: the dense TFLOPS, for mma with float32 accumulators, in the whitepapers of the
+//   A100, Ada and RTX Blackwell, over the card's multiprocessors and clock.
 // - L2: the A100's whitepaper, which has the V100's too.
 // AMD's:
 // - fma, fma64 and L2: the peaks of ROCm Compute Profiler, and the pages on the MI100, MI250 and
 //   MI300 in ROCm's documentation. fma is without packed or dual-issue instructions. RDNA 1, 2 and
 //   4 have fma64 from LLVM's SISchedule.td.
-// - mma: AMD's Matrix Instruction Calculator, for the 16 x 16 x 16 instructions that Kiln uses.
+// - mma and mma64: AMD's Matrix Instruction Calculator, for the 16 x 16 instructions that Kiln
+// uses.
 //   SISchedule.td gives those the same passes on gfx950, whose full rate needs a k of 32.
 // clang-format off
-//                                   fma  fma64        mma            L2
+//                                   fma  fma64        mma            L2               mma64
 constexpr Rates p100    = from_peaks(64,  32,          0,             assumed_l2);
 constexpr Rates pascal  = from_peaks(128, 4,           0,             assumed_l2);
 constexpr Rates volta   = from_peaks(64,  32,          0,             2048.0 / 80);
 constexpr Rates turing  = from_peaks(64,  2,           0,             assumed_l2);
-constexpr Rates a100    = from_peaks(64,  32,          1024,          5120.0 / 108);
+constexpr Rates a100    = from_peaks(64,  32,          1024,          5120.0 / 108,    64);
 constexpr Rates geforce = from_peaks(128, 2,           256,           assumed_l2);
 constexpr Rates jetson  = from_peaks(128, 2,           assumed(512),  assumed_l2);
-constexpr Rates b200    = from_peaks(128, 64,          assumed(1024), assumed(64));
+constexpr Rates b200    = from_peaks(128, 64,          assumed(1024), assumed(64),     assumed(64));
 constexpr Rates b300    = from_peaks(128, 2,           assumed(1024), assumed(64));
 constexpr Rates gcn     = from_peaks(64,  assumed(4),  0,             assumed_l2);
 constexpr Rates vega20  = from_peaks(64,  assumed(32), 0,             assumed_l2);
 constexpr Rates cdna1   = from_peaks(64,  32,          0,             32 * 64.0 / 120);
-constexpr Rates cdna2   = from_peaks(64,  64,          512,           32 * 64.0 / 110);
-constexpr Rates cdna3   = from_peaks(64,  64,          1024,          16 * 128.0 / 38);
+constexpr Rates cdna2   = from_peaks(64,  64,          512,           32 * 64.0 / 110, 128);
+constexpr Rates cdna3   = from_peaks(64,  64,          1024,          16 * 128.0 / 38, 128);
 constexpr Rates cdna4   = from_peaks(64,  64,          1024,          16 * 128.0 / 32);
 constexpr Rates rdna    = from_peaks(64,  4,           0,             assumed_l2);
 constexpr Rates rdna3   = from_peaks(64,  2,           256,           assumed_l2);

@@ -21,11 +21,11 @@ int compute_capability(std::string_view name);
 
 /// Those that Kiln has kernels for. A card may have others.
 struct MatrixInstructions {
-  /// mma.sync for 16-bit floats and TF32, with ldmatrix.
+  /// mma.sync for 16-bit floats, TF32 and int8, with ldmatrix.
   bool mma = false;
   /// Hopper's warpgroup MMA, with TMA and mbarriers.
   bool wgmma = false;
-  /// The matrix cores of CDNA 2 and later: MFMA, 16 x 16 x 16 for both 16-bit floats.
+  /// The matrix cores of CDNA 2 and later: MFMA, 16 x 16 for both 16-bit floats and int8.
   bool mfma = false;
   /// Those of RDNA 3 and 4: WMMA, of the same shape and dtypes.
   bool wmma = false;
@@ -45,6 +45,8 @@ struct Rates {
   /// and where TMA or a producer warpgroup does nothing else.
   double copy_bytes = 0;
   double producer_copy_bytes = 0;
+  /// Multiply-adds of float64 by mma.sync or MFMA. 0 where Kiln does not use them for it.
+  double mma64 = 0;
 };
 
 struct Target {

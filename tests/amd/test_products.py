@@ -5,9 +5,9 @@ import itertools
 import pytest
 
 from catalogue import contractions
-from catalogue.contractions import F16, edge_product, tuned
+from catalogue.contractions import F16, F64, I8, edge_product, tuned
 from harness.cases import as_request
-from harness.dtypes import BFLOAT16
+from harness.dtypes import BFLOAT16, FLOAT8
 from harness.tunables import explain
 
 pytestmark = pytest.mark.interpreted
@@ -28,6 +28,23 @@ def test_every_matrix_tile(interpret, kiln, target, full):
         for turned, extents in VARIANTS if full else [VARIANTS[i % len(VARIANTS)]]:
             case = edge_product([F16, BFLOAT16][i % 3 % 2], turned, **extents)
             interpret([tuned(case, tile=tile, shares=1 + i // 2 % 2)], target, MODES[i // 4 % 2])
+
+
+@pytest.mark.parametrize("dtype", [I8, *FLOAT8, F64], ids=str)
+@pytest.mark.parametrize("target", ["gfx90a", *TARGETS])
+def test_bytes_and_float64_on_matrix_cores(interpret, kiln, target, dtype, full):
+    atom = "mfma" if target.startswith("gfx9") else "wmma"
+    if atom == "wmma" and dtype == F64:
+        pytest.skip("WMMA has no float64")
+    (plan,) = explain(kiln, [as_request([edge_product(dtype)])[0]], target)
+    assert plan["dials"][0]["chosen"].startswith(atom)
+    tiles = sorted(tile for tile in plan["dials"][0]["options"] if tile.startswith(atom))
+    seed = sum(f"{target} {dtype}".encode())
+    for i in range(len(tiles)) if full else [0]:
+        turned, _ = VARIANTS[(seed + 3 * i) % len(VARIANTS)]
+        extents = [(80, 48, 144), (69, 45, 139)][(seed + i) % 2]
+        case = edge_product(dtype, turned, False, *extents)
+        interpret([tuned(case, tile=tiles[(seed + i) % len(tiles)])], target, MODES[i // 2 % 2])
 
 
 @pytest.mark.parametrize("target", TARGETS)

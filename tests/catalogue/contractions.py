@@ -10,7 +10,7 @@ from catalogue.reductions import accumulated, array_of
 from harness import dtypes
 from harness.cases import Case, Expected, Laid
 
-F16, F32 = np.dtype("float16"), dtypes.FLOAT32
+F16, F32, F64, I8 = map(np.dtype, ["float16", "float32", "float64", "int8"])
 LAYERS = ["conv", "conv_transpose", "locally_connected"]
 
 
@@ -29,7 +29,9 @@ def linear(function, operands, dtype, tf32=False):
     return accumulated(values, dtype, sizes * (512 if tf32 else 1))
 
 
-def matmul(a, b, transpose_a=False, transpose_b=False, tf32=False):
+def matmul(a, b, transpose_a=False, transpose_b=False, tf32=False, whole_sums=False):
+    """With `whole_sums`, and for float8, the result has the accumulator's 32 bits."""
+
     def product(a, b):
         return (a.mT if transpose_a and a.ndim > 1 else a) @ (
             b.mT if transpose_b and b.ndim > 1 else b
@@ -37,6 +39,9 @@ def matmul(a, b, transpose_a=False, transpose_b=False, tf32=False):
 
     dtype = dtypes.promote(array_of(a).dtype, array_of(b).dtype)
     attrs = {"transpose_a": transpose_a, "transpose_b": transpose_b, "tf32": tf32}
+    if whole_sums or dtype in dtypes.FLOAT8:
+        dtype = F32 if dtypes.is_float(dtype) else np.dtype("int32")
+        attrs["dtype"] = dtype.name
     return Case("matmul", [a, b], [linear(product, [a, b], dtype, tf32)], attrs)
 
 
@@ -245,7 +250,7 @@ def edge_product(dtype, turned=(False, True), tf32=False, m=136, n=264, k=328):
     rng = np.random.default_rng(7)
     a = dtypes.random(rng, dtype, (k, m) if turned[0] else (m, k))
     b = dtypes.random(rng, dtype, (n, k) if turned[1] else (k, n))
-    return matmul(a, b, *turned, tf32)
+    return matmul(a, b, *turned, tf32, whole_sums=a.itemsize == 1)
 
 
 def path_cases():
@@ -279,6 +284,13 @@ def path_cases():
             )
         ],
         "TF32": [tuned(edge_product(F32, (False, False), True, **small), tile="mma 64x64")],
+        "mma on int8": [
+            tuned(edge_product(I8, (True, False), m=48, n=80, k=144), tile="mma 64x64")
+        ],
+        "mma on float64": [tuned(edge_product(F64, (False, False), **small), tile="mma 64x64")],
+        "float32, transposed on its way": [
+            tuned(edge_product(F32, (False, False), m=131, n=77, k=139), tile="fma 128x128")
+        ],
         "MFMA on float16": [tuned(edge_product(F16, (False, False), **small), tile="mfma 64x64")],
         "MFMA on bfloat16": [
             tuned(edge_product(dtypes.BFLOAT16, (True, True), **small), tile="mfma 32x32")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from catalogue import contractions
-from catalogue.contractions import F16, F32, Layer, edge_product, matmul, tuned
+from catalogue.contractions import F16, F32, F64, I8, Layer, edge_product, matmul, tuned
 from harness import dtypes
 from harness.cases import Case, Expected, as_request
 from harness.command import target_of
@@ -40,12 +40,15 @@ def test_random_shapes(runner, full, make, part):
 
 @pytest.mark.parametrize("turned", [(False, True), (True, False)], ids=["K-major", "MN-major"])
 @pytest.mark.parametrize(
-    ("dtype", "tf32"), [(F16, False), (F32, True), (F32, False), (np.dtype("float64"), False)]
+    ("dtype", "tf32"),
+    [(F16, False), (F32, True), (F32, False), (F64, False), (I8, False), (dtypes.FLOAT8[0], False)],
 )
 def test_every_tile(runner, full, kiln, dtype, tf32, turned):
     if not full:
         pytest.skip("without --full, each MMA atom runs in one tile")
-    case = edge_product(dtype, turned, tf32)
+    # Whole packs of bytes need extents that 16 divides.
+    extents = {"m": 144, "n": 272, "k": 336} if dtype.itemsize == 1 else {}
+    case = edge_product(dtype, turned, tf32, **extents)
     tunables = kiln(
         "explain", "-", "--json", "--target", target_of(runner.device), stdin=as_request([case])[0]
     ).json[0]["dials"]

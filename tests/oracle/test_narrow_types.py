@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from catalogue.contractions import F16, F32, Layer, linear
+from catalogue.contractions import F16, F32, F64, I8, Layer, linear, tuned
 from harness import dtypes
 from harness.cases import Case, Expected
 from harness.dtypes import BFLOAT16, FLOAT8
 
 E4M3, E5M2 = FLOAT8
-F64, I8, I32, I64, U8 = map(np.dtype, ["float64", "int8", "int32", "int64", "uint8"])
+I32, I64, U8 = map(np.dtype, ["int32", "int64", "uint8"])
 
 
 def some(dtype, *shape):
@@ -111,6 +111,19 @@ def product(a, b, result, **attrs):
 def test_float8_products_give_bfloat16_unless_told_otherwise(runner):
     a, b = some(E4M3, 40, 96), some(E4M3, 96, 48)
     runner.check([product(a, b, BFLOAT16), product(a[:2, :9], b[:9], F32, dtype="f32")])
+
+
+@pytest.mark.amd
+@pytest.mark.parametrize("dtype", FLOAT8, ids=str)
+def test_every_float8_reaches_the_matrix_cores_unchanged(runner, dtype):
+    """Each row has one value, at each place of a word in turn, so a NaN spoils no other."""
+    values = every_value(dtype)
+    a = np.zeros((256, 16), dtype)
+    a[np.arange(256), np.arange(256) % 5] = values
+    wanted = np.repeat(values.astype(F32)[:, None], 32, axis=1)
+    case = Case("matmul", [a, np.ones((16, 32), dtype)], [Expected(wanted, F32)], {"dtype": "f32"})
+    atom = {"host": "mma", "host64": "mfma"}.get(runner.device)
+    runner.check([tuned(case, tile=f"{atom} 64x64") if atom else case])
 
 
 def test_factors_of_two_dtypes_keep_their_values(once):

@@ -34,6 +34,12 @@ def test_cupy_and_pytorch_together_on_cuda_streams(cupy, torch, cuda):
 @pytest.mark.parametrize("dtype", dtypes.FLOAT8, ids=str)
 def test_float8(cupy, dtype):
     x = np.linspace(-9, 9, 35, dtype="float32")
+    try:
+        cupy.empty(1, dtype)
+    except ValueError:
+        with pytest.raises(kiln.Error, match=f"this CuPy has no {dtype}"):
+            kiln.call("cast", cupy.asarray(x), dtype=dtype)
+        return
     narrow = kiln.call("cast", cupy.asarray(x), dtype=dtype)
     assert narrow.dtype == dtype
     assert kiln.call("cast", narrow, dtype="f32").tolist() == x.astype(dtype).tolist()

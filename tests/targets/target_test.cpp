@@ -30,9 +30,9 @@ TEST(Target, EachArchitectureHasItsOwnRow) {
 
 TEST(Target, TheH100KeepsItsMeasuredRates) {
   for (const char* name : {"sm_90", "host", "host64"}) {
-    const auto [fma, fma64, mma, wgmma, copy, producer_copy] = Target::parse(name).rates;
-    EXPECT_EQ((std::array{fma, fma64, mma, wgmma, copy, producer_copy}),
-              (std::array<double, 6>{100, 50, 1600, 3800, 36, 60}));
+    const auto [fma, fma64, mma, wgmma, copy, producer_copy, mma64] = Target::parse(name).rates;
+    EXPECT_EQ((std::array{fma, fma64, mma, wgmma, copy, producer_copy, mma64}),
+              (std::array<double, 7>{100, 50, 1600, 3800, 36, 60, 100}));
   }
 }
 
@@ -49,7 +49,8 @@ TEST(Target, RatesAreAFractionOfTheCardsPublishedPeaks) {
                         {"sm_120", 2.407, &Rates::mma, 209.5}, {"gfx908", 1.5, &Rates::fma64, 11.5},
                         {"gfx90a", 1.7, &Rates::mma, 191.5},   {"gfx942", 2.1, &Rates::fma64, 81.7},
                         {"gfx942", 2.1, &Rates::mma, 1307.4},  {"gfx1100", 2.5, &Rates::mma, 123},
-                        {"gfx1201", 2.97, &Rates::mma, 194.6}};
+                        {"gfx1201", 2.97, &Rates::mma, 194.6}, {"sm_80", 1.41, &Rates::mma64, 19.5},
+                        {"gfx942", 2.1, &Rates::mma64, 163.4}};
   for (const auto& [name, gigahertz, rate, teraflops] : cards) {
     const Target target = Target::parse(name);
     const double sustained =

@@ -141,8 +141,9 @@ struct AtomLayout {
 };
 
 /// Of one atom's accumulators, whose corner is at `m` and `n`.
-template <class Atom, class Visit>
-KILN_DEVICE void each_fragment_of(const f32* accumulators, u32 m, u32 n, const Visit& visit) {
+template <class Atom, class Accumulator, class Visit>
+KILN_DEVICE void each_fragment_of(const Accumulator* accumulators, u32 m, u32 n,
+                                  const Visit& visit) {
   constexpr int width = Atom::adjacent;
   KILN_UNROLL
   for (int pack = 0; pack < 256 / wave_size / width; ++pack)
@@ -152,12 +153,12 @@ KILN_DEVICE void each_fragment_of(const f32* accumulators, u32 m, u32 n, const V
 }
 
 /// A wave that repeats an MMA atom, which is 16 x 16 by `Atom::k_bytes` of k. The atom decides
-/// which lane holds which accumulator.
+/// which lane holds which accumulator. Its fragments are packs of words.
 template <class Atom, class A, class B, int M, int N>
 class AtomWarpTile : public AtomLayout<Atom, M, N> {
  public:
   using T = typename A::Element;
-  using Accumulator = f32;
+  using Accumulator = AccumulatorOf<T>;
   static constexpr int threads = wave_size;
 
   template <int K>
@@ -165,14 +166,13 @@ class AtomWarpTile : public AtomLayout<Atom, M, N> {
     static_assert(K * sizeof(T) % Atom::k_bytes == 0);
     KILN_UNROLL
     for (u32 k = 0; k < K; k += Atom::k_bytes / sizeof(T)) {
-      const auto a = make_pack<M / 16>(
-          [&](int i) { return Atom::template load<A>(tile_a, m + 16 * i, first_k + k); });
+      const auto a =
+          make_pack<M / 16>([&](int i) { return load<A>(tile_a, m + 16 * i, first_k + k); });
       KILN_UNROLL
       for (int j = 0; j < N / 16; ++j) {
-        const auto b = Atom::template load<B>(tile_b, n + 16 * j, first_k + k);
+        const auto b = load<B>(tile_b, n + 16 * j, first_k + k);
         KILN_UNROLL
-        for (int i = 0; i < M / 16; ++i)
-          Atom::template multiply<T>(accumulators_[i][j], a.values[i], b);
+        for (int i = 0; i < M / 16; ++i) multiply(accumulators_[i][j], a.values[i], b);
       }
     }
   }
@@ -187,15 +187,42 @@ class AtomWarpTile : public AtomLayout<Atom, M, N> {
     }
   }
 
-  KILN_DEVICE f32& at(int row, int column) {
+  KILN_DEVICE Accumulator& at(int row, int column) {
     const int place = this->register_of(row, column);
     return accumulators_[row / Atom::rows][place / per_lane][place % per_lane];
   }
 
  private:
   static constexpr int per_lane = 256 / wave_size;
+  /// Without an instruction of their own, float8 become float16, which holds them exactly.
+  static constexpr bool widens = is_float8<T> && !native::multiplies_float8;
 
-  f32 accumulators_[M / 16][N / 16][per_lane] = {};
+  /// A widened fragment is two, each with half of every word's k.
+  template <class Tile>
+  KILN_DEVICE static auto load(const T* tile, u32 mn, u32 k) {
+    const auto words = Atom::template load<Tile>(tile, mn, k);
+    if constexpr (widens) {
+      return make_pack<2>([&](int half) {
+        return make_pack<sizeof(words) / 4>(
+            [&](int i) { return native::widen_float8_pair<T>(words.values[i], half); });
+      });
+    } else {
+      return words;
+    }
+  }
+
+  template <class Fragment>
+  KILN_DEVICE static void multiply(Accumulator* sums, const Fragment& a, const Fragment& b) {
+    if constexpr (widens) {
+      KILN_UNROLL
+      for (int half = 0; half < 2; ++half)
+        Atom::template multiply<f16>(sums, a.values[half], b.values[half]);
+    } else {
+      Atom::template multiply<T>(sums, a, b);
+    }
+  }
+
+  Accumulator accumulators_[M / 16][N / 16][per_lane] = {};
 };
 
 }  // namespace kiln

@@ -1,4 +1,4 @@
-// The MMA atom of AMD's RDNA 3 and 4, for 16-bit floats: one 16 x 16 x 16 WMMA. Each of the 32
+// The MMA atom of AMD's RDNA 3 and 4: a 16 x 16 x 16 WMMA, or two of them for bytes. Each of the 32
 // lanes holds two packs of four adjacent accumulators of one row.
 #pragma once
 
@@ -9,23 +9,30 @@ namespace kiln {
 struct WmmaAtom {
   static constexpr int k_bytes = 32;
   static constexpr int lane_k = native::wmma_lane_k;
+  using Fragment = Pack<u32, lane_k / 2>;
 
   /// A lane reads its row 16 bytes at a time. Where two lanes divide a row, they take a half each:
   /// that permutes k, but alike in A and in B.
   template <class Tile, class T>
-  KILN_DEVICE static Pack<T, lane_k> load(const T* tile, u32 mn, u32 k) {
+  KILN_DEVICE static Fragment load(const T* tile, u32 mn, u32 k) {
     static_assert(Tile::transposed == Tile::mn_major);
-    k += half() * lane_k % 16;
-    return bit_cast<Pack<T, lane_k>>(make_pack<lane_k / 8>(
-        [&](int i) { return load_aligned<8>(tile + Tile::at(mn + row(), k + 8 * i)); }));
+    constexpr int chunks = sizeof(Fragment) / 16;
+    k += half() * chunks % 2 * Tile::chunk;
+    return bit_cast<Fragment>(make_pack<chunks>([&](int i) {
+      return load_aligned<Tile::chunk>(tile + Tile::at(mn + row(), k + i * Tile::chunk));
+    }));
   }
 
   /// WMMA gives a lane accumulators along m. With A and B exchanged, they lie along n, as the
   /// epilogue wants them.
   template <class T>
-  KILN_DEVICE static void multiply(f32* accumulators, const Pack<T, lane_k>& a,
-                                   const Pack<T, lane_k>& b) {
-    native::wmma(accumulators, b, a);
+  KILN_DEVICE static void multiply(AccumulatorOf<T>* accumulators, const Fragment& a,
+                                   const Fragment& b) {
+    constexpr int steps = 2 / sizeof(T);
+    using Parts = Pack<Pack<T, lane_k>, steps>;
+    KILN_UNROLL
+    for (int i = 0; i < steps; ++i)
+      native::wmma(accumulators, bit_cast<Parts>(b).values[i], bit_cast<Parts>(a).values[i]);
   }
 
   static constexpr int rows = 1;

@@ -7,7 +7,35 @@
 
 namespace kiln::native {
 
+/// Whether a wave has an instruction for e4m3 and e5m2. On sm_90 and sm_100, mma.sync only pretends
+/// to. NVRTC has had it since 12.4.
+#if defined(__GFX12__) || ((__CUDA_ARCH__ == 890 || __CUDA_ARCH__ / 100 == 12) && \
+                           __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1204)
+constexpr bool multiplies_float8 = true;
+#else
+constexpr bool multiplies_float8 = false;
+#endif
+
+/// How many k a lane brings to one MFMA.
+#if defined(__gfx90a__)
+template <class T>
+constexpr int mfma_lane_k = sizeof(T) == 8 ? 1 : 4;
+#else
+template <class T>
+constexpr int mfma_lane_k = 8 / sizeof(T);
+#endif
+
 #if defined(KILN_HOST_WAVE_SIZE)
+
+/// Of the models. Integers wrap.
+template <class Sum, class T>
+void add_product(Sum& sum, T a, T b) {
+  if constexpr (is_float<Sum>) {
+    sum = math::fma(static_cast<Sum>(a), static_cast<Sum>(b), sum);
+  } else {
+    sum = static_cast<Sum>(static_cast<u32>(sum) + static_cast<u32>(a * b));
+  }
+}
 
 /// Shows `use` what each lane of the wave has brought. The shuffles only hold the wave together.
 template <class T, class Use>
@@ -38,8 +66,13 @@ inline u32 round_to_tf32(f32 value) {
   return value != value ? 0x7fffe000 : (bit_cast<u32>(value) + 0x1000) & ~0x1fffU;
 }
 
-template <class T>
-void mma(f32* d, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
+inline u32 permute_bytes(u32 low, u32 high, u32 nibbles) {
+  const auto bytes = bit_cast<Pack<u8, 8>>(u64{high} << 32 | low);
+  return bit_cast<u32>(make_pack<4>([&](int i) { return bytes.values[nibbles >> 4 * i & 7]; }));
+}
+
+template <class T, class Sum>
+void mma(Sum* d, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
   constexpr u32 per_word = 4 / sizeof(T);
   struct Registers {
     Pack<T, 4 * per_word> a;
@@ -53,27 +86,39 @@ void mma(f32* d, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
       const u32 column = lane % 4 * 2 + i % 2;
       for (u32 k = 0; k < 8 * per_word; ++k) {
         const u32 word = k / per_word;
-        d[i] =
-            fmaf(lanes[row % 8 * 4 + word % 4]
-                     .a.values[(row / 8 + word / 4 * 2) * per_word + k % per_word],
-                 lanes[column * 4 + word % 4].b.values[word / 4 * per_word + k % per_word], d[i]);
+        add_product(d[i],
+                    lanes[row % 8 * 4 + word % 4]
+                        .a.values[(row / 8 + word / 4 * 2) * per_word + k % per_word],
+                    lanes[column * 4 + word % 4].b.values[word / 4 * per_word + k % per_word]);
       }
     }
   });
 }
 
-/// As AMD's lab notes on matrix cores give V_MFMA_F32_16X16X16F16: A[i][k] is item k % 4 of
-/// lane 16 (k / 4) + i, B[k][j] likewise with j, and D[i][j] is register i % 4 of lane
-/// 16 (i / 4) + j.
-template <class T>
-void mfma(f32* d, const Pack<T, 4>& a, const Pack<T, 4>& b) {
+inline void dmma(f64* d, const Pack<f64, 2>& a, f64 b) {
   const u32 lane = threadIdx.x % wave_size;
-  with_lanes(Pack<Pack<T, 4>, 2>{{a, b}}, [&](const auto* lanes) {
+  with_lanes(Pack<f64, 3>{{a.values[0], a.values[1], b}}, [&](const Pack<f64, 3>* lanes) {
+    for (u32 i = 0; i < 4; ++i) {
+      const u32 column = lane % 4 * 2 + i % 2;
+      for (u32 k = 0; k < 4; ++k)
+        add_product(d[i], lanes[lane / 4 * 4 + k].values[i / 2], lanes[column * 4 + k].values[2]);
+    }
+  });
+}
+
+/// As AMD's lab notes on matrix cores give the 16 x 16 MFMAs: A[i][k] is item k % K of lane
+/// 16 (k / K) + i, B[k][j] likewise with j, and D[i][j] is register i % 4 of lane 16 (i / 4) + j.
+/// For float64 it is register i / 4 of lane 16 (i % 4) + j.
+template <class Sum, class T, int K>
+void mfma(Sum* d, const Pack<T, K>& a, const Pack<T, K>& b) {
+  const u32 lane = threadIdx.x % wave_size;
+  with_lanes(Pack<Pack<T, K>, 2>{{a, b}}, [&](const auto* lanes) {
     const u32 j = lane % 16;
-    for (u32 i = lane / 16 * 4; i < lane / 16 * 4 + 4; ++i) {
-      for (u32 k = 0; k < 16; ++k) {
-        d[i % 4] = fmaf(lanes[16 * (k / 4) + i].values[0].values[k % 4],
-                        lanes[16 * (k / 4) + j].values[1].values[k % 4], d[i % 4]);
+    for (u32 item = 0; item < 4; ++item) {
+      const u32 i = is_same<T, f64> ? item * 4 + lane / 16 : lane / 16 * 4 + item;
+      for (u32 k = 0; k < 4 * K; ++k) {
+        add_product(d[item], lanes[16 * (k / K) + i].values[0].values[k % K],
+                    lanes[16 * (k / K) + j].values[1].values[k % K]);
       }
     }
   });
@@ -107,37 +152,69 @@ KILN_DEVICE u32 round_to_tf32(f32 value) {
   return bits;
 }
 
-/// Adds to 16 x 8 accumulators `d`, over 32 bytes of k. f32 stands for TF32.
-template <class T>
-KILN_DEVICE void mma(f32* d, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
-#define KILN_MMA(shape, type)                                                            \
-  asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type                   \
-               ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"    \
-               : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                          \
+/// Each nibble picks a byte of the result from the eight of the two words.
+KILN_DEVICE u32 permute_bytes(u32 low, u32 high, u32 nibbles) {
+  return __byte_perm(low, high, nibbles);
+}
+
+/// Adds to 16 x 8 accumulators `d`, over 8 words of k. f32 stands for TF32.
+template <class T, class Sum>
+KILN_DEVICE void mma(Sum* d, const Pack<u32, 4>& a, const Pack<u32, 2>& b) {
+#define KILN_MMA(shape, sum, type, d, kind)                                              \
+  asm volatile("mma.sync.aligned." shape ".row.col." sum "." type "." type "." sum       \
+               " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"        \
+               : kind(d[0]), kind(d[1]), kind(d[2]), kind(d[3])                          \
                : "r"(a.values[0]), "r"(a.values[1]), "r"(a.values[2]), "r"(a.values[3]), \
                  "r"(b.values[0]), "r"(b.values[1]))
-  if constexpr (is_same<T, f16>) KILN_MMA("m16n8k16", "f16");
-  if constexpr (is_same<T, bf16>) KILN_MMA("m16n8k16", "bf16");
-  if constexpr (is_same<T, f32>) KILN_MMA("m16n8k8", "tf32");
+  if constexpr (is_same<T, f16>) KILN_MMA("m16n8k16", "f32", "f16", d, "+f");
+  if constexpr (is_same<T, bf16>) KILN_MMA("m16n8k16", "f32", "bf16", d, "+f");
+  if constexpr (is_same<T, f32>) KILN_MMA("m16n8k8", "f32", "tf32", d, "+f");
+  if constexpr (is_same<T, i8>) KILN_MMA("m16n8k32", "s32", "s8", d, "+r");
+  if constexpr (is_float8<T>) {
+    // Ada's keeps only some 13 bits of its sums, so it is given no earlier sum to add to.
+    f32 part[4] = {};
+    if constexpr (is_same<T, e4m3>) KILN_MMA("m16n8k32", "f32", "e4m3", part, "+f");
+    if constexpr (is_same<T, e5m2>) KILN_MMA("m16n8k32", "f32", "e5m2", part, "+f");
+    KILN_UNROLL
+    for (int i = 0; i < 4; ++i) d[i] += part[i];
+  }
 #undef KILN_MMA
+}
+
+/// The same for float64, over a k of 4. Hopper runs the older 8 x 8 instruction at half its rate.
+KILN_DEVICE void dmma(f64* d, const Pack<f64, 2>& a, f64 b) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile(
+      "mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
+      "{%0, %1, %2, %3};"
+      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+      : "d"(a.values[0]), "d"(a.values[1]), "d"(b));
+#else
+  KILN_UNROLL
+  for (int i = 0; i < 2; ++i)
+    asm volatile("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0, %1}, {%2}, {%3}, {%0, %1};"
+                 : "+d"(d[2 * i]), "+d"(d[2 * i + 1])
+                 : "d"(a.values[i]), "d"(b));
+#endif
 }
 
 #elif defined(__GFX9__)
 
-/// Adds to 16 x 16 accumulators `d`, over a k of 16.
-template <class T>
-KILN_DEVICE void mfma(f32* d, const Pack<T, 4>& a, const Pack<T, 4>& b) {
+/// Adds to 16 x 16 accumulators `d`, over four times the k that a lane brings.
+template <class Sum, class T>
+KILN_DEVICE void mfma(Sum* d, const Pack<T, mfma_lane_k<T>>& a, const Pack<T, mfma_lane_k<T>>& b) {
   using Halves = _Float16 __attribute__((ext_vector_type(4)));
   using Shorts = i16 __attribute__((ext_vector_type(4)));
-  using Floats = f32 __attribute__((ext_vector_type(4)));
-  Floats all = {d[0], d[1], d[2], d[3]};
-  if constexpr (is_same<T, f16>) {
-    all = __builtin_amdgcn_mfma_f32_16x16x16f16(bit_cast<Halves>(a), bit_cast<Halves>(b), all, 0, 0,
-                                                0);
-  } else {
-    all = __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(bit_cast<Shorts>(a), bit_cast<Shorts>(b), all,
-                                                    0, 0, 0);
-  }
+  using Sums = Sum __attribute__((ext_vector_type(4)));
+  Sums all = {d[0], d[1], d[2], d[3]};
+#define KILN_MFMA(name, Operand) \
+  all = __builtin_amdgcn_mfma_##name(bit_cast<Operand>(a), bit_cast<Operand>(b), all, 0, 0, 0)
+  if constexpr (is_same<T, f16>) KILN_MFMA(f32_16x16x16f16, Halves);
+  if constexpr (is_same<T, bf16>) KILN_MFMA(f32_16x16x16bf16_1k, Shorts);
+  if constexpr (is_same<T, f64>) KILN_MFMA(f64_16x16x4f64, f64);
+  if constexpr (is_same<T, i8> && sizeof(a) == 4) KILN_MFMA(i32_16x16x16i8, i32);
+  if constexpr (is_same<T, i8> && sizeof(a) == 8) KILN_MFMA(i32_16x16x32_i8, i64);
+#undef KILN_MFMA
   KILN_UNROLL
   for (int i = 0; i < 4; ++i) d[i] = all[i];
 }
@@ -151,31 +228,67 @@ KILN_DEVICE void mfma(f32* d, const Pack<T, 4>& a, const Pack<T, 4>& b) {
 #if defined(__GFX11__)
 constexpr int wmma_lane_k = 16;
 constexpr bool wmma_interleaves_rows = true;
-#define KILN_WMMA(type) __builtin_amdgcn_wmma_f32_16x16x16_##type##_w32
+#define KILN_WMMA(sum, type) __builtin_amdgcn_wmma_##sum##_16x16x16_##type##_w32
 #else
 constexpr int wmma_lane_k = 8;
 constexpr bool wmma_interleaves_rows = false;
-#define KILN_WMMA(type) __builtin_amdgcn_wmma_f32_16x16x16_##type##_w32_gfx12
+#define KILN_WMMA(sum, type) __builtin_amdgcn_wmma_##sum##_16x16x16_##type##_w32_gfx12
 #endif
 
 /// Adds to 16 x 16 accumulators `d`, over a k of 16.
-template <class T>
-KILN_DEVICE void wmma(f32* d, const Pack<T, wmma_lane_k>& a, const Pack<T, wmma_lane_k>& b) {
+template <class Sum, class T>
+KILN_DEVICE void wmma(Sum* d, const Pack<T, wmma_lane_k>& a, const Pack<T, wmma_lane_k>& b) {
   using Halves = _Float16 __attribute__((ext_vector_type(wmma_lane_k)));
   using Shorts = i16 __attribute__((ext_vector_type(wmma_lane_k)));
-  using Floats = f32 __attribute__((ext_vector_type(8)));
-  Floats all = {d[0], d[1], d[2], d[3], d[4], d[5], d[6], d[7]};
-  if constexpr (is_same<T, f16>) {
-    all = KILN_WMMA(f16)(bit_cast<Halves>(a), bit_cast<Halves>(b), all);
-  } else {
-    all = KILN_WMMA(bf16)(bit_cast<Shorts>(a), bit_cast<Shorts>(b), all);
-  }
+  using Bytes = i32 __attribute__((ext_vector_type(wmma_lane_k / 4)));
+  using Sums = Sum __attribute__((ext_vector_type(8)));
+  Sums all = {d[0], d[1], d[2], d[3], d[4], d[5], d[6], d[7]};
+  if constexpr (is_same<T, f16>)
+    all = KILN_WMMA(f32, f16)(bit_cast<Halves>(a), bit_cast<Halves>(b), all);
+  if constexpr (is_same<T, bf16>)
+    all = KILN_WMMA(f32, bf16)(bit_cast<Shorts>(a), bit_cast<Shorts>(b), all);
+  // Both are signed, and the sums wrap.
+  if constexpr (is_same<T, i8>)
+    all = KILN_WMMA(i32, iu8)(true, bit_cast<Bytes>(a), true, bit_cast<Bytes>(b), all, false);
+#if defined(__GFX12__)
+  if constexpr (is_same<T, e4m3>)
+    all = KILN_WMMA(f32, fp8_fp8)(bit_cast<Bytes>(a), bit_cast<Bytes>(b), all);
+  if constexpr (is_same<T, e5m2>)
+    all = KILN_WMMA(f32, bf8_bf8)(bit_cast<Bytes>(a), bit_cast<Bytes>(b), all);
+#endif
   KILN_UNROLL
   for (int i = 0; i < 8; ++i) d[i] = all[i];
 }
 #undef KILN_WMMA
 
 #endif
+
+/// Two of a word's four float8, as float16. Which two are each `half` depends on the target.
+template <class T>
+KILN_DEVICE u32 widen_float8_pair(u32 word, int half) {
+  const u32 high_bytes = (half == 0 ? word << 8 : word) & 0xff00ff00;
+  if constexpr (is_same<T, e5m2>) return high_bytes;
+  u32 pair;
+#if __CUDA_ARCH__ >= 890
+  u16 halves[2];
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(word));
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(halves[half]));
+#else
+  // As in widen_e4m3. Only a NaN carries into the sign's place, and so fills the exponent.
+  const u32 sizes = high_bytes & 0x7f007f00;
+  pair = (high_bytes & 0x80008000) | (sizes | ((sizes + 0x01000100) & 0x80008000)) >> 1;
+#if defined(__CUDA_ARCH__)
+  asm("mul.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(0x5c005c00));  // By 256.
+#elif defined(__HIPCC_RTC__)
+  using Halves = _Float16 __attribute__((ext_vector_type(2)));
+  pair = bit_cast<u32>(bit_cast<Halves>(pair) * _Float16{256});
+#else
+  const auto halves = bit_cast<Pack<f16, 2>>(pair);
+  pair = bit_cast<u32>(make_pack<2>([&](int i) { return f16(halves.values[i] * 256); }));
+#endif
+#endif
+  return pair;
+}
 
 /// One load from global memory, of a pack that is aligned only as its elements are. NVIDIA has
 /// none.
@@ -243,7 +356,9 @@ KILN_DEVICE void async_copy_wait_group() {
 template <int Bytes>
 constexpr bool has_async_copy = false;
 template <int Width, class T>
-KILN_DEVICE void async_copy(T* to, const T* from, int count);
+KILN_DEVICE void async_copy(T* to, const T* from, int count) {
+  store_aligned(to, make_pack<Width>([&](int i) { return i < count ? from[i] : T{}; }));
+}
 KILN_DEVICE void async_copy_commit_group() {}
 template <int Pending>
 KILN_DEVICE void async_copy_wait_group() {}

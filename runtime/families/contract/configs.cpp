@@ -3,6 +3,7 @@
 #include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
+#include <span>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -13,6 +14,7 @@ namespace kiln::contraction {
 namespace {
 
 using enum Atom;
+using enum Pipeline;
 
 // clang-format off
 /// The block tile's m and n, then its warp tiles along m, n and k. mma and wmma take these too.
@@ -20,6 +22,20 @@ constexpr TiledConfig tiles_for_wave_32[] = {
     {fma, 128, 128, 4, 2}, {fma, 128, 64, 4, 2}, {fma, 64, 128, 2, 4}, {fma, 64, 64, 2, 2},
     {fma, 128, 16, 4, 1}, {fma, 16, 128, 1, 4},
     {fma, 32, 32, 1, 1, 8}, {fma, 16, 32, 1, 1, 8}, {fma, 32, 16, 1, 1, 8}};
+/// These take the place of the rows above that have their names. After the pipeline comes the k
+/// tile, which keeps float32's main loop to 1,024 FMAs: a longer one waits for its instructions.
+constexpr TiledConfig float32_tiles[] = {
+    {fma, 128, 128, 2, 2, 1, interleaved, 8}, {fma, 128, 64, 4, 1, 1, interleaved, 16},
+    {fma, 64, 128, 2, 2, 1, interleaved, 16}, {fma, 64, 64, 2, 1, 2, interleaved, 32}};
+/// Larger warp tiles convert and transpose fewer bytes for each product.
+constexpr TiledConfig byte_tiles[] = {{mma, 128, 128, 2, 2, 1, multistage}};
+constexpr TiledConfig float64_tiles[] = {
+    {mma, 128, 128, 2, 4, 1, interleaved, 16}, {mma, 128, 64, 2, 2, 1, interleaved, 16},
+    {mma, 64, 128, 2, 2, 1, interleaved, 16}, {mma, 96, 96, 2, 2, 1, interleaved, 16},
+    {mma, 64, 64, 2, 2, 1, interleaved, 16},
+    {mma, 128, 16, 4, 1, 1, interleaved, 16}, {mma, 16, 128, 1, 4, 1, interleaved, 16},
+    {mma, 32, 32, 1, 1, 8, interleaved, 64}, {mma, 16, 32, 1, 1, 8, interleaved, 64},
+    {mma, 32, 16, 1, 1, 8, interleaved, 64}};
 /// Four waves of 64, one for each SIMD of a compute unit.
 constexpr TiledConfig mfma_tiles[] = {
     {mfma, 128, 128, 2, 2}, {mfma, 128, 64, 2, 2}, {mfma, 64, 128, 2, 2}, {mfma, 64, 64, 2, 2},
@@ -35,10 +51,30 @@ constexpr std::int64_t split_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 
 constexpr std::int64_t most_work_tiles_with_split = 1024;
 
 /// The one for this dtype, or else fma.
-Atom matrix_atom(const ProblemShape& shape, const MatrixInstructions& matrix) {
-  if (!is_half(shape.dtype))
-    return matrix.mma && shape.dtype == DType::float32 && shape.tf32 ? mma : fma;
-  return atom_for_halves(matrix);
+Atom matrix_atom(const ProblemShape& shape, const Target& target) {
+  const Atom atom = atom_for_halves(target.matrix);
+  if (shape.dtype == DType::float64) return target.rates.mma64 > 0 ? atom : fma;
+  if (shape.dtype == DType::float32) return atom == mma && shape.tf32 ? mma : fma;
+  return is_half(shape.dtype) || is_float8(shape.dtype) || shape.dtype == DType::int8 ? atom : fma;
+}
+
+/// The rows of the tables for an atom of one wave.
+std::vector<TiledConfig> tiles_of(Atom atom, const ProblemShape& shape, const Target& target) {
+  if (atom == mma && shape.dtype == DType::float64)
+    return {std::begin(float64_tiles), std::end(float64_tiles)};
+  std::span<const TiledConfig> better;
+  // The interleaved pipeline needs cp.async, which came with mma.sync.
+  if (shape.dtype == DType::float32 && target.matrix.mma) better = float32_tiles;
+  if (size_of(shape.dtype) == 1 && shape.packed[0] && shape.packed[1]) better = byte_tiles;
+  std::vector<TiledConfig> tiles;
+  for (TiledConfig row : atom == mfma ? mfma_tiles : tiles_for_wave_32) {
+    row.atom = atom;
+    // Only loads at any address keep an operand's edges free of branches.
+    row.pipeline = target.unaligned_loads ? register_staged : multistage;
+    const auto found = std::ranges::find(better, row.name(), &TiledConfig::name);
+    tiles.push_back(found != better.end() ? *found : row);
+  }
+  return tiles;
 }
 
 /// Of all a block's accumulators.
@@ -47,22 +83,11 @@ std::int64_t accumulator_bytes_of(const TiledConfig& config, DType dtype) {
          bytes_per_element(accumulator_type(dtype));
 }
 
-/// Of a register-staged kernel, in one multiprocessor.
-std::int64_t resident_blocks(const TiledConfig& config, DType dtype, const Target& target) {
-  // For fragments and addresses, as hipRTC 6.3 allocates them.
-  const std::int64_t others = config.atom == fma ? 112 : 64;
-  const std::int64_t registers =
-      (accumulator_bytes_of(config, dtype) + config.stage_bytes(dtype)) / 4 +
-      others * config.threads();
-  return std::min(static_cast<std::int64_t>(target.shared_bytes) / config.shared_bytes(dtype),
-                  target.registers_per_multiprocessor / registers);
-}
-
 bool may_be_default(const TiledConfig& config, const ProblemShape& shape, const Target& target) {
-  const Atom usual = target.matrix.need_tuning ? fma : matrix_atom(shape, target.matrix);
+  const Atom usual = target.matrix.need_tuning ? fma : matrix_atom(shape, target);
   // With one k tile in flight, it takes another block to keep a multiprocessor busy.
   return config.atom == usual &&
-         (!config.is_register_staged() || resident_blocks(config, shape.dtype, target) >= 2);
+         (!config.is_register_staged() || config.resident_blocks(shape.dtype, target) >= 2);
 }
 
 /// Of two sorted lists.
@@ -95,6 +120,10 @@ Dims possible_splits(const TiledConfig& config, const ProblemShape& shape) {
         count * output_tiles(config, shape) <= most_work_tiles_with_split)
       splits.push_back(count);
   }
+  // A product this slow gains more by filling its last wave than it pays for the partial sums.
+  for (const std::int64_t odd : {5, 7}) {
+    if (config.is_interleaved() && odd < splits.back()) splits = union_of(splits, {odd});
+  }
   return splits;
 }
 
@@ -116,7 +145,7 @@ bool wants_short_k_tile(const TiledConfig& config, const ProblemShape& shape) {
 std::int64_t usual_tile_k(const TiledConfig& config, const ProblemShape& shape) {
   // A line of the 128B swizzle. Sliced-K takes four, to give each slice enough.
   constexpr std::int64_t line_bytes = 128;
-  constexpr std::int64_t most_warp_k = 64;
+  const std::int64_t most_warp_k = config.atom == fma ? 64 : 128;
   const std::int64_t divisor = wants_short_k_tile(config, shape) ? 2 : 1;
   const std::int64_t bytes = (config.warps_k > 1 ? 4 : 1) * line_bytes;
   return std::min(bytes / bytes_per_element(shape.dtype), most_warp_k * config.warps_k) / divisor;
@@ -130,12 +159,13 @@ std::int64_t wanted_stages(const TiledConfig& config, const ProblemShape& shape,
     const auto blocks_with = [&](std::int64_t stages) {
       TiledConfig trial = config;
       trial.stages = stages;
-      return std::min<std::int64_t>(resident_blocks(trial, shape.dtype, target), 4);
+      return std::min<std::int64_t>(trial.resident_blocks(shape.dtype, target), 4);
     };
     return blocks_with(2) == blocks_with(1) ? 2 : 1;
   }
-  // Unpacked 16-bit floats pass through registers, and gain nothing by a longer pipeline.
-  if (is_half(shape.dtype) && wants_short_k_tile(config, shape)) return 2;
+  if (config.is_interleaved()) return config.tile_k < 16 ? 4 : 3;
+  // Unpacked narrow elements pass through registers, and gain nothing by a longer pipeline.
+  if (size_of(shape.dtype) < 4 && wants_short_k_tile(config, shape)) return 2;
   // A fourth stage takes the room of another block, so it is for grids that leave that room unused.
   return config.warps_k > 1 && output_tiles(config, shape) <= 2 * target.multiprocessors ? 4 : 3;
 }
@@ -144,8 +174,10 @@ std::int64_t wanted_stages(const TiledConfig& config, const ProblemShape& shape,
 std::optional<TiledConfig> completed(TiledConfig config, const ProblemShape& shape,
                                      const Target& target) {
   // 64 accumulators of 8 bytes would leave a thread no registers.
-  if (size_of(shape.dtype) == 8 && config.tile_m * config.tile_n > 128 * 64) return std::nullopt;
-  config.tile_k = usual_tile_k(config, shape);
+  if (size_of(shape.dtype) == 8 && config.tile_m * config.tile_n > 128 * 64 &&
+      !config.is_interleaved())
+    return std::nullopt;
+  if (config.tile_k == 0) config.tile_k = usual_tile_k(config, shape);
   const Dims stages = possible_stages(config, shape, target);
   if (stages.empty()) return std::nullopt;
   config.stages = std::min(stages.back(), wanted_stages(config, shape, target));
@@ -181,7 +213,11 @@ std::string TiledConfig::name() const {
 std::int64_t TiledConfig::threads() const { return threads_of(atom) * warps_m * warps_n * warps_k; }
 
 std::int64_t TiledConfig::stage_bytes(DType dtype) const {
-  return (tile_m + tile_n) * tile_k * bytes_per_element(dtype);
+  // A PitchedTile pads its lines. Those of mma may run either way, which can depend on an address.
+  const std::int64_t lines =
+      atom == fma ? 2 * tile_k : std::max(tile_m, tile_k) + std::max(tile_n, tile_k);
+  const std::int64_t padding = is_interleaved() ? 4 * lines : 0;
+  return ((tile_m + tile_n) * tile_k + padding) * bytes_per_element(dtype);
 }
 
 std::int64_t TiledConfig::epilogue_passes(DType dtype) const {
@@ -194,24 +230,31 @@ std::int64_t TiledConfig::shared_bytes(DType dtype) const {
                   accumulator_bytes_of(*this, dtype) / epilogue_passes(dtype));
 }
 
+std::int64_t TiledConfig::resident_blocks(DType dtype, const Target& target) const {
+  // Of each thread, for fragments and addresses, as NVRTC 13.0 and hipRTC 6.3 allocate them.
+  const std::int64_t others = is_interleaved() ? 88 : atom == fma ? 112 : 64;
+  const std::int64_t staged = is_register_staged() ? stage_bytes(dtype) : 0;
+  const std::int64_t registers =
+      (accumulator_bytes_of(*this, dtype) + staged) / 4 + others * threads();
+  return std::max<std::int64_t>(
+      std::min(static_cast<std::int64_t>(target.shared_bytes) / shared_bytes(dtype),
+               target.registers_per_multiprocessor / registers),
+      1);
+}
+
 std::vector<TiledConfig> tiled_configs(const ProblemShape& shape, const Target& target) {
   std::vector<TiledConfig> configs;
   const auto add = [&](const TiledConfig& row) {
     if (const std::optional<TiledConfig> config = completed(row, shape, target))
       configs.push_back(*config);
   };
-  const auto add_atom = [&](Atom atom) {
-    for (TiledConfig row : atom == mfma ? mfma_tiles : tiles_for_wave_32) {
-      row.atom = atom;
-      // Only loads at any address keep an operand's edges free of branches.
-      row.pipeline = target.unaligned_loads ? Pipeline::register_staged : Pipeline::multistage;
-      add(row);
-    }
-  };
-  const Atom atom = matrix_atom(shape, target.matrix);
-  if (atom != fma) add_atom(atom);
-  // fma stays an option beside AMD's atoms: tunings name it, and MFMA may flush subnormals.
-  if (atom != mma || target.matrix.need_tuning) add_atom(fma);
+  const Atom atom = matrix_atom(shape, target);
+  if (atom != fma) std::ranges::for_each(tiles_of(atom, shape, target), add);
+  // fma stays an option wherever it was the default once, since tunings name it. Besides, MFMA may
+  // flush subnormals, and Ada's sums of float8 are short.
+  const bool was_mma = atom == mma && (is_half(shape.dtype) || shape.dtype == DType::float32);
+  if (!was_mma || target.matrix.need_tuning)
+    std::ranges::for_each(tiles_of(fma, shape, target), add);
   std::ranges::stable_sort(configs, {}, [&](const TiledConfig& config) {
     return std::pair(!may_be_default(config, shape, target), config.cycles);
   });

@@ -16,7 +16,7 @@
 namespace kiln::contraction {
 
 /// How k tiles reach the atom. Each is a header of kernel_templates/kiln/contract/.
-enum class Pipeline { multistage, register_staged };
+enum class Pipeline { multistage, interleaved, register_staged };
 
 /// All that the costs of the tiled configurations depend on, besides the target.
 struct ProblemShape {
@@ -46,11 +46,18 @@ struct TiledConfig {
 
   /// As an option of "contract.tile".
   std::string name() const;
+  bool is_interleaved() const { return pipeline == Pipeline::interleaved; }
   bool is_register_staged() const { return pipeline == Pipeline::register_staged; }
+  /// Whether an operand of this major is copied an element at a time, to transpose it.
+  bool transposes(bool mn_major) const {
+    return is_interleaved() && atom == Atom::fma && !mn_major;
+  }
   std::int64_t threads() const;
   std::int64_t stage_bytes(DType dtype) const;
   std::int64_t epilogue_passes(DType dtype) const;
   std::int64_t shared_bytes(DType dtype) const;
+  /// Of an interleaved or register-staged kernel, in one multiprocessor.
+  std::int64_t resident_blocks(DType dtype, const Target& target) const;
 };
 
 /// All that the target can run, each with its best stages and split. Those that may be the default

@@ -10,10 +10,30 @@
 namespace kiln::contraction {
 namespace {
 
+/// A template of kernel_templates/kiln/contract/.
+struct DeviceTemplate {
+  std::string_view header;
+  std::string_view name;
+};
+
+DeviceTemplate warp_tile_of(const TiledConfig& config) {
+  if (config.is_interleaved())
+    return config.atom == Atom::fma ? DeviceTemplate{"outer_product", "OuterProductTile"}
+                                    : DeviceTemplate{"dmma", "DmmaWarpTile"};
+  return {config.atom == Atom::fma ? "warp_tile" : name_of(config.atom), warp_tile_of(config.atom)};
+}
+
+DeviceTemplate pipeline_of(const TiledConfig& config) {
+  if (config.is_interleaved()) return {"interleaved", "Interleaved"};
+  if (config.is_register_staged()) return {"register_staged", "RegisterStaged"};
+  return {"multistage", "Multistage"};
+}
+
 std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const TiledConfig& config,
                       bool exact) {
   const std::vector<Addressing::Run> runs = layout.addressing.runs(layout.along_lines());
-  std::int64_t width = layout.width;
+  const bool transposes = config.transposes(layout.mn_major);
+  std::int64_t width = transposes ? 1 : layout.width;
   if (config.is_register_staged()) {
     // It loads only whole packs, and shifts only whole words.
     while (width > runs[0].extent) width /= 2;
@@ -22,9 +42,11 @@ std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const T
   const bool ragged = runs.size() == 1 && width > 1 && (!exact || runs[0].extent % width != 0);
   const std::string shape =
       fmt::format("{}, {}, {}", short_name(layout.addressing.data().dtype), tile_mn, config.tile_k);
-  const std::string tile = layout.mn_major && needs_k_major_tiles(config.atom)
-                               ? fmt::format("TransposedTile<{}>", shape)
-                               : fmt::format("SharedTile<{}, {}>", shape, layout.mn_major);
+  std::string tile = fmt::format("SharedTile<{}, {}>", shape, layout.mn_major);
+  if (layout.mn_major && needs_k_major_tiles(config.atom))
+    tile = fmt::format("TransposedTile<{}>", shape);
+  if (config.is_interleaved())
+    tile = fmt::format("PitchedTile<{}, {}, {}>", shape, layout.mn_major, transposes);
   return fmt::format("CopiedTile<{}, {}, {}>", tile, width, ragged);
 }
 
@@ -54,7 +76,8 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
                                     a.addressing.fits_32_bits() && b.addressing.fits_32_bits());
   writer.mention(name_of(config.atom));
   writer.mention(short_name(gemm.dtype()));
-  if (config.atom != Atom::fma) writer.include(fmt::format("contract/{}", name_of(config.atom)));
+  const DeviceTemplate warp_tile = warp_tile_of(config);
+  writer.include(fmt::format("contract/{}", warp_tile.header));
 
   std::vector<std::string> sizes;
   for (const std::int64_t size : {gemm.size(gemm.batch), gemm.size(gemm.m), gemm.size(gemm.n),
@@ -66,17 +89,17 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
   epilogue.write(writer, width, arguments);
 
   const std::string parameters =
-      fmt::format("TiledConfig<{}, {}, {}, {}>", warp_tile_of(config.atom),
+      fmt::format("TiledConfig<{}, {}, {}, {}>", warp_tile.name,
                   tile_type(a, config.tile_m, config, planning.exact),
                   tile_type(b, config.tile_n, config, planning.exact),
                   join(Dims{config.warps_m, config.warps_n, config.warps_k, config.stages, width,
                             config.epilogue_passes(gemm.dtype())}));
   Geometry geometry = linear_geometry(config.work_tiles, config.threads());
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(gemm.dtype()));
-  const bool staged = config.is_register_staged();
-  kernels.push_back(writer.finish(
-      staged ? "contract/register_staged" : "contract/multistage", "contract",
-      parameters + (staged ? ", RegisterStaged" : ", Multistage"), arguments, geometry));
+  const DeviceTemplate pipeline = pipeline_of(config);
+  kernels.push_back(writer.finish(fmt::format("contract/{}", pipeline.header), "contract",
+                                  fmt::format("{}, {}", parameters, pipeline.name), arguments,
+                                  geometry));
   epilogue.append_reduction(kernels, planning, scratch);
   return kernels;
 }

@@ -1,7 +1,7 @@
 // MFMA and WMMA: D = A B + C, with the matrices spread over a wave's registers. The layouts are the
 // formulas that AMD's Matrix Instruction Calculator prints for each instruction.
 //
-// AMD does not publish the order of the additions. Here a sum is rounded once for 16-bit floats,
+// AMD does not publish the order of the additions. Here a sum is rounded once for narrow floats,
 // and after each product for the others.
 
 #include "tests/amd/interpreter/fault.h"
@@ -34,6 +34,7 @@ Place cdna_16x16(int i, int j) { return {16 * (i / 4) + j, i % 4}; }
 Place cdna_32x32(int i, int j) { return {32 * (i / 4) % 64 + j, 4 * (i / 8) + i % 4}; }
 
 constexpr Layout mfma_16x16x16{16, 16, [](int i, int k) { return Place{16 * (k / 4) + i, k % 4}; }, cdna_16x16};
+constexpr Layout mfma_16x16x32{16, 32, [](int i, int k) { return Place{16 * (k / 8) + i, k % 8}; }, cdna_16x16};
 constexpr Layout mfma_32x32x8{32, 8, [](int i, int k) { return Place{32 * (k / 4) + i, k % 4}; }, cdna_32x32};
 constexpr Layout mfma_16x16x4{16, 4, [](int i, int k) { return Place{16 * k + i, 0}; }, cdna_16x16};
 constexpr Layout mfma_32x32x2{32, 2, [](int i, int k) { return Place{32 * k + i, 0}; }, cdna_32x32};
@@ -46,7 +47,29 @@ constexpr Layout wmma_gfx11{16, 16,
 constexpr Layout wmma_gfx12{16, 16,
     [](int i, int k) { return Place{16 * (k / 4 % 2) + i, 4 * (k / 8) + k % 4}; },
     [](int i, int j) { return Place{16 * (i / 8) + j, i % 8}; }};
+constexpr Layout wmma_gfx12_bytes{16, 16,
+    [](int i, int k) { return Place{16 * (k / 8) + i, k % 8}; }, wmma_gfx12.output};
 // clang-format on
+
+/// RDNA 4's FP8, which is E4M3 of the OCP's specification.
+struct Fp8 {
+  u8 bits;
+
+  operator f64() const {
+    const int exponent = bits >> 3 & 15;
+    const int fraction = bits & 7;
+    if (exponent == 15 && fraction == 7) return NAN;
+    const f64 size = exponent == 0 ? fraction * 0x1p-9 : std::ldexp(8 + fraction, exponent - 10);
+    return bits >= 0x80 ? -size : size;
+  }
+};
+
+/// Its BF8, which is E5M2.
+struct Bf8 {
+  u8 bits;
+
+  operator f64() const { return from_bits<f16>(u64{bits} << 8); }
+};
 
 template <class T>
 u64 bits_at(const Wave& wave, const Operand& operand, Place place) {
@@ -85,9 +108,15 @@ void multiply(Wave& wave, const Instruction& instruction, const Layout& layout) 
     for (int k = 0; k < layout.k; ++k) {
       const f64 x = a[i * layout.k + k];
       const f64 y = b[j * layout.k + k];
-      sum = sizeof(T) == 2 ? sum + x * y : std::fma(Sum(x), Sum(y), Sum(sum));
+      if constexpr (sizeof(T) <= 2) {
+        sum += x * y;
+      } else {
+        sum = std::fma(Sum(x), Sum(y), Sum(sum));
+      }
     }
-    d.at(place.item)[place.lane] = to_bits(static_cast<Sum>(sum));
+    // Integers wrap.
+    using Whole = std::conditional_t<is_float<Sum>, Sum, i64>;
+    d.at(place.item)[place.lane] = to_bits(static_cast<Sum>(static_cast<Whole>(sum)));
   }
   constexpr int words = sizeof(Sum) / 4;
   for (int item = 0; item < std::ssize(d); ++item) {
@@ -102,9 +131,17 @@ Execute mfma(const Layout& layout) {
 }
 
 /// In a wave of 32.
-template <class T>
+template <class T, class Sum = f32>
 void wmma(Wave& wave, const Instruction& instruction) {
-  multiply<T, f32>(wave, instruction, wave.generation == 11 ? wmma_gfx11 : wmma_gfx12);
+  const Layout& of_gfx12 = sizeof(T) == 1 ? wmma_gfx12_bytes : wmma_gfx12;
+  multiply<T, Sum>(wave, instruction, wave.generation == 11 ? wmma_gfx11 : of_gfx12);
+}
+
+/// A bit of neg_lo says that its source is signed.
+void wmma_of_integers(Wave& wave, const Instruction& instruction) {
+  if (instruction.modifiers.neg_lo != 0b11 || instruction.modifiers.clamp)
+    fault("only signed bytes whose sums wrap are modelled");
+  wmma<i8, i32>(wave, instruction);
 }
 
 }  // namespace
@@ -117,6 +154,11 @@ void add_matrix_products(Opcodes& table) {
   table.add("v_mfma_f32_16x16x4{_,}f32", mfma<f32>(mfma_16x16x4));
   table.add("v_mfma_f32_32x32x2{_,}f32", mfma<f32>(mfma_32x32x2));
   table.add("v_mfma_f64_16x16x4{_,}f64", mfma<f64, f64>(mfma_f64));
+  table.add("v_mfma_i32_16x16x16i8", mfma<i8, i32>(mfma_16x16x16));
+  table.add("v_mfma_i32_16x16x32_i8", mfma<i8, i32>(mfma_16x16x32));
+  table.add("v_wmma_i32_16x16x16_iu8", wmma_of_integers);
+  table.add("v_wmma_f32_16x16x16_fp8_fp8", wmma<Fp8>);
+  table.add("v_wmma_f32_16x16x16_bf8_bf8", wmma<Bf8>);
   table.add("v_wmma_f32_16x16x16_f16", wmma<f16>);
   table.add("v_wmma_f32_16x16x16_bf16", wmma<bf16>);
 }

@@ -20,6 +20,7 @@ import timing
 import verdict
 from recipes import RECIPES
 from resampling_problems import resampling_problems, skipped_bytes
+from thin_problems import thin_problems
 from torch_operators import peers_of
 
 
@@ -36,6 +37,7 @@ SUITES = {
     "rows": row_problems,
     "operators": operator_problems,
     "resampling": resampling_problems,
+    "thin": thin_problems,
 }
 
 

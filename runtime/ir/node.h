@@ -126,6 +126,9 @@ struct Contract {
   /// For each axis of each operand. Beyond its edges an operand is 0.
   std::array<std::vector<Iota>, 2> coordinates{};
   bool tf32 = false;
+  /// Whether the products beyond the second operand's edges are left out instead, so that a NaN in
+  /// the first does not meet them. No sum is left empty.
+  bool ragged_b = false;
 };
 
 /// An opaque operator. The node is its first output.

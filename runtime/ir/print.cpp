@@ -132,8 +132,9 @@ Spelling spell(const Reduce& reduce) {
 }
 
 Spelling spell(const Contract& contract) {
-  std::string details = fmt::format("{} keeps {}{}", to_string(contract.space), contract.kept,
-                                    contract.tf32 ? " tf32" : "");
+  std::string details =
+      fmt::format("{} keeps {}{}{}", to_string(contract.space), contract.kept,
+                  contract.tf32 ? " tf32" : "", contract.ragged_b ? " ragged" : "");
   for (std::size_t operand = 0; operand < 2; ++operand) {
     details += operand == 0 ? " a=" : " b=";
     for (const Iota& coordinate : contract.coordinates.at(operand))

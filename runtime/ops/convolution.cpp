@@ -1,5 +1,6 @@
 #include "runtime/ops/convolution.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "runtime/core/dtype.h"
@@ -46,6 +47,15 @@ struct Formula {
   IndexList o, t;
 };
 
+/// Without the pixels that round its extents up to whole steps.
+Expr cropped(Expr image, const Convolution& conv) {
+  for (std::size_t i = 0; i < conv.image_extents.size(); ++i) {
+    if (image.shape()[i + 1] != conv.image_extents[i])
+      image = image.slice(i + 1, 0, conv.image_extents[i]);
+  }
+  return image;
+}
+
 /// One phase of the image: its pixels at `phase`, and each step after that. Each has the same taps
 /// reach it, so this is a convolution too, by those taps turned around.
 Expr phase_of_image(Formula f, const Dims& phase, const Expr& responses, const Expr& filter,
@@ -91,13 +101,48 @@ Expr image_by_phases(const Formula& f, const Dims& steps, const Expr& responses,
     whole[i + 1] *= steps[i];
   }
   order.push_back(std::ssize(stacked) - 1);
-  Expr image =
-      Expr(graph, graph.concat(phases, 0)).reshape(stacked).transpose(order).reshape(whole);
-  for (std::size_t i = 0; i < spatial; ++i) {
-    if (whole[i + 1] != f.conv.image_extents[i])
-      image = image.slice(i + 1, 0, f.conv.image_extents[i]);
+  return cropped(
+      Expr(graph, graph.concat(phases, 0)).reshape(stacked).transpose(order).reshape(whole),
+      f.conv);
+}
+
+/// Whether the groups are too narrow to fill tiles, and each phase has taps. Then it is the
+/// launches and the passes over memory that count, and not the products.
+bool takes_phases_at_once(const Convolution& conv) {
+  constexpr std::int64_t least_wide_group_weights = 64 * 64;
+  return conv.groups > 1 &&
+         conv.image_channels * conv.response_channels < least_wide_group_weights &&
+         std::ranges::any_of(conv.axes, [](const Pooling::Axis& axis) { return axis.step > 1; }) &&
+         std::ranges::all_of(conv.axes, [](const Pooling::Axis& axis) {
+           return axis.dilation == 1 && axis.taps >= axis.step;
+         });
+}
+
+/// All the phases as one contraction, in which each has as many taps as they have between them.
+/// Those that a phase lacks lie beyond the filter's edges.
+Expr image_at_once(Formula f, const Expr& responses, const Expr& filter, bool unrounded) {
+  Dims shape = f.conv.image_shape();
+  IndexList pixels;
+  IndexList taps;
+  for (std::size_t i = 0; i < f.conv.axes.size(); ++i) {
+    const auto& [count, step, dilation, pad, numbering] = f.conv.axes[i];
+    // The windows that reach a step's pixels, counted from the step's own.
+    const std::int64_t first = ceil_div(pad + 1 + count * (step - 1), step) - count;
+    const std::int64_t last = (pad + step - 1) / step;
+    shape[i + 1] = round_up(shape[i + 1], step);
+    const Index pixel = f.indices.add(shape[i + 1] / step);
+    const Index phase = f.indices.add(step);
+    pixels = pixels | IndexList{pixel, phase};
+    taps.push_back(f.indices.add(last - first + 1));
+    f.o[i] = pixel + taps[i] + first;
+    f.t[i] = phase + taps[i] * -step + (pad - first * step);
   }
-  return image;
+  Element weight = f.of_filter(filter);
+  weight.ragged = true;
+  return cropped(f.indices.sum(f.of_responses(responses), weight,
+                               IndexList{f.n} | pixels | IndexList{f.g, f.c}, taps | IndexList{f.m},
+                               shape, unrounded),
+                 f.conv);
 }
 
 /// Each window's share of the image, which is then spread as col2im does.
@@ -156,6 +201,7 @@ Expr Convolution::image(const Call& call, const Expr& responses, const Expr& fil
   const Formula f(call, *this);
   if (local || element_count(steps) > std::int64_t{ir::Concat::most_pieces})
     return image_by_spreading(f, responses, filter, unrounded);
+  if (takes_phases_at_once(*this)) return image_at_once(f, responses, filter, unrounded);
   return image_by_phases(f, steps, responses, filter, unrounded);
 }
 

@@ -80,7 +80,7 @@ Expr Indices::sum(const Element& a, const Element& b, const IndexList& kept,
   const DType result =
       unrounded ? compute_type(sum_type(dtype, result_)) : sum_type(dtype, result_);
   check_shape(shape, result);
-  ir::Contract contract{.kept = kept.size(), .tf32 = tf32_};
+  ir::Contract contract{.kept = kept.size(), .tf32 = tf32_, .ragged_b = b.ragged};
   std::vector<std::size_t> numbers;
   double products = 1;
   for (const Index& index : kept | summed) {

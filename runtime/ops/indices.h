@@ -28,6 +28,8 @@ IndexList operator|(IndexList a, const IndexList& b);
 struct Element {
   Expr tensor;
   IndexList at;
+  /// For a second factor: see ir::Contract::ragged_b.
+  bool ragged = false;
 };
 
 class Indices {

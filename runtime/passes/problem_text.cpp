@@ -84,7 +84,7 @@ std::string text_of(const ContractProblem& product) {
   std::string text = fmt::format("contract {} keeps {}{}\n", to_string(product.shape), product.kept,
                                  product.tf32 ? " tf32" : "");
   for (const GemmOperand& operand : product.operands) {
-    text += "  operand " + text_of(operand.tensor) + " at";
+    text += (operand.ragged ? "  ragged operand " : "  operand ") + text_of(operand.tensor) + " at";
     for (const View& coordinate : operand.coordinates) {
       text += " " + to_string(coordinate.strides);
       if (coordinate.offset != 0) text += fmt::format("{:+}", coordinate.offset);

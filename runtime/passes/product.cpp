@@ -114,6 +114,7 @@ ContractProblem with_product(MapProblem epilogue, const Node& node, const Placem
           {DType::int64, no_buffer, 1, map.offset, strides_over(map, problem.shape).value()});
     }
   }
+  problem.operands[1].ragged = contract.ragged_b;
   return problem;
 }
 

@@ -25,6 +25,7 @@ from catalogue import (
     resampling,
     selection,
     spelled_attention,
+    thin,
 )
 from harness.cases import as_request
 
@@ -78,7 +79,7 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    groups += [selection, likelihood, group_norms, along_axis, resampling, quantised]
+    groups += [selection, likelihood, group_norms, along_axis, resampling, quantised, thin]
     for group in (*groups, contractions, attention, attention_gradients, spelled_attention):
         paths |= group.path_cases()
     return paths

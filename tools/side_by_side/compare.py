@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from row_problems import row_problems
 
 import every_operator
 import kiln
@@ -20,6 +19,7 @@ import timing
 import verdict
 from recipes import RECIPES
 from resampling_problems import resampling_problems, skipped_bytes
+from row_problems import row_problems
 from thin_problems import thin_problems
 from torch_operators import peers_of
 

@@ -139,8 +139,8 @@ def rotary(shape: list[int], angles: list[int]) -> list[Request]:
 def long_norm(norm: str, activation: str, dtype: str, rows: int, length: int) -> Request:
     return graph(
         f"{norm}+{activation} {dtype} {[rows, length]}",
-        {"x": tensor(dtype, [rows, length])},
-        ("n", norm, "x", {"axis": 1}),
+        {"x": tensor(dtype, [rows, length]), "weight": tensor(dtype, [length])},
+        ("n", norm, "x weight", {"axis": 1} if norm == "layer_norm" else {}),
         ("y", activation, "n"),
     )
 

@@ -15,9 +15,10 @@ namespace kiln {
 
 /// A thread makes `Run` packs of `Width` outputs. In A, their windows start `Stride` apart, and
 /// have `Taps` elements `Dilation` apart. An operand is `Wide` if a pack's elements are adjacent
-/// and aligned in it, and else it repeats one element.
-template <int Width, bool WideA, bool WideB, int Run, int Taps, int Stride, int Dilation,
-          int Unroll>
+/// and aligned in it, and else it repeats one element. Products beyond the edges of a `RaggedB`
+/// are left out.
+template <int Width, bool WideA, bool WideB, bool RaggedB, int Run, int Taps, int Stride,
+          int Dilation, int Unroll>
 struct DirectConfig {
   static constexpr int width = Width;
   static constexpr int run = Run;
@@ -38,6 +39,7 @@ struct DirectConfig {
       for (int r = 0; r < Run; ++r) {
         const int offset = at - r * Stride;
         if (offset < 0 || offset % Dilation != 0 || offset >= Taps * Dilation) continue;
+        if (RaggedB && !b.has(at_b.plus(tap, offset / Dilation))) continue;
         KILN_UNROLL
         for (int i = 0; i < Width; ++i)
           accumulators[r].values[i] =
@@ -78,7 +80,8 @@ template <class Index, class Layout>
 struct DirectShape {
   /// For each split of k.
   Extent<Index> threads;
-  Index split_k, outputs;
+  Extent<Index> split_k;
+  Index outputs;
   /// In rows of taps.
   Index k, k_per_split;
   /// From a thread to the index of its first output, and from there to the next of its run.
@@ -86,19 +89,28 @@ struct DirectShape {
   Index next_output;
 };
 
-/// Both operands' mn is the thread's number.
-template <class Config, class Index, class Layout, class A, class B, class... Epilogue>
+/// Both operands' mn is the thread's number. If the splits are `Interleaved`, adjacent threads take
+/// adjacent splits, and those take k in turn: that is for an A whose elements are adjacent along k.
+template <class Config, bool Interleaved, class Index, class Layout, class A, class B,
+          class... Epilogue>
 KILN_DEVICE void contract_directly(const DirectShape<Index, Layout>& shape, const A& a,
                                    const typename A::Where& unit, const B& b,
                                    const typename B::Where& tap, const Epilogue&... epilogue) {
   using Accumulator = AccumulatorOf<typename A::Element>;
   constexpr int block_threads = 128;
-  const Index count = shape.threads.size * shape.split_k;
+  const Index count = shape.threads.size * shape.split_k.size;
   each_block((count + (block_threads - 1)) / block_threads, [&](Index block) KILN_INLINE {
     Index thread = block * block_threads + static_cast<Index>(threadIdx.x);
     if (thread >= count) return;
-    const Index split = shape.split_k > 1 ? shape.threads.divide(thread) : 0;
-    thread -= split * shape.threads.size;
+    Index split = 0;
+    if constexpr (Interleaved) {
+      split = thread;
+      thread = shape.split_k.divide(thread);
+      split -= thread * shape.split_k.size;
+    } else if (shape.split_k.size > 1) {
+      split = shape.threads.divide(thread);
+      thread -= split * shape.threads.size;
+    }
     const auto at_a = a.mn.locate(thread, a.origin);
     const auto at_b = b.mn.locate(thread, b.origin);
     Pack<Accumulator, Config::width> accumulators[Config::run] = {};
@@ -106,7 +118,8 @@ KILN_DEVICE void contract_directly(const DirectShape<Index, Layout>& shape, cons
     for (Index done = 0; done < shape.k_per_split; done += Config::unroll) {
       KILN_UNROLL
       for (int i = 0; i < Config::unroll; ++i) {
-        const Index k = split * shape.k_per_split + done + i;
+        const Index k = Interleaved ? (done + i) * shape.split_k.size + split
+                                    : split * shape.k_per_split + done + i;
         if (k < shape.k)
           Config::multiply(accumulators, a, a.k.locate(k, at_a), unit, b, b.k.locate(k, at_b), tap);
       }

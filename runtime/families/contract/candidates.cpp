@@ -4,6 +4,8 @@
 #include <memory>
 
 #include "runtime/families/contract/emit.h"
+#include "runtime/families/contract/phases.h"
+#include "runtime/families/contract/thin.h"
 #include "runtime/families/contract/unfold.h"
 
 namespace kiln::contraction {
@@ -32,17 +34,16 @@ void add_tiled(const Gemm& gemm, const Planning& planning, std::vector<Candidate
   }
 }
 
-Candidate direct(const Gemm& gemm, const Planning& planning) {
-  return {"direct", [&](Scratch& scratch) {
-            const Gemm ordered = in_direct_order(gemm);
-            return emit_direct(ordered, choose_direct_config(ordered, planning), planning, scratch);
-          }};
-}
-
 }  // namespace
 
 std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning) {
   std::vector<Candidate> all;
+  if (has_ragged_phases(gemm)) {
+    all.push_back(
+        {"phases", [&](Scratch& scratch) { return plan_phases(gemm, planning, scratch); }});
+    add_thin(gemm, planning, all);
+    return all;
+  }
   add_persistent(gemm, planning, all);
   add_tiled(gemm, planning, all);
   if (const std::optional<AxisGroup> axes = axes_to_unfold(gemm)) {
@@ -51,8 +52,7 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
                   return plan_unfolded(gemm, *axes, planning, scratch);
                 }});
   }
-  if (allows_direct(gemm))
-    all.insert(prefers_direct(gemm) ? all.begin() : all.end(), direct(gemm, planning));
+  add_thin(gemm, planning, all);
   return all;
 }
 

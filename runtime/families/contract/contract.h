@@ -20,6 +20,8 @@ struct GemmOperand {
   Placed tensor;
   /// An iota over the space for each of the tensor's axes.
   std::vector<View> coordinates;
+  /// See ir::Contract::ragged_b.
+  bool ragged = false;
 };
 
 /// Every view is laid over the whole space.

@@ -23,6 +23,7 @@ struct DirectConfig {
   std::int64_t unroll = 1;
   std::int64_t split_k = 1;
   std::int64_t k_per_split = 0;
+  bool interleaved = false;
   /// How many of the window's positions a thread takes.
   std::int64_t run = 1;
 };
@@ -32,6 +33,10 @@ bool allows_direct(const Gemm& gemm);
 
 /// Whether tiles would be nearly empty, and a thread for each output would read memory well.
 bool prefers_direct(const Gemm& gemm);
+
+/// A is the operand that a window slides along, or else the larger, and the outputs' axes are in
+/// the order that they have in its memory. Of the groups, only k keeps its meaning.
+Gemm in_direct_order(Gemm gemm);
 
 /// For a GEMM in_direct_order().
 DirectConfig choose_direct_config(const Gemm& gemm, const Planning& planning);

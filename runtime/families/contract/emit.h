@@ -5,6 +5,7 @@
 
 #include "runtime/families/contract/configs.h"
 #include "runtime/families/contract/direct_config.h"
+#include "runtime/families/contract/grouped_config.h"
 #include "runtime/families/contract/persistent_config.h"
 
 namespace kiln::contraction {
@@ -20,5 +21,12 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
 /// For a GEMM in_direct_order(). See kernel_templates/kiln/contract/direct.h.
 Kernels emit_direct(Gemm gemm, const DirectConfig& config, const Planning& planning,
                     Scratch& scratch);
+
+/// See kernel_templates/kiln/contract/grouped.h and grouped_gradient.h.
+Kernels emit_grouped(const Gemm& gemm, const GroupedShape& shape, const GroupedConfig& config,
+                     const Planning& planning, Scratch& scratch);
+
+/// See kernel_templates/kiln/contract/batched.h.
+Kernels emit_batched(const Gemm& gemm, const Planning& planning, Scratch& scratch);
 
 }  // namespace kiln::contraction

@@ -53,8 +53,10 @@ Kernels emit_direct(Gemm gemm, const DirectConfig& config, const Planning& plann
       planning, epilogue.fits_32_bits() && fits_32_bits(k) && a.fits_32_bits() && b.fits_32_bits());
   writer.mention(short_name(gemm.dtype()));
   const std::string parameters = fmt::format(
-      "DirectConfig<{}, {}, {}, {}>", width, a.moves_along(inner), b.moves_along(inner),
-      join(Dims{config.run, window.taps, window.stride, window.dilation, config.unroll}));
+      "DirectConfig<{}, {}, {}, {}, {}>, {}", width, a.moves_along(inner), b.moves_along(inner),
+      gemm.operands[1].ragged && b.is_guarded(),
+      join(Dims{config.run, window.taps, window.stride, window.dilation, config.unroll}),
+      config.interleaved);
   Dims unit = a.step(config.k.end);
   for (std::int64_t& part : unit) part /= window.dilation;
 
@@ -70,13 +72,14 @@ Kernels emit_direct(Gemm gemm, const DirectConfig& config, const Planning& plann
     b.coarsen(axis, count);
   }
   const Typed first_output = writer.layout(runs_of(threads, numbering));
-  const std::vector shape = {writer.extent(element_count(threads)).value,
-                             config.split_k == 1 ? "1" : writer.index(config.split_k),
-                             writer.index(gemm.output_elements()),
-                             writer.index(k),
-                             writer.index(config.k_per_split),
-                             first_output.value,
-                             writer.index(next_output)};
+  const std::vector shape = {
+      writer.extent(element_count(threads)).value,
+      config.split_k == 1 ? "{1, 1, 0}" : writer.extent(config.split_k).value,
+      writer.index(gemm.output_elements()),
+      writer.index(k),
+      writer.index(config.k_per_split),
+      first_output.value,
+      writer.index(next_output)};
   std::vector arguments = {
       fmt::format("DirectShape<{}, {}>{{{}}}", writer.index_type(), first_output.type, join(shape)),
       a.write(writer, {}, {0, gemm.kept}, config.k), Addressing::write_location(writer, unit),

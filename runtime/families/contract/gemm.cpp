@@ -1,7 +1,6 @@
 #include "runtime/families/contract/gemm.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/core/layout.h"
 #include "runtime/families/access.h"
@@ -54,18 +53,6 @@ Gemm Gemm::aligned() const {
   Gemm copy = *this;
   for (GemmOperand& operand : copy.operands) operand.tensor.view.align = widest_access;
   return copy;
-}
-
-Gemm in_direct_order(Gemm gemm) {
-  if (gemm.larger_operand() == 1) std::swap(gemm.operands[0], gemm.operands[1]);
-  const Dims strides = gemm.addressing(0).data().strides;
-  std::vector<std::size_t> order(gemm.shape.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(
-      std::span(order).first(gemm.kept), std::greater(),
-      [&](std::size_t axis) { return strides[axis] == 0 ? INT64_MAX : std::abs(strides[axis]); });
-  reorder_axes(gemm.shape, gemm.views(), order);
-  return gemm;
 }
 
 }  // namespace kiln::contraction

@@ -24,8 +24,4 @@ struct Gemm : ContractProblem {
   Gemm aligned() const;
 };
 
-/// For the direct kernel: A is the larger operand, and the outputs' axes are in the order that they
-/// have in its memory. Of the groups, only k keeps its meaning.
-Gemm in_direct_order(Gemm gemm);
-
 }  // namespace kiln::contraction

@@ -28,6 +28,9 @@ struct ReduceConfig {
   std::int64_t repeat = 1;
   /// How many adjacent rows a thread takes as one pack. The fields above count them as one row.
   std::int64_t band = 1;
+  /// Whether a band's rows are not adjacent, but run down the last kept axis but one. See
+  /// kernel_templates/kiln/outer.h.
+  bool is_outer = false;
   Hold hold = Hold::nowhere;
   /// The elements that one block takes from a row.
   std::int64_t segment = 0;

@@ -61,6 +61,7 @@ class ReduceWriter {
   void sweep(std::size_t number);
   void write_per_row_outputs();
   Kernel finish();
+  Kernel finish_outer();
 
   const ReduceProblem& problem_;
   const ReduceSweeps& sweeps_;
@@ -107,7 +108,7 @@ std::string ReduceWriter::operand(const View& view, bool is_input) {
   const std::vector<Run> rows = row_runs(view);
   const std::vector<Run> inner =
       runs_of(problem_.shape, view.strides, problem_.kept_rank(), problem_.shape.size());
-  if (config_.band > 1) return operand_across(view, is_input, rows, inner);
+  if (config_.band > 1 && !config_.is_outer) return operand_across(view, is_input, rows, inner);
   // Each row's packs start where the skew puts them, which is aligned only if its stride agrees.
   View each_row = view;
   for (const Run& run : rows) {
@@ -122,7 +123,12 @@ std::string ReduceWriter::operand(const View& view, bool is_input) {
   const std::int64_t width = shape_.width;
   const Typed first = is_input ? writer_.input(each_row, inner, width, shape_.skew != 0)
                                : writer_.output(each_row, inner, width, shape_.skew != 0);
-  return rows_of(first, writer_.layout(rows));
+  const Typed starts = writer_.layout(rows);
+  if (!config_.is_outer) return rows_of(first, starts);
+  const std::int64_t step = view.strides[problem_.kept_rank() - 2];
+  return fmt::format("OuterRows<Rows<{}, {}>, {}>{{{}, {}}}", first.type, starts.type,
+                     writer_.index_type(), rows_of(first, starts),
+                     step == 0 ? "0" : writer_.index(step));
 }
 
 std::string ReduceWriter::operand_across(View view, bool is_input, const std::vector<Run>& rows,
@@ -284,7 +290,7 @@ Kernel ReduceWriter::whole() {
   for (std::size_t number = 0; number < sweeps_.count; ++number) sweep(number);
   if (config_.band > 1) begin_each_row({});
   write_per_row_outputs();
-  return finish();
+  return config_.is_outer ? finish_outer() : finish();
 }
 
 Kernel ReduceWriter::partial(const Partials& partials) {
@@ -362,6 +368,21 @@ Kernel ReduceWriter::finish() {
   arguments.insert(arguments.begin(),
                    "Extent<i32>" + writer_.small_extent(shape_.run / piece, false));
   return writer_.finish("strips", fmt::format("{}, {}, {}", config_.band, piece, config), arguments,
+                        config_.geometry);
+}
+
+Kernel ReduceWriter::finish_outer() {
+  line("}");
+  const std::int64_t down = problem_.shape[problem_.kept_rank() - 2];
+  const std::int64_t bands = ceil_div(down, config_.band);
+  const std::vector space = {writer_.index(shape_.rows / down * bands),
+                             writer_.index(shape_.length),
+                             writer_.extent(problem_.shape[problem_.kept_rank() - 1]).value,
+                             writer_.extent(bands).value, writer_.index(down)};
+  writer_.mention(short_name(problem_.outputs[0].dtype));
+  return writer_.finish("outer", join(Dims{config_.threads, config_.band, shape_.width}),
+                        {fmt::format("OuterSpace<{}>{{{}}}", writer_.index_type(), join(space)),
+                         fmt::format("[&](const auto& band) KILN_INLINE {{\n{}      }}", body_)},
                         config_.geometry);
 }
 

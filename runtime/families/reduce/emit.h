@@ -1,4 +1,4 @@
-// Writes the kernels of kernel_templates/kiln/reduce.h, columns.h and strips.h.
+// Writes the kernels of kernel_templates/kiln/reduce.h, columns.h, strips.h and outer.h.
 #pragma once
 
 #include <map>

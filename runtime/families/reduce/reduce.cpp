@@ -4,6 +4,7 @@
 
 #include "runtime/core/layout.h"
 #include "runtime/families/reduce/emit.h"
+#include "runtime/families/reduce/outer.h"
 #include "runtime/families/space.h"
 
 namespace kiln {
@@ -58,11 +59,16 @@ std::vector<std::size_t> uncoalesced_inputs(const ReduceProblem& problem) {
 
 std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning, Scratch& scratch) {
   put_reduced_axes_last(problem);
+  const bool narrow_indices =
+      fits_32_bits(problem.shape, problem.views()) && fits_32_bits(problem.inputs);
+  if (const std::optional<OuterReduce> outer = choose_outer_reduce(problem, planning)) {
+    return {emit_reduce(
+        {outer->problem, ReduceSweeps(outer->problem), narrow_indices, outer->shape, outer->config},
+        planning)};
+  }
   const ReduceProblem swept = in_strips(problem);
   const ReduceSweeps sweeps(swept);
   const ReduceShape shape = reduce_shape_of(swept, sweeps.count);
-  const bool narrow_indices =
-      fits_32_bits(problem.shape, problem.views()) && fits_32_bits(problem.inputs);
   const ConfiguredReduce first{swept, sweeps, narrow_indices, shape,
                                choose_reduce_config(shape, planning)};
   const std::int64_t segments = first.config.segments();

@@ -1,0 +1,79 @@
+#include "runtime/families/contract/thin.h"
+
+#include <algorithm>
+
+#include "runtime/families/contract/emit.h"
+
+namespace kiln::contraction {
+namespace {
+
+/// The batched kernel is an option while m, n and k are no larger.
+constexpr std::int64_t most_batched_side = 32;
+
+// Rules of thumb for an H100.
+
+/// From this many weights in a tap of a group on, the group fills a tile.
+constexpr std::int64_t least_tiled_group_weights = 64 * 64;
+constexpr std::int64_t most_light_products = 9;
+/// With fewer matrices, it is quicker to give each a block.
+constexpr std::int64_t least_batched_matrices = 256;
+
+bool allows_batched(const Gemm& gemm) {
+  const auto is_plain = [&](std::size_t number) {
+    const Addressing operand = gemm.addressing(number);
+    return !operand.is_guarded() && operand.runs(gemm.mn(number)).size() == 1 &&
+           operand.runs(gemm.k).size() == 1;
+  };
+  return gemm.size(gemm.batch) > 1 &&
+         std::max({gemm.size(gemm.m), gemm.size(gemm.n), gemm.size(gemm.k)}) <= most_batched_side &&
+         is_plain(0) && is_plain(1);
+}
+
+/// Where the batch is innermost, the direct kernel's accesses are coalesced, and these are not.
+bool prefers_batched(const Gemm& gemm) {
+  const auto is_innermost = [&](const View& view) {
+    const std::vector<std::size_t> axes = axes_by_stride(gemm.shape, view);
+    return axes.empty() || axes[0] < gemm.batch.end;
+  };
+  return gemm.size(gemm.batch) >= least_batched_matrices &&
+         !is_innermost(gemm.addressing(0).data()) && !is_innermost(gemm.addressing(1).data());
+}
+
+/// The grouped kernel gathers an image whose channels are not last. For a small 2-D depthwise
+/// filter, that takes longer than the direct kernel's arithmetic.
+bool prefers_grouped(const Gemm& gemm, const GroupedShape& shape) {
+  const bool is_light = !shape.channels_last && !shape.is_filter_gradient && shape.phases() == 1 &&
+                        shape.images.own && shape.outputs.extent == 1 &&
+                        shape.products() <= most_light_products;
+  return shape.inputs.extent * shape.outputs.extent < least_tiled_group_weights &&
+         !(is_light && prefers_direct(gemm));
+}
+
+}  // namespace
+
+void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
+  const auto add = [&](const char* name, bool is_preferred, std::function<Kernels(Scratch&)> emit) {
+    all.insert(is_preferred ? all.begin() : all.end(), {name, std::move(emit)});
+  };
+  if (allows_direct(gemm)) {
+    add("direct", prefers_direct(gemm), [&](Scratch& scratch) {
+      const Gemm ordered = in_direct_order(gemm);
+      return emit_direct(ordered, choose_direct_config(ordered, planning), planning, scratch);
+    });
+  }
+  if (allows_batched(gemm)) {
+    add("batched", prefers_batched(gemm),
+        [&](Scratch& scratch) { return emit_batched(gemm, planning, scratch); });
+  }
+  const std::optional<GroupedShape> shape = grouped_shape_of(gemm);
+  if (!shape) return;
+  std::vector<GroupedConfig> configs = grouped_configs(*shape, gemm.dtype(), planning.target);
+  if (configs.empty()) return;
+  add("grouped", !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape),
+      [&, shape = *shape, configs = std::move(configs)](Scratch& scratch) {
+        return emit_grouped(gemm, shape, choose_grouped_config(configs, shape, planning.tunables),
+                            planning, scratch);
+      });
+}
+
+}  // namespace kiln::contraction

@@ -11,8 +11,8 @@ pytestmark = pytest.mark.interpreted
 FAULTS = {
     "MFMA's lanes take the wrong rows": (
         "gfx942",
-        "Tile::at(mn + lane % 16, k + lane / 16 * 8)",
-        "Tile::at(mn + lane / 4, k + lane % 4 * 8)",
+        "Tile::at(mn + lane % 16, k + lane / 16 * Tile::chunk)",
+        "Tile::at(mn + lane / 4, k + lane % 4 * Tile::chunk)",
     ),
     "RDNA 3 gets RDNA 4's layout": (
         "gfx1100",

@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from harness import dtypes
+
 kiln = pytest.importorskip("kiln._native") and pytest.importorskip("kiln")
 
 SOURCE = """template <class T, int Block> __global__ void scaled(T* y, const T* x, int n, T by) {
@@ -28,6 +30,13 @@ def scaled(name, **changes):
         "block": ["BLOCK"],
         "arguments": ["y", "x", "n", "by"],
     } | changes
+
+
+def test_a_definition_takes_float8():
+    kiln.define(scaled("py.narrow", source=SOURCE.replace("x[i] * by", "T(x[i] * by)")))
+    for dtype in dtypes.FLOAT8:
+        y = kiln.call("py.narrow", X.astype(dtype), by=-0.5)
+        assert (y.dtype, y.tolist()) == (dtype, [0, -0.5, -1, -1.5, -2])
 
 
 def test_a_definition_is_called_and_stands_in_a_graph():

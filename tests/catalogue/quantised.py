@@ -171,6 +171,8 @@ def schemes():
             floats(F16, 2, 160), interleaved.reshape(160, 48).cast(F16) * floats(F16, 48)
         ),
         "int8 rows": layer(35, 50, 208, 208, BF16, kind="int8"),
+        "int8 with zeros": layer(2, 20, 256, 64, BF16, kind="int8", zero="uint8"),
+        "int8 that wraps": layer(2, 20, 256, 64, F16, kind="int8", zero="int8"),
         "int8 columns": layer(2, 52, 100, 100, F16, kind="int8", order="kn"),
         "promoted": product(floats(BF16, 2, 144), codes("int8", 30, 144), True),
         "float8 rows": layer(4, 40, 272, 272, F16, kind=E5M2),

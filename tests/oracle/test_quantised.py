@@ -56,12 +56,35 @@ def test_random_layers(runner, kiln, full, part):
         runner.check([on_mma(kiln, quantised.random_layer(seed), runner.device)])
 
 
+@pytest.mark.parametrize("rows", [3, 20, 70])
+def test_every_warp_tile_with_split_k(runner, kiln, rows):
+    """On sm_90, two splits are a cluster. k ends within a step, and the last split is shorter."""
+    if runner.device != "cuda":
+        pytest.skip("the host has neither wgmma nor clusters")
+    case = Maker().layer(rows, 300, 2368, 64, BF16, zero="whole")
+    (plan,) = explain(kiln, [as_request([case])[0]], target_of(runner.device))
+    blocks = {tile.rsplit(" ", 1)[0]: tile for tile in reversed(plan["dials"][0]["options"])}
+    for i, tile in enumerate(blocks.values()):
+        tuning = {"streamed.tile": tile, "streamed.shares": 2 + i % 3 // 2}
+        runner.check_in("dynamic", [dataclasses.replace(case, tuning=tuning)])
+
+
+@pytest.mark.parametrize(("dtype", "scale"), [(F16, 200), (BF16, 2.0**123), (BF16, 2.0**-130)])
+def test_scales_at_the_ends_of_the_range(runner, kiln, dtype, scale):
+    """Packed arithmetic multiplies a scale by a power of two, which must not overflow."""
+    make = Maker(2)
+    w = make.codes("int4", 16, 256).cast(dtype) * make.given(np.full((16, 1), scale, dtype))
+    case = product(make.given(np.eye(256, dtype=dtype)[::65]), w, True)
+    case.expected = [Expected(w.rounded().T[::65], dtype)]
+    runner.check_in("dynamic", [on_mma(kiln, case, runner.device)])
+
+
 def test_weights_have_the_bits_that_stored_ones_have(runner, kiln):
-    """Rows of the identity pick the weights out, one from each step of every lane."""
+    """Rows of the identity pick the weights out."""
     make = Maker(1)
-    w = make.weights(16, 128, 32, BF16, zero="int8")
-    case = product(make.given(np.eye(128, dtype=BF16)[::9]), w, True)
-    case.expected = [Expected(w.rounded().T[::9], BF16)]
+    w = make.weights(16, 256, 32, BF16, zero="int8")
+    case = product(make.given(np.eye(256, dtype=BF16)[::17]), w, True)
+    case.expected = [Expected(w.rounded().T[::17], BF16)]
     assert runner.check([on_mma(kiln, case, runner.device)])["launches"] == 1
 
 
@@ -97,3 +120,14 @@ def test_a_tuning_of_the_plain_product_keeps_the_weights_stored(kiln):
     stores, multiplies, *_ = kernels_of(kiln, case)
     assert "kiln_map" in stores
     assert "SharedTile<bf16, 64" in multiplies
+
+
+def test_codes_that_are_updated_before_the_product_are_read_as_they_were(runner):
+    """The update goes over the codes' own memory, so the weights cannot wait for the product."""
+    make = Maker(3)
+    codes = make.integers(np.int8, -9, 9, 16, 64) + 1
+    w = codes.cast(F16) * make.floats(F16, 16, 1)
+    row = make.integers(np.int8, 20, 30, 1, 64)
+    values = np.concatenate([row.values, codes.values[1:]])
+    updated = codes.call("update_slice", values, codes.dtype, row, 0)
+    runner.check_in("dynamic", [product(updated.cast(F16), w, True)])

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from quantised import Quantised, Request
 
 import kiln
 import ours
 import timing
 import verdict
+from quantised import Quantised, Request
 
 BF16, F32, E4M3 = torch.bfloat16, torch.float32, torch.float8_e4m3fn
 #: m, n and k.

@@ -52,7 +52,7 @@ struct PatchInput {
   static constexpr int line_bytes = (Width * Bits + 7) / 8;
   static constexpr bool has_lone_nibbles = Width * Bits < 8;
   static constexpr bool copies = Copies;
-  static constexpr int patch_bytes = Layout::lines * line_bytes;
+  static constexpr int lines = Layout::lines;
   using Line = Pack<u32, (line_bytes + 3) / 4>;
 
   /// Nothing is done to what was loaded until an element is asked for, so nothing waits earlier.
@@ -77,6 +77,8 @@ struct PatchInput {
         return Field<T, Bits>{*word >> shifts[line], 0};
       } else if constexpr (is_same<T, i8> || is_same<T, u8>) {
         return Field<T, Bits>{*word, bit % 32};
+      } else if constexpr (is_same<T, e4m3>) {
+        return PairedFloat8{static_cast<u16>(*word >> bit % 32 / 16 * 16), bit / 8 % 2};
       } else if constexpr (Bits == 64) {
         return bit_cast<T>(u64{word[1]} << 32 | word[0]);
       } else {
@@ -96,31 +98,6 @@ struct PatchInput {
       const Index offset = layout.corner(patch_n, patch_k) + layout.offset(line);
       patch.lines[line] = load(data + (has_lone_nibbles ? offset >> 1 : offset));
       if constexpr (has_lone_nibbles) patch.shifts[line] = (offset & 1) * 4;
-    }
-    return patch;
-  }
-
-  /// The same in two steps, by way of shared memory. `slot` has a patch for each of `Threads`.
-  template <int Threads, class Index>
-  KILN_DEVICE void start_copy(u8* slot, Index patch_n, Index patch_k) const {
-    KILN_UNROLL
-    for (int line = 0; line < Layout::lines; ++line) {
-      const T* from = data + (layout.corner(patch_n, patch_k) + layout.offset(line));
-      u8* to = slot + (line * Threads + threadIdx.x) * line_bytes;
-      if constexpr (native::has_async_copy<line_bytes>) {
-        native::async_copy<line_bytes>(to, reinterpret_cast<const u8*>(from), line_bytes);
-      } else {
-        native::copy_bytes(to, from, line_bytes);
-      }
-    }
-  }
-  template <int Threads>
-  KILN_DEVICE static Patch open_copy(const u8* slot) {
-    Patch patch;
-    KILN_UNROLL
-    for (int line = 0; line < Layout::lines; ++line) {
-      patch.lines[line] = bit_cast<Line>(
-          load_aligned<line_bytes>(slot + (line * Threads + threadIdx.x) * line_bytes));
     }
     return patch;
   }

@@ -46,4 +46,11 @@ KILN_DEVICE void send_to_block(u32 block, u32* to, u32 word, Mbarrier& barrier) 
       : "memory");
 }
 
+/// The same place in the shared memory of one of the cluster's blocks.
+template <class T>
+KILN_DEVICE T* in_block_of_cluster(u32 block, T* shared) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(shared) : "r"(block));
+  return shared;
+}
+
 }  // namespace kiln::native

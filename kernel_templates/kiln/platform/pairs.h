@@ -31,9 +31,12 @@ KILN_DEVICE u32 multiply_add_pair(u32 a, u32 b, u32 c) {
   return word;
 }
 
-/// A byte of each word, at the bottom of each half. The other two bytes are anything.
+/// A byte of each word, as the two halves. The 0s are the sign of the first one's neighbour, which
+/// must be below 128.
 KILN_DEVICE u32 pair_bytes(u32 first, int first_byte, u32 second, int second_byte) {
-  return __byte_perm(first, second, first_byte * 0x11 + (4 + second_byte) * 0x1100);
+  const u32 selector = first_byte + (4 + second_byte) * 0x100 + (first_byte ^ 9) * 0x1010;
+  asm("prmt.b32 %0, %0, %1, %2;" : "+r"(first) : "r"(second), "r"(selector));
+  return first;
 }
 
 /// `word & mask ^ flip`. Written so, two constants would take two instructions.
@@ -53,18 +56,29 @@ KILN_DEVICE u32 round_pair(f32 first, f32 second) {
 template <class T>
 KILN_DEVICE u32 multiply_add_pair(u32 a, u32 b, u32 c) {
   const auto half = [&](int i) KILN_INLINE {
-    const auto of = [&](u32 word) -> f32 { return bit_cast<Pack<T, 2> >(word).values[i]; };
+    const auto of = [&](u32 word) -> f32 { return bit_cast<Pack<T, 2>>(word).values[i]; };
     return math::fma(of(a), of(b), of(c));
   };
   return round_pair<T>(half(0), half(1));
 }
 
 KILN_DEVICE u32 pair_bytes(u32 first, int first_byte, u32 second, int second_byte) {
-  return (first >> 8 * first_byte & 0xffff) | second >> 8 * second_byte << 16;
+  return (first >> 8 * first_byte & 0xff) | (second >> 8 * second_byte & 0xff) << 16;
 }
 
 KILN_DEVICE u32 mask_and_flip(u32 word, u32 mask, u32 flip) { return (word & mask) ^ flip; }
 
 #endif
+
+/// Both halves of one pair take one conversion.
+KILN_DEVICE f32 widen_e4m3_of_pair(u16 pair, int half) {
+#if !defined(KILN_HOST_WAVE_SIZE) && __CUDA_ARCH__ >= 890
+  u32 halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+  return bit_cast<Pack<f16, 2>>(halves).values[half];
+#else
+  return bit_cast<Pack<e4m3, 2>>(pair).values[half];
+#endif
+}
 
 }  // namespace kiln::native

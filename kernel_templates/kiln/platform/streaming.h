@@ -19,6 +19,8 @@ KILN_DEVICE T computed_once(T value) {
   return value;
 }
 
+KILN_DEVICE void sync_lanes() { shuffle(0, 0); }
+
 KILN_DEVICE bool in_all_lanes(bool holds) {
   u32 all = holds ? 1 : 0;
   KILN_UNROLL
@@ -34,8 +36,16 @@ template <int Bytes>
 KILN_DEVICE Pack<u32, (Bytes + 3) / 4> load_read_only(const u8* address) {
   Pack<u32, (Bytes + 3) / 4> pack;
   u32* w = pack.values;
-#define KILN_LOAD(what, ...) \
-  asm volatile("ld.global.nc" what ";" : __VA_ARGS__ : "l"(__cvta_generic_to_global(address)))
+  // ptxas would move a weak load down past the copies that follow it.
+#if __CUDA_ARCH__ >= 800
+#define KILN_ORDER ".relaxed.cta"
+#else
+#define KILN_ORDER ""
+#endif
+#define KILN_LOAD(what, ...)                      \
+  asm volatile("ld" KILN_ORDER ".global" what ";" \
+               : __VA_ARGS__                      \
+               : "l"(__cvta_generic_to_global(address)))
   if constexpr (Bytes == 1) KILN_LOAD(".u8 %0, [%1]", "=r"(w[0]));
   if constexpr (Bytes == 2) KILN_LOAD(".u16 %0, [%1]", "=r"(w[0]));
   if constexpr (Bytes == 4) KILN_LOAD(".u32 %0, [%1]", "=r"(w[0]));
@@ -43,6 +53,7 @@ KILN_DEVICE Pack<u32, (Bytes + 3) / 4> load_read_only(const u8* address) {
   if constexpr (Bytes == 16)
     KILN_LOAD(".v4.u32 {%0, %1, %2, %3}, [%4]", "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3]));
 #undef KILN_LOAD
+#undef KILN_ORDER
   return pack;
 }
 
@@ -61,7 +72,8 @@ KILN_DEVICE T computed_once(T value) {
   });
 }
 
-/// The whole wave must make the call.
+/// The whole wave must make these calls.
+KILN_DEVICE void sync_lanes() { __syncwarp(); }
 KILN_DEVICE bool in_all_lanes(bool holds) { return __all_sync(0xffffffff, holds); }
 
 #endif

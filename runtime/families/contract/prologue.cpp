@@ -107,7 +107,7 @@ double Prologue::bytes() const {
 }
 
 double Prologue::instructions(bool in_pairs) const {
-  constexpr double of_affine_pair = 4.5;
+  constexpr double of_affine_pair = 3.5;
   if (in_pairs && affine_) return of_affine_pair / 2;
   double count = 0;
   for (std::size_t i = 0; i < varies_.size(); ++i) {
@@ -152,11 +152,14 @@ std::optional<Prologue::Affine> Prologue::find_affine() const {
   const auto is_16_bit = [&](const std::optional<Step>& step) {
     return step && terms[origin_of(step->uniform.term)].dtype == dtype_;
   };
-  // The kernel sees to it that the difference is an integer from -127 to 15.
-  const auto holds_difference = [](DType dtype) {
-    return is_wide_float(dtype) || is_signed_integer(dtype);
+  // The kernel sees to it that the difference is an integer, of no more bits than a code and a
+  // sign.
+  const auto holds_difference = [&](DType dtype) {
+    return is_wide_float(dtype) ||
+           (is_signed_integer(dtype) && 8 * bytes_per_element(dtype) > inputs_[0].bits);
   };
-  if (!is_half(dtype_)) return std::nullopt;
+  if (!is_half(dtype_) || inputs_.empty() || !is_integer_within(inputs_[0].dtype, 1))
+    return std::nullopt;
 
   Affine affine;
   skip_conversions([&](DType dtype) { return dtype == dtype_ || dtype == DType::float32; });
@@ -170,20 +173,20 @@ std::optional<Prologue::Affine> Prologue::find_affine() const {
   }
   skip_conversions(holds_difference);
   if (const std::optional<Step> sum = as_sum(at);
-      sum && (terms[at].dtype == DType::float32 || is_signed_integer(terms[at].dtype))) {
+      sum && terms[at].dtype != DType::float64 && holds_difference(terms[at].dtype)) {
     affine.zero = {sum->uniform.term, !sum->uniform.negated};
     at = sum->varying;
     skip_conversions(holds_difference);
   }
-  if (terms[at].kind != Term::Kind::load || inputs_[terms[at].index].bits != 4) return std::nullopt;
-  affine.code = terms[at].index;
+  if (terms[at].kind != Term::Kind::load || terms[at].index != 0) return std::nullopt;
   return affine;
 }
 
 std::string Prologue::widened(std::size_t term) const {
   const std::size_t origin = origin_of(term);
   const Term& own = expression_.terms[origin];
-  if (own.kind == Term::Kind::load && is_integer_within(own.dtype, 1))
+  if (own.kind == Term::Kind::load &&
+      (is_integer_within(own.dtype, 1) || own.dtype == DType::float8_e4m3fn))
     return fmt::format("x{}.widened()", own.index);
   if (own.dtype == DType::float32) return fmt::format("t{}", origin);
   return is_integer_within(own.dtype, 2) ? fmt::format("widen_integer(t{})", origin)
@@ -218,9 +221,9 @@ std::string Prologue::write(KernelWriter& writer) const {
     const auto part = [&](const std::optional<Signed>& given, const char* absent) {
       return given ? (given->negated ? "-" : "") + widened(given->term) : absent;
     };
-    weight = fmt::format("Affine<{}, decltype(x{})>{{{}, x{}, {}, {}, {}}}", short_name(dtype_),
-                         affine_->code, weight, affine_->code, part(affine_->zero, "0.0F"),
-                         part(affine_->scale, "1.0F"), part(affine_->offset, "-0.0F"));
+    weight = fmt::format("Affine<{}, decltype(x0)>{{{}, x0, {}, {}, {}}}", short_name(dtype_),
+                         weight, part(affine_->zero, "0.0F"), part(affine_->scale, "1.0F"),
+                         part(affine_->offset, "-0.0F"));
   }
   return fmt::format("[&]({}) KILN_INLINE {{\n{}        return {};\n      }}", join(parameters),
                      body, weight);

@@ -45,9 +45,9 @@ class Prologue {
     std::size_t term;
     bool negated;
   };
-  /// `(code - zero) * scale + offset`, where only the code differs between neighbours along k.
+  /// `(code - zero) * scale + offset`, where only the code, which is the first input, differs
+  /// between neighbours along k.
   struct Affine {
-    std::size_t code = 0;
     std::optional<Signed> zero{}, scale{}, offset{};
   };
   /// A sum, difference or product of a term that varies along k and one that does not.

@@ -7,7 +7,7 @@
 #include "runtime/core/text.h"
 #include "runtime/families/contract/candidates.h"
 #include "runtime/families/contract/epilogue.h"
-#include "runtime/families/contract/streamed_config.h"
+#include "runtime/families/contract/streamed_cost.h"
 
 namespace kiln {
 namespace {
@@ -15,22 +15,8 @@ namespace {
 using contraction::Prologue;
 using contraction::PrologueInput;
 
-/// Of a kernel that stores the weights, on an H100: from the end of the one before until it is up
-/// to speed, and then for each multiprocessor.
-constexpr double storing_launch_cycles = 4000;
-constexpr double storing_bytes_per_cycle = 12;
-constexpr double storing_instructions_per_cycle = 100;
-
-double storing_cycles(const StreamedProblem& problem, const Prologue& prologue,
-                      const Target& target) {
-  const double weights =
-      static_cast<double>(problem.size(problem.batch) * problem.size(problem.n)) *
-      static_cast<double>(problem.size(problem.k));
-  const double bytes = prologue.bytes() + weights * static_cast<double>(size_of(problem.dtype()));
-  return storing_launch_cycles +
-         std::max(bytes / storing_bytes_per_cycle,
-                  weights * prologue.instructions(false) / storing_instructions_per_cycle) /
-             static_cast<double>(target.multiprocessors);
+bool is_narrow(const StreamedProblem& problem, const Prologue& prologue) {
+  return prologue.inputs()[0].bits < 8 * bytes_per_element(problem.dtype());
 }
 
 /// The costs were fitted on layers, and know nothing of the direct kernel. So weights that are not
@@ -38,12 +24,15 @@ double storing_cycles(const StreamedProblem& problem, const Prologue& prologue,
 bool is_like_a_layer(const StreamedProblem& problem, const Prologue& prologue) {
   constexpr std::int64_t least_n = 16;
   constexpr std::int64_t least_k = 64;
-  const PrologueInput& largest = prologue.inputs()[0];
-  if (largest.memory.is_iota()) return false;
+  if (prologue.inputs()[0].memory.is_iota()) return false;
   const bool fills_step = problem.size(problem.n) >= least_n && problem.size(problem.k) >= least_k;
-  return largest.bits < 8 * bytes_per_element(problem.dtype())
+  return is_narrow(problem, prologue)
              ? fills_step || problem.size(problem.batch) == 1
              : fills_step && problem.size(problem.n) >= least_n * problem.size(problem.m);
+}
+
+std::string_view stream_of(Atom atom) {
+  return atom == Atom::wgmma ? "WarpgroupStream" : atom == Atom::mma ? "MmaStream" : "FmaStream";
 }
 
 /// Over the batch, m and k.
@@ -87,9 +76,12 @@ bool streaming_pays(const StreamedProblem& problem, const ContractProblem& plain
   if (!is_float32_or_less || problem.size(problem.k) == 1) return false;
   const Prologue prologue(problem);
   if (!is_like_a_layer(problem, prologue)) return false;
-  const std::optional<double> cycles = contraction::streamed_cycles(problem, prologue, target);
-  return cycles && *cycles < storing_cycles(problem, prologue, target) +
-                                 contraction::usual_cycles(contraction::Gemm(plain), target);
+  const auto config = cheapest_streamed_config(problem, prologue, target);
+  if (!config) return false;
+  // With one tile of rows, each weight is computed once either way, and fewer bytes move.
+  if (is_narrow(problem, prologue) && problem.size(problem.m) <= config->tile_m) return true;
+  return config->cycles < contraction::storing_cycles({problem, prologue}, target) +
+                              contraction::usual_cycles(contraction::Gemm(plain), target);
 }
 
 Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, Scratch& scratch) {
@@ -101,17 +93,21 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
                           .outputs = problem.outputs,
                           .expression = problem.expression};
   for (GemmOperand& operand : product.operands) operand.tensor.view.dtype = problem.dtype();
-  const contraction::Epilogue epilogue(product, config.split_k, scratch);
+  const std::int64_t cluster = config.is_clustered ? config.split_k : 1;
+  const contraction::Epilogue epilogue(product, config.split_k / cluster, scratch);
   // A thread adds up each warp's sums, so it takes no more outputs than it must.
   std::int64_t width = epilogue.width_within(problem.size(problem.n));
-  while (width > 1 && width * config.threads() > config.tile_m * config.tile_n()) width /= 2;
+  while (width > 1 && width * config.threads() > config.tile_m * config.tile_n() / cluster)
+    width /= 2;
 
   KernelWriter writer(planning, epilogue.fits_32_bits() &&
                                     fits_32_bits(config.work_tiles * config.threads()) &&
                                     operands_fit_32_bits(problem, prologue));
   writer.mention(name_of(config.atom));
   writer.mention(short_name(problem.dtype()));
-  writer.keep_resident(config.resident_blocks);
+  if (config.atom == Atom::wgmma) writer.include("contract/streamed_wgmma");
+  if (config.is_clustered) writer.include("contract/streamed_cluster");
+  if (config.atom != Atom::fma) writer.keep_resident(config.resident_blocks);
   std::vector<std::string> sizes;
   for (const std::int64_t size :
        {problem.size(problem.batch), problem.size(problem.m), problem.size(problem.n),
@@ -123,19 +119,20 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
     weights.push_back(
         contraction::PatchLayout(problem, input, config.patch).write(writer, has_ring));
   }
-  const std::int64_t row_width = std::min(config.patch.k, static_cast<std::int64_t>(widest_access) /
-                                                              bytes_per_element(problem.dtype()));
-  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes)),
-                           writer.input(problem.rows, runs_of_rows(problem), row_width).text(),
-                           fmt::format("computed({})", join(weights, ",\n      "))};
+  std::vector arguments = {
+      fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes)),
+      writer.input(problem.rows, runs_of_rows(problem), config.row_width(problem.dtype())).text(),
+      fmt::format("computed({})", join(weights, ",\n      "))};
   epilogue.write(writer, width, arguments);
 
-  const std::string parameters =
-      fmt::format("StreamedConfig<{}, {}, {}>",
-                  config.atom == Atom::mma ? "MmaStream" : "FmaStream", short_name(problem.dtype()),
-                  join(Dims{config.tile_m, config.patch.n, config.patch.k, config.strips,
-                            config.warps_n, config.warps_k, config.ahead, config.steps, width}));
+  const std::string parameters = fmt::format(
+      "StreamedConfig<{}, {}, {}, {}, {}>", stream_of(config.atom), short_name(problem.dtype()),
+      join(Dims{config.tile_m, config.patch.n, config.patch.k, config.patches, config.warps_n,
+                config.warps_k, config.ahead, config.steps, width}),
+      problem.size(problem.k) % (4 * config.patch.k) != 0,
+      config.is_clustered ? fmt::format("ClusteredSplits<{}>", cluster) : "LoneBlock");
   Geometry geometry = linear_geometry(config.work_tiles, config.threads());
+  geometry.cluster[0] = static_cast<std::uint32_t>(cluster);
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(problem.dtype()));
   Kernels kernels = {
       writer.finish("contract/streamed", "contract_streamed", parameters, arguments, geometry)};

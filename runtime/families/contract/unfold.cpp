@@ -5,6 +5,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
+#include "runtime/core/text.h"
 #include "runtime/families/contract/operand_layout.h"
 #include "runtime/families/map/map.h"
 

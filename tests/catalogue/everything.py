@@ -32,7 +32,7 @@ from harness.cases import as_request
 # A functor sees bool, a signed or an unsigned integer, float or double.
 COMPUTE_TYPES = [np.dtype(name) for name in ("bool", "int32", "uint64", "float32", "float64")]
 #: Requests that need 64-bit indices. They are too large to run without a GPU.
-HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE
+HUGE = reductions.HUGE + movement.HUGE + order.HUGE + layouts.HUGE + contractions.HUGE + thin.HUGE
 HUGE += attention.HUGE + attention_gradients.HUGE + selection.HUGE
 HUGE += resampling.HUGE + along_axis.HUGE
 

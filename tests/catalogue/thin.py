@@ -41,7 +41,9 @@ def random_grouped(seed, dtype, tile):
         str(rng.choice(["nchw", "nhwc", "nhwc"])),
     )
     cases = layer.cases(rng, dtype, bool(rng.integers(2)))
-    return each_alone([at_random_places(rng, case) for case in cases], tile=tile)
+    # With one share, a block takes all the tiles of its slab.
+    walk = {"shares": 1, "stages": 1 + seed // 3 % 2} if tile == "grouped" and seed % 3 == 0 else {}
+    return each_alone([at_random_places(rng, case) for case in cases], tile=tile, **walk)
 
 
 def random_tiny_matrices(seed, dtype):
@@ -78,3 +80,15 @@ def path_cases():
         "a batch of tiny matrices": [tiny],
         "pairwise distances": [distances(F32, 1, 301, 220, 6)],
     }
+
+
+def huge(op, *shapes, **attrs):
+    inputs = [{"dtype": "f16", "shape": shape} for shape in shapes]
+    return {"op": op, "inputs": inputs, "attrs": attrs}
+
+
+IMAGES = [2**13, 56, 56, 128]
+HUGE = [
+    huge("conv_backward", IMAGES, IMAGES, [128, 3, 3, 4], groups=32, pads=1, layout="nhwc"),
+    huge("matmul", [2**28 + 1, 3, 3], [2**28 + 1, 3, 3]),
+]

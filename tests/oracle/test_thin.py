@@ -61,6 +61,12 @@ def test_a_filters_gradient_leaves_out_the_windows_that_do_not_exist(once):
     once.check([tuned(case, tile="grouped", run=4, shares=1)])
 
 
+def test_a_block_that_loads_its_next_tile_meanwhile(once):
+    layer = Layer("conv", (9, 21), (3, 3), (16, 8), 3, 2, strides=2, pads=1, layout="nhwc")
+    forward, _ = layer.cases(np.random.default_rng(0), F16)
+    once.check([tuned(forward, tile="grouped", run=2, stages=2, shares=1)])
+
+
 def test_tiny_matrices(runner, thorough, full):
     kinds = [F16, F32, dtypes.BFLOAT16, np.dtype("float64"), np.dtype("int16")]
     for seed in seeds(thorough, full, 64):

@@ -37,6 +37,7 @@ constexpr std::int64_t least_k_to_split = 256;
 constexpr std::int64_t least_k_per_split = 32;
 /// Split-K aims at this many partial sums: about 8 for each thread that an H100 holds.
 constexpr std::int64_t wanted_partial_sums = 1 << 21;
+constexpr std::int64_t wanted_sliding_partial_sums = 3 << 19;
 
 SlidingWindow find_sliding_window(const Gemm& gemm) {
   const std::size_t tap = gemm.shape.size() - 1;
@@ -120,9 +121,12 @@ Gemm with_first(Gemm gemm, std::size_t operand) {
 /// Whether it is a convolution in narrow groups, or a gradient of one, with a window to slide.
 bool prefers_direct_groups(const Gemm& gemm) {
   const std::optional<GroupedShape> shape = grouped_shape_of(gemm);
-  const std::int64_t most = is_half(gemm.dtype()) ? thin_side : most_direct_group;
-  return shape && std::max(shape->inputs.extent, shape->outputs.extent) <= most &&
-         allows_direct(gemm) && slides(in_direct_order(gemm));
+  if (!shape) return false;
+  // With a stride, the windows of a filter's gradient have fewer pixels in common.
+  const bool shares_little = shape->is_filter_gradient && shape->across.stride > 1;
+  const std::int64_t most = is_half(gemm.dtype()) || shares_little ? thin_side : most_direct_group;
+  return std::max(shape->inputs.extent, shape->outputs.extent) <= most && allows_direct(gemm) &&
+         slides(in_direct_order(gemm));
 }
 
 }  // namespace
@@ -159,12 +163,11 @@ DirectConfig choose_direct_config(const Gemm& gemm, const Planning& planning) {
   config.unroll = k <= most_unrolled_k ? k : has_window ? 1 : direct_unroll;
 
   const std::int64_t products = k * config.window.taps;
-  const std::int64_t usual =
-      products < least_k_to_split
-          ? 1
-          : std::clamp<std::int64_t>(
-                wanted_partial_sums / gemm.output_elements() / (has_window ? 2 : 1), 1,
-                products / least_k_per_split);
+  const std::int64_t wanted = has_window ? wanted_sliding_partial_sums : wanted_partial_sums;
+  const std::int64_t usual = products < least_k_to_split
+                                 ? 1
+                                 : std::clamp<std::int64_t>(wanted / gemm.output_elements(), 1,
+                                                            products / least_k_per_split);
   const std::int64_t split_k = planning.tunables.choose(
       "contract.shares", usual, {ceil_div(usual, 4), std::min(usual * 2, k)});
   config.k_per_split = round_up(ceil_div(k, split_k), config.unroll);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "runtime/core/dtype.h"
@@ -101,13 +102,18 @@ class GroupedPlanner {
       for (c.output_warps = 1; c.warps() <= most_warps; ++c.output_warps) {
         c.warp_chunks = output_chunks_ / c.output_warps;
         if (output_chunks_ % c.output_warps != 0) continue;
-        // Only cp.async can fill a second stage meanwhile. A gradient always has several tiles.
-        c.stages = 1;
-        if (!shape_.channels_last || !shape_.is_filter_gradient) add_if_it_fits(c);
-        c.stages = 2;
-        if (shape_.channels_last) add_if_it_fits(c);
+        for (const std::int64_t stages : stage_counts()) {
+          c.stages = stages;
+          add_if_it_fits(c);
+        }
       }
     }
+  }
+
+  /// Only cp.async can fill a second stage meanwhile.
+  Dims stage_counts() const {
+    if (!shape_.channels_last) return {1};
+    return shape_.is_filter_gradient ? Dims{2} : Dims{1, 2};
   }
 
   std::int64_t shared_bytes_of(const GroupedConfig& c) const {
@@ -153,7 +159,6 @@ class GroupedPlanner {
          {at_once, shape_.is_filter_gradient ? ceil_div(at_once, 2) : c.tiles}) {
       const std::int64_t even = ceil_div(c.tiles, ceil_div(c.tiles, walkers));
       if (std::exchange(c.walkers, even) == even) continue;
-      if (c.stages > 1 && c.walkers == c.tiles && !shape_.is_filter_gradient) continue;
       c.cycles = expected_cycles(c, shape_, target_);
       all_.push_back(c);
     }
@@ -175,17 +180,20 @@ std::vector<GroupedConfig> grouped_configs(const GroupedShape& shape, DType dtyp
   return GroupedPlanner(shape, target).configs();
 }
 
-GroupedConfig choose_grouped_config(std::vector<GroupedConfig> configs, const GroupedShape& shape,
-                                    Tunables& tunables) {
-  Dims all_rows;
-  for (const GroupedConfig& config : configs) all_rows.push_back(config.rows);
-  std::ranges::sort(all_rows);
-  all_rows.erase(std::unique(all_rows.begin(), all_rows.end()), all_rows.end());
+GroupedConfig choose_grouped_config(std::vector<GroupedConfig> configs, Tunables& tunables) {
   const auto cheapest = [&] { return std::ranges::min(configs, {}, &GroupedConfig::cycles); };
-  const std::int64_t rows = tunables.choose("contract.run", cheapest().rows, all_rows);
+  const auto options = [&](std::int64_t GroupedConfig::*field) {
+    std::set<std::int64_t> values;
+    for (const GroupedConfig& config : configs) values.insert(config.*field);
+    return Dims(values.begin(), values.end());
+  };
+  const std::int64_t rows =
+      tunables.choose("contract.run", cheapest().rows, options(&GroupedConfig::rows));
   std::erase_if(configs, [&](const GroupedConfig& config) { return config.rows != rows; });
+  const std::int64_t stages =
+      tunables.choose("contract.stages", cheapest().stages, options(&GroupedConfig::stages));
+  std::erase_if(configs, [&](const GroupedConfig& config) { return config.stages != stages; });
   GroupedConfig config = cheapest();
-  if (!shape.is_filter_gradient) return config;
   config.walkers =
       tunables.choose("contract.shares", config.walkers,
                       config.walkers > 2 ? Dims{1, ceil_div(config.walkers, 2)} : Dims{1});

@@ -50,9 +50,8 @@ struct GroupedConfig {
 std::vector<GroupedConfig> grouped_configs(const GroupedShape& shape, DType dtype,
                                            const Target& target);
 
-/// The cheapest, unless a tuning says otherwise. The tunable parameters are "contract.run", for the
-/// rows, and in a filter's gradient "contract.shares".
-GroupedConfig choose_grouped_config(std::vector<GroupedConfig> configs, const GroupedShape& shape,
-                                    Tunables& tunables);
+/// The cheapest, unless a tuning says otherwise. The tunable parameters are "contract.run" for the
+/// rows, "contract.stages", and "contract.shares" for the walkers.
+GroupedConfig choose_grouped_config(std::vector<GroupedConfig> configs, Tunables& tunables);
 
 }  // namespace kiln::contraction

@@ -10,21 +10,21 @@ namespace kiln::contraction {
 namespace {
 
 /// In cycles of one multiprocessor. They are a least-squares fit to the times of the convolutions
-/// of tools/side_by_side/thin_problems.py on an H100, in some 20 configurations each.
+/// of tools/side_by_side/thin_problems.py on an H100, in 10 to 40 configurations each.
 struct GroupedCosts {
   // What a tile keeps its multiprocessor busy for.
-  static constexpr double sector_byte = 0.016;
+  static constexpr double sector_byte = 0.015;
   static constexpr double line_byte = 0.0059;
-  static constexpr double atom = 0.55;
-  static constexpr double shared_access = 0.47;
+  static constexpr double atom = 0.48;
+  static constexpr double shared_access = 0.49;
   static constexpr double warp = 10;
   /// More for each byte where a block of the convolution has several tiles.
-  static constexpr double walked_byte = 0.004;
+  static constexpr double walked_byte = 0.0045;
 
-  // What a block waits for, which the other resident blocks hide.
+  // What a block waits for, which the other resident blocks hide, as does a second stage.
   static constexpr double awaited_byte = 0.020;
   /// For each atom and access of one warp of the convolution, and each element that one gathers.
-  static constexpr double awaited_instruction = 2.7;
+  static constexpr double awaited_instruction = 2.8;
   static constexpr double awaited_gather = 0.7;
 
   // Once for a block: to load a weight, or to store a partial sum of one and add it up.
@@ -69,7 +69,7 @@ double expected_cycles(const GroupedConfig& c, const GroupedShape& shape, const 
   double busy =
       sectors * Costs::sector_byte +
       real(c.warps()) * (atoms * Costs::atom + accesses * Costs::shared_access + Costs::warp);
-  double wait = sectors * Costs::awaited_byte / real(c.stages);
+  double wait = sectors * Costs::awaited_byte;
   if (!is_gradient) {
     busy += tiles > 1 ? sectors * Costs::walked_byte : 0;
     wait += (atoms + accesses) * Costs::awaited_instruction;
@@ -82,6 +82,7 @@ double expected_cycles(const GroupedConfig& c, const GroupedShape& shape, const 
                            c.rows * c.columns() * shape.outputs.extent);
     wait += real(gathered) / real(c.warps()) * Costs::awaited_gather;
   }
+  if (tiles > 1) wait /= real(c.stages);
   const double setup = real(c.slab_groups() * shape.outputs.extent * shape.products()) *
                        (is_gradient ? real(c.column_warps) * Costs::partial_sum : Costs::weight);
 

@@ -71,7 +71,7 @@ void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>
   if (configs.empty()) return;
   add("grouped", !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape),
       [&, shape = *shape, configs = std::move(configs)](Scratch& scratch) {
-        return emit_grouped(gemm, shape, choose_grouped_config(configs, shape, planning.tunables),
+        return emit_grouped(gemm, shape, choose_grouped_config(configs, planning.tunables),
                             planning, scratch);
       });
 }

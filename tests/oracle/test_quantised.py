@@ -49,11 +49,16 @@ def test_weights_are_never_written(kiln, target):
 
 
 @pytest.mark.parametrize("part", range(4))
-def test_random_layers(runner, kiln, full, part):
+def test_random_layers_in_random_tiles(runner, kiln, full, part):
     if not full:
         pytest.skip("the schemes are enough without --full")
     for seed in range(part, 64, 4):
-        runner.check([on_mma(kiln, quantised.random_layer(seed), runner.device)])
+        case, rng = quantised.random_layer(seed, 3000), np.random.default_rng(seed)
+        (plan,) = explain(kiln, [as_request([case])[0]], target_of(runner.device))
+        if (tiles := plan["dials"][0])["name"].startswith("streamed"):
+            tuning = {tiles["name"]: str(rng.choice(tiles["options"]))}
+            case = dataclasses.replace(case, tuning=tuning)
+        runner.check([case])
 
 
 @pytest.mark.parametrize("rows", [3, 20, 70])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -193,7 +193,7 @@ def main() -> None:
     torch.set_default_device("cuda")
 
     problems = [each for each in narrow_problems() if re.search(options.only, each.name)]
-    modes = {"kiln": "exact", "dynamic": "dynamic"}
+    modes: dict[str, Literal["exact", "dynamic"]] = {"kiln": "exact", "dynamic": "dynamic"}
     for mode in modes.values():
         ours.warm([each.request for each in problems], mode)
     runtimes = {name: kiln.Runtime(device="cuda", specialize=mode) for name, mode in modes.items()}

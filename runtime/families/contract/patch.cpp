@@ -82,7 +82,9 @@ PatchLayout::PatchLayout(const StreamedProblem& problem, const PrologueInput& in
 }
 
 std::int64_t PatchLayout::registers() const {
-  return input_.memory.is_iota() ? 0 : lines() * ceil_div(line_bytes(), std::int64_t{4});
+  if (input_.memory.is_iota()) return 0;
+  // A lone nibble comes with its place in its byte.
+  return lines() * (width_ * input_.bits < 8 ? 2 : ceil_div(line_bytes(), 4));
 }
 
 bool PatchLayout::lines_start_at(std::int64_t multiple) const {

@@ -107,7 +107,7 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
   writer.mention(short_name(problem.dtype()));
   if (config.atom == Atom::wgmma) writer.include("contract/streamed_wgmma");
   if (config.is_clustered) writer.include("contract/streamed_cluster");
-  if (config.atom != Atom::fma) writer.keep_resident(config.resident_blocks);
+  if (planning.target.matrix.mma) writer.keep_resident(config.resident_blocks);
   std::vector<std::string> sizes;
   for (const std::int64_t size :
        {problem.size(problem.batch), problem.size(problem.m), problem.size(problem.n),

@@ -7,7 +7,7 @@
 namespace kiln {
 
 /// Of one kernel.
-constexpr std::size_t most_tensor_maps = 4;
+constexpr std::size_t most_tensor_maps = 7;
 /// What a map's address and strides are multiples of.
 constexpr std::int64_t tma_unit_bytes = 16;
 

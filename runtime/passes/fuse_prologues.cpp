@@ -4,7 +4,7 @@
 
 #include "runtime/core/layout.h"
 #include "runtime/families/space.h"
-#include "runtime/passes/problem_text.h"
+#include "runtime/passes/task_merger.h"
 
 namespace kiln::passes {
 namespace {
@@ -91,111 +91,24 @@ std::optional<StreamedProblem> with_prologue(const ContractProblem& product, std
   return problem;
 }
 
-/// Whether a tuning was made for the two kernels, and none for the one.
-bool were_tuned_apart(const Problem& map, const Problem& product, const Problem& both,
-                      const Tunings& tunings) {
-  const auto is_for_either = [&](const auto& setting) {
-    const std::string& name = setting.first;
-    if (name.find('@') == std::string::npos) return name.starts_with("contract.");
-    return name.ends_with(suffix_of_names(to_string(map))) ||
-           name.ends_with(suffix_of_names(to_string(product)));
-  };
-  const auto has_stored = [&](const Problem& problem) {
-    return tunings.stored && tunings.stored(to_string(problem));
-  };
-  return (std::ranges::any_of(tunings.given, is_for_either) ||
-          (has_stored(map) && has_stored(product))) &&
-         !has_stored(both);
-}
-
-class PrologueFuser {
- public:
-  PrologueFuser(Tasks tasks, const Target& target, const Tunings& tunings)
-      : result_(std::move(tasks)),
-        tasks_(result_.tasks),
-        target_(target),
-        tunings_(tunings),
-        buffers_(result_.first_temporary + result_.temporaries.size()) {
-    for (std::size_t task = 0; task < tasks_.size(); ++task) {
-      const Accesses accesses = accesses_of(tasks_[task].problem);
-      for (const View* view : accesses.reads()) ++buffers_[view->buffer].reads;
-      for (const View* view : accesses.writes) buffers_[view->buffer].writers.push_back(task);
-    }
-  }
-
-  Tasks run() && {
-    std::vector<bool> is_gone(tasks_.size());
-    for (std::size_t task = 0; task < tasks_.size(); ++task) {
-      if (const std::optional<std::size_t> map = fuse_into(task)) is_gone[*map] = true;
-    }
-    std::vector<Task> left;
-    for (std::size_t task = 0; task < tasks_.size(); ++task) {
-      if (!is_gone[task]) left.push_back(std::move(tasks_[task]));
-    }
-    tasks_ = std::move(left);
-    return std::move(result_);
-  }
-
- private:
-  struct Buffer {
-    std::size_t reads = 0;
-    /// Rising.
-    std::vector<std::size_t> writers;
-  };
-
-  /// The map that writes a temporary for this one read, if it could as well run with its reader.
-  std::optional<std::size_t> map_behind(const View& operand, std::size_t reader) const {
-    const Buffer& buffer = buffers_[operand.buffer];
-    if (operand.buffer < result_.first_temporary || buffer.reads != 1 || buffer.writers.size() != 1)
-      return std::nullopt;
-    const std::size_t writer = buffer.writers[0];
-    const auto* map = std::get_if<MapProblem>(&tasks_[writer].problem);
-    const auto is_overwritten = [&](const Load& load) {
-      if (load.view().is_iota()) return false;
-      const std::vector<std::size_t>& writers = buffers_[load.view().buffer].writers;
-      const auto next = std::ranges::upper_bound(writers, writer);
-      return next != writers.end() && *next <= reader;
-    };
-    if (map == nullptr || !can_be_prologue(*map) ||
-        std::ranges::any_of(map->inputs, is_overwritten))
-      return std::nullopt;
-    return writer;
-  }
-
-  /// Gives the task that became its prologue, if one did.
-  std::optional<std::size_t> fuse_into(std::size_t reader) {
-    Task& task = tasks_[reader];
-    const auto* product = std::get_if<ContractProblem>(&task.problem);
-    for (std::size_t operand = 2; product != nullptr && operand-- > 0;) {
-      const View& view = product->operands.at(operand).tensor.view;
-      const std::optional<std::size_t> writer = map_behind(view, reader);
-      if (!writer) continue;
-      const Task& map = tasks_[*writer];
-      std::optional<StreamedProblem> both =
-          with_prologue(*product, operand, std::get<MapProblem>(map.problem));
-      if (!both || !streaming_pays(*both, *product, target_) ||
-          were_tuned_apart(map.problem, task.problem, *both, tunings_))
-        continue;
-      result_.temporaries[view.buffer - result_.first_temporary] = 0;
-      std::vector<std::size_t> operators;
-      std::ranges::set_union(map.operators, task.operators, std::back_inserter(operators));
-      task = {std::move(*both), std::move(operators)};
-      return writer;
-    }
-    return std::nullopt;
-  }
-
-  Tasks result_;
-  std::vector<Task>& tasks_;
-  const Target& target_;
-  const Tunings& tunings_;
-  std::vector<Buffer> buffers_;
-};
-
 }  // namespace
 
 Tasks fuse_prologues(Tasks tasks, const Target& target, const Tunings& tunings) {
-  return PrologueFuser(std::move(tasks), target, tunings).run();
+  TaskMerger merger(std::move(tasks), tunings);
+  for (std::size_t task = 0; task < merger.size(); ++task) {
+    const auto* product = std::get_if<ContractProblem>(&merger.problem(task));
+    for (std::size_t operand = 2; product != nullptr && operand-- > 0;) {
+      const auto merge = [&](const Problem& writer) -> std::optional<Problem> {
+        const auto* map = std::get_if<MapProblem>(&writer);
+        if (map == nullptr || !can_be_prologue(*map)) return std::nullopt;
+        std::optional<StreamedProblem> both = with_prologue(*product, operand, *map);
+        if (!both || !streaming_pays(*both, *product, target)) return std::nullopt;
+        return std::move(*both);
+      };
+      if (merger.merge_writer(product->operands.at(operand).tensor.view, task, merge)) break;
+    }
+  }
+  return std::move(merger).finish();
 }
 
 }  // namespace kiln::passes

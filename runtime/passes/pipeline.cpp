@@ -6,6 +6,7 @@
 #include "runtime/passes/fuse_attention.h"
 #include "runtime/passes/fuse_prologues.h"
 #include "runtime/passes/order.h"
+#include "runtime/passes/pair_products.h"
 #include "runtime/passes/partition.h"
 #include "runtime/passes/print.h"
 #include "runtime/passes/round.h"
@@ -57,6 +58,8 @@ Tasks merge_tasks(const ir::Signature& signature, Tasks tasks, const Target& tar
                   const Tunings& tunings, Inspection& inspection) {
   tasks = fuse_prologues(std::move(tasks), target, tunings);
   inspect_against(inspection, "fuse-prologues", signature, tasks);
+  tasks = pair_products(std::move(tasks), target, tunings);
+  inspect_against(inspection, "pair-products", signature, tasks);
   return tasks;
 }
 

@@ -340,6 +340,7 @@ Accesses accesses_of(Problem& problem) {
     accesses.shape.resize(product->kept);
     for (GemmOperand& operand : product->operands)
       accesses.gemm_operands.push_back(&operand.tensor.view);
+    if (product->twin) accesses.gemm_operands.push_back(&*product->twin);
   }
   if (auto* streamed = std::get_if<StreamedProblem>(&problem)) {
     accesses.shape.resize(streamed->k.begin);

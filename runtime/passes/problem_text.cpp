@@ -91,6 +91,7 @@ std::string text_of(const ContractProblem& product) {
     }
     text += "\n";
   }
+  if (product.twin) text += "  twin " + text_of(*product.twin) + "\n";
   return text + text_of_expression(product);
 }
 

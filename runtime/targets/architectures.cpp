@@ -20,9 +20,9 @@ constexpr MatrixInstructions models_mfma{.mfma = true, .need_tuning = true};
 constexpr Rates hopper{.fma = 100,
                        .fma64 = 50,
                        .mma = 1600,
-                       .wgmma = 3800,
+                       .wgmma = 2290,
                        .copy_bytes = 36,
-                       .producer_copy_bytes = 60,
+                       .producer_copy_bytes = 82,
                        .mma64 = 100};
 
 /// Of the H100's peaks of 128 for fma and 2048 for mma, its fitted rates are this fraction.

@@ -40,7 +40,7 @@ class CommandLine {
     explain
         .add_option("--after", given_.after,
                     "Show the graph after lower, simplify, fuse-attention, partition, round, "
-                    "lay-out, fuse-prologues, configure, order or assign-memory")
+                    "lay-out, fuse-prologues, pair-products, configure, order or assign-memory")
         ->type_name("PASS");
     explain.add_flag("--assembly", given_.assembly,
                      "Show each kernel's PTX or instructions in place of its source");

@@ -31,6 +31,8 @@ KILN_DEVICE void apply_epilogue(int first, const Fragments& fragment, const Expr
   [&](auto&&... packs) KILN_INLINE {
     if constexpr (Count > 1)
       apply_epilogue<Width, Count - 1>(first + 1, fragment, expression, views...);
+    // Or the compiler moves the last load into the branch, where it waits by itself.
+    if constexpr (Count == 1) asm volatile("" ::: "memory");
     if (!own.exists) return;
     KILN_UNROLL
     for (int i = 0; i < Width; ++i) expression(own.accumulators.values[i], packs.values[i]...);

@@ -17,7 +17,8 @@
 #pragma once
 
 #include <kiln/contract/producer.h>
-#include <kiln/contract/subtile_epilogue.h>
+#include <kiln/contract/staged_epilogue.h>
+#include <kiln/contract/tma_epilogue.h>
 #include <kiln/platform/cluster.h>
 
 namespace kiln {
@@ -35,7 +36,7 @@ struct ClusterShape {
 /// the tile of A for rows that no result takes. An MN-major tile is rounded up to whole panels. For
 /// two `Products`, the tile of B is theirs side by side.
 template <class TileA, class TileB, int M, int N, int Consumers, bool PingPong, class Blocks,
-          int Stages, int SubtileWidth, int BufferBytes, int Products = 1>
+          int Stages, int SubtileWidth, int BufferBytes, int Products>
 struct PersistentConfig {
   using A = TileA;
   using B = TileB;
@@ -67,7 +68,7 @@ class PersistentPipeline {
   static constexpr int sharers = Cluster::m * Cluster::n;
 
  public:
-  static constexpr bool uses_cp_async = LoaderA::tma_bytes == 0 || LoaderB::tma_bytes == 0;
+  static constexpr bool uses_cp_async = !LoaderA::uses_tma || !LoaderB::uses_tma;
 
   KILN_DEVICE PersistentPipeline(const Problem& problem, const OperandA& a, const OperandB& b)
       : problem_(problem), warp_(native::uniform_warp()) {
@@ -99,7 +100,7 @@ class PersistentPipeline {
         const Index k = problem_.k_tile(work, k_tile) * Config::A::k;
         empty(stage_).wait(phase_ ^ 1);
         if (leads() && native::elect_one()) {
-          full(stage_).arrive_and_expect(LoaderA::tma_bytes + LoaderB::tma_bytes);
+          full(stage_).arrive_and_expect(loader_a.tma_bytes() + loader_b.tma_bytes());
           loader_a.start_tma(tile_a(stage_), k, full(stage_));
           loader_b.start_tma(tile_b(stage_), k, full(stage_));
         }
@@ -124,18 +125,17 @@ class PersistentPipeline {
     u32 turn = 0;
     each_work_tile([&](const WorkTile<Index>& work, bool is_last) KILN_INLINE {
       if (Config::ping_pong && turn++ % 2 != own_turn) return skip(static_cast<u32>(work.k_tiles));
-      const Corner<Index> corner{work.matrix,
-                                 work.m + static_cast<Index>(first_row() + warp_ % 4 * 16), work.n};
-      const auto prepared = epilogue.template prepare<Cut>(problem_, corner, arguments...);
+      const Rows rows(problem_, work.matrix,
+                      work.m + static_cast<Index>(first_row() + warp_ % 4 * 16), work.n,
+                      static_cast<int>((blockIdx.x + warp_) % Cluster::k));
+      auto finish =
+          epilogue.template prepare<Config::buffer_bytes>(rows, buffer_of(warp_), arguments...);
       if (turn > 1) native::wait_at_barrier(1 + own_turn, 2 * native::warpgroup_threads);
       accumulate(consumer, work.k_tiles, [&]() KILN_INLINE {
         if (Config::ping_pong && !is_last)
           native::arrive_at_barrier(2 - own_turn, 2 * native::warpgroup_threads);
       });
-      each_subtile(consumer, corner, [&](int subtile, const Fragment& sums) KILN_INLINE {
-        epilogue.template finish<Cut, Config::buffer_bytes>(
-            problem_, corner, subtile, sums, buffer_of(warp_), prepared, arguments...);
-      });
+      each_subtile(consumer, rows, finish);
     });
     // No block may end while another can still arrive at its mbarriers.
     if constexpr (sharers > 1) meet_cluster();
@@ -146,6 +146,7 @@ class PersistentPipeline {
   using T = typename Config::T;
   using Consumer = typename Config::Consumer;
   using Cut = typename Config::Cut;
+  using Rows = WarpRows<Cut, Cluster::k, Index>;
   using Accumulator = typename Consumer::Accumulator;
   using Fragment = decltype(Consumer().template fragment<Cut::width, Config::products>(0, 0));
   /// A fragment in pieces of 16 bytes.
@@ -239,34 +240,28 @@ class PersistentPipeline {
                                                                     Cut::n_of(subtile));
   }
 
-  /// Calls `visit(subtile, its whole sums)` for those of the warp's that this block is to finish.
-  /// Only the choice of registers is unrolled, so that the expression is compiled once.
-  template <class Visit>
-  KILN_DEVICE void each_subtile(const Consumer& consumer, const Corner<Index>& corner,
-                                const Visit& visit) const {
-    const auto exists = [&](int subtile) {
-      return corner.m + Cut::m_of(subtile) < problem_.m &&
-             corner.n + subtile % Cut::across * Cut::width < problem_.n;
-    };
-    if constexpr (Cluster::k == 1) {
-      KILN_KEEP_ROLLED
-      for (int subtile = 0; subtile < Cut::count; ++subtile) {
-        if (!exists(subtile)) continue;
-        visit(subtile,
-              select<Cut::count>(subtile, [&](int i) { return fragment_of(consumer, i); }));
-      }
-    } else {
+  /// Calls `finish(subtile, its whole sums)` for those that are this block's. Only the choice of
+  /// registers is unrolled, so that the expression is compiled once.
+  template <class Finish>
+  KILN_DEVICE void each_subtile(const Consumer& consumer, const Rows& rows, Finish& finish) const {
+    if constexpr (Cluster::k > 1) {
       native::wait_at_barrier(1, consumer_warps * wave_size);
       KILN_UNROLL
       for (int subtile = 0; subtile < Cut::count; ++subtile) {
-        if (exists(subtile)) publish(subtile, fragment_of(consumer, subtile));
+        if (rows.has(subtile)) publish(subtile, fragment_of(consumer, subtile));
       }
       native::sync_cluster();
-      KILN_KEEP_ROLLED
-      for (int subtile = static_cast<int>((blockIdx.x + warp_) % Cluster::k); subtile < Cut::count;
-           subtile += Cluster::k) {
-        if (exists(subtile)) visit(subtile, cluster_sums(subtile));
+    }
+    KILN_KEEP_ROLLED
+    for (int subtile = rows.first; subtile < Cut::count; subtile = rows.after(subtile)) {
+      if constexpr (Cluster::k > 1) {
+        finish(subtile, cluster_sums(subtile));
+      } else {
+        finish(subtile,
+               select<Cut::count>(subtile, [&](int i) { return fragment_of(consumer, i); }));
       }
+    }
+    if constexpr (Cluster::k > 1) {
       native::fence_async_proxy();
       meet_cluster();
     }
@@ -304,7 +299,7 @@ class PersistentPipeline {
 };
 
 /// The producer's threads come after the consumers', who need some of their registers. `epilogue`
-/// is one of subtile_epilogue.h, then the expression and its views.
+/// is a StagedEpilogue or a TmaEpilogue, then the expression and its views.
 template <class Config, class Problem, class OperandA, class OperandB, class... Epilogue>
 KILN_DEVICE void contract_persistent(const Problem& problem, const OperandA& a, const OperandB& b,
                                      const Epilogue&... epilogue) {

@@ -100,6 +100,8 @@ KILN_DEVICE i64 observe(const i64* address) { return *static_cast<const volatile
 
 KILN_DEVICE u32 shuffle(u32 word, int lane) { return __shfl_sync(0xffffffff, word, lane); }
 
+KILN_DEVICE void sync_warp() { __syncwarp(); }
+
 KILN_DEVICE u32 match_byte(u32 byte) {
   return portable::match_byte<u32>(byte, [](bool set) { return __ballot_sync(0xffffffff, set); });
 }

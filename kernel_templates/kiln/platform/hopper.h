@@ -12,7 +12,10 @@ KILN_DEVICE void fence_async_proxy() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-KILN_DEVICE void sync_warp() { __syncwarp(); }
+/// Orders this thread's earlier reads of global memory before TMA's later writes there.
+KILN_DEVICE void fence_async_proxy_in_global() {
+  asm volatile("fence.proxy.async.global;" ::: "memory");
+}
 
 /// The warp's number in its block, in a way that tells the compiler that all its lanes agree.
 KILN_DEVICE u32 uniform_warp() { return __shfl_sync(0xffffffff, threadIdx.x / wave_size, 0); }

@@ -63,6 +63,7 @@ inline u32 shuffle(u32 word, int lane) {
   lane &= wave_size - 1;
   return (met->present >> lane & 1) != 0 ? static_cast<u32>(met->words[lane]) : word;
 }
+inline void sync_warp() { shuffle(0, 0); }
 
 /// For a block of one dimension. The shuffles only keep the wave's lanes in step.
 inline u64 match_byte(u32 byte) {

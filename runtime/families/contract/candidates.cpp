@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "runtime/families/contract/emit.h"
+#include "runtime/families/contract/gathered.h"
 #include "runtime/families/contract/phases.h"
 #include "runtime/families/contract/thin.h"
 #include "runtime/families/contract/unfold.h"
@@ -45,12 +46,18 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
     return all;
   }
   add_persistent(gemm, planning, all);
+  if (gemm.twin) return all;
   add_tiled(gemm, planning, all);
   if (const std::optional<AxisGroup> axes = axes_to_unfold(gemm)) {
     all.insert(unfolding_pays(gemm, *axes, planning.target) ? all.begin() : all.end(),
                {"unfolded", [&, axes](Scratch& scratch) {
                   return plan_unfolded(gemm, *axes, planning, scratch);
                 }});
+  }
+  if (can_gather(gemm, planning.target)) {
+    all.insert(
+        prefers_gathered(gemm, planning.target) ? all.begin() : all.end(),
+        {"gathered", [&](Scratch& scratch) { return plan_gathered(gemm, planning, scratch); }});
   }
   add_thin(gemm, planning, all);
   return all;

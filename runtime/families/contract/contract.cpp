@@ -4,6 +4,7 @@
 #include "runtime/families/contract/candidates.h"
 #include "runtime/families/contract/direct_config.h"
 #include "runtime/families/contract/operand_layout.h"
+#include "runtime/families/contract/persistent_config.h"
 
 namespace kiln {
 
@@ -28,6 +29,15 @@ std::optional<Dims> wanted_strides(const ContractProblem& problem, std::size_t o
   const contraction::Gemm gemm = contraction::Gemm(problem).aligned();
   if (contraction::prefers_direct(gemm)) return std::nullopt;
   return contraction::strides_of_copy(gemm, gemm.swapped ? 1 - operand : operand);
+}
+
+bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
+                  const ContractProblem& second, const Target& target) {
+  using contraction::Gemm;
+  const Gemm gemm(paired);
+  return !gemm.swapped && contraction::persistent_shape(gemm, target) &&
+         usual_cycles(gemm, target) <
+             usual_cycles(Gemm(first), target) + usual_cycles(Gemm(second), target);
 }
 
 Kernels plan_contract(ContractProblem problem, const Planning& planning, Scratch& scratch) {

@@ -39,6 +39,12 @@ struct ContractProblem {
   std::vector<View> outputs;
   /// It looks nothing up.
   Expression expression;
+  /// A tensor that is laid out and indexed as the second operand is, for a second product of the
+  /// first. Its sums are the second input. Only where pairing_pays().
+  std::optional<View> twin{};
+
+  /// How many of the inputs are sums.
+  std::size_t products() const { return twin ? 2 : 1; }
 
   /// Those of the expression, without the operands' coordinates.
   std::vector<View*> epilogue_views();
@@ -49,6 +55,10 @@ struct ContractProblem {
 /// The strides of the copy that plan_contract would make of an operand, were it aligned. Whatever
 /// writes the operand can save that copy.
 std::optional<Dims> wanted_strides(const ContractProblem& problem, std::size_t operand);
+
+/// Whether a problem with a twin has a kernel, which is expected to beat those of its two parts.
+bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
+                  const ContractProblem& second, const Target& target);
 
 /// One kernel, after any that copy an operand into a better layout, and before any that add up the
 /// partial sums of split-K.

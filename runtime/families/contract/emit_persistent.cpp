@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -45,11 +44,35 @@ std::string tile_type(const Produced& operand, std::int64_t stored_mn, std::int6
                      runs.size() == 1 && (!exact || runs[0].extent % layout.width != 0));
 }
 
-/// The most columns of 16 rows that fill a warp's buffer, with elements of this size.
-std::int64_t subtile_width(const PersistentConfig& config, std::int64_t element_bytes) {
-  return std::min(
-      {static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(config.tile_n))),
-       config.buffer_bytes / 16 / element_bytes, std::int64_t{64}});
+/// `sharers` blocks each load a part of a tile.
+Typed write_tma_operand(KernelWriter& writer, const Produced& operand, std::int64_t extent,
+                        std::int64_t tile_mn, std::int64_t tile_k, std::int64_t sharers,
+                        bool exact) {
+  if (operand.layout.mn_major) return operand.tma->write(writer, tile_k / sharers, 0);
+  const std::int64_t lines = tile_mn / sharers;
+  // A dynamic kernel has the second map whatever the extent, so that it serves them all.
+  return operand.tma->write(writer, lines, extent % lines == 0 && !exact ? lines : extent % lines);
+}
+
+/// Appends the epilogue, and gives the width of its subtiles.
+std::int64_t write_epilogue(KernelWriter& writer, const Gemm& gemm, const Epilogue& epilogue,
+                            const PersistentConfig& config, std::vector<std::string>& arguments) {
+  // A subtile's sums have 4 bytes each. TMA has two subtiles of results in the buffer.
+  const std::int64_t sum_bytes = gemm.twin ? 8 : 4;
+  const std::int64_t width =
+      config.subtile_width(std::max(2 * bytes_per_element(epilogue.output_dtype()), sum_bytes));
+  // Subtiles that overlap must not be in different blocks, where one may write what the other
+  // reads.
+  const bool may_race =
+      config.cluster.k > 1 && config.tile_n % width != 0 && epilogue.loads_per_element(gemm);
+  if (const std::optional<TensorMap> map = epilogue.tma_map(gemm, width); map && !may_race) {
+    epilogue.write_for_tma(writer, gemm, *map, arguments);
+    return width;
+  }
+  const std::int64_t pack_width = epilogue.width_within(gemm.size(gemm.n));
+  arguments.push_back(fmt::format("StagedEpilogue<{}>{{}}", pack_width));
+  epilogue.write(writer, pack_width, arguments);
+  return config.subtile_width(sum_bytes);
 }
 
 }  // namespace
@@ -57,8 +80,11 @@ std::int64_t subtile_width(const PersistentConfig& config, std::int64_t element_
 Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, PersistentConfig config,
                         const Planning& planning, Scratch& scratch) {
   Kernels kernels;
-  const std::array operands = {produce(gemm, 0, shape, config.tile_m, planning, scratch, kernels),
-                               produce(gemm, 1, shape, config.tile_n, planning, scratch, kernels)};
+  std::vector operands = {produce(gemm, 0, shape, config.tile_m, planning, scratch, kernels),
+                          produce(gemm, 1, shape, config.tile_n, planning, scratch, kernels)};
+  if (gemm.twin)
+    operands.push_back(
+        produce(gemm.of_twin(), 1, shape, config.tile_n, planning, scratch, kernels));
   // Only TMA multicasts, and the copy of a misaligned operand may have no map. No bit depends on
   // it.
   Cluster& cluster = config.cluster;
@@ -72,8 +98,9 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
   const Epilogue epilogue(gemm, config.split_k, scratch);
   KernelWriter writer(planning, epilogue.fits_32_bits() && fits_32_bits(shape.k) &&
                                     fits_32_bits(blocks * config.threads()) &&
-                                    operands[0].layout.addressing.fits_32_bits() &&
-                                    operands[1].layout.addressing.fits_32_bits());
+                                    std::ranges::all_of(operands, [](const Produced& each) {
+                                      return each.layout.addressing.fits_32_bits();
+                                    }));
   writer.mention("wgmma");
   writer.mention(short_name(shape.dtype));
   if (!is_half(shape.dtype)) writer.include("platform/wgmma_k_major");
@@ -85,33 +112,31 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
   std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes))};
   std::vector<std::string> tiles;
   for (std::size_t number = 0; number < 2; ++number) {
-    const auto& [layout, tma] = operands.at(number);
-    const std::int64_t stored = config.stored_mn(number, shape);
-    const std::int64_t sharers = number == 0 ? cluster.n : cluster.m;
-    tiles.push_back(tile_type(operands.at(number), stored, shape.tile_k(), planning.exact));
-    arguments.push_back(
-        tma ? tma->write(writer, (layout.mn_major ? shape.tile_k() : stored) / sharers)
-            : layout.addressing.write(writer, layout.batch, layout.mn, layout.k));
+    const Produced& operand = operands[number];
+    const OperandLayout& layout = operand.layout;
+    const auto by_tma = [&](const Produced& each) {
+      return write_tma_operand(writer, each, gemm.size(layout.mn), config.tile_mn(number),
+                               shape.tile_k(), number == 0 ? cluster.n : cluster.m, planning.exact);
+    };
+    tiles.push_back(
+        tile_type(operand, config.lines(number, shape), shape.tile_k(), planning.exact));
+    if (gemm.twin && number == 1) {
+      const std::array twins = {by_tma(operand), by_tma(operands[2])};
+      arguments.push_back(fmt::format("Twins<{}, {}>{{{}, {}}}", twins[0].type, twins[1].type,
+                                      twins[0].value, twins[1].value));
+    } else {
+      arguments.push_back(operand.tma
+                              ? by_tma(operand).text()
+                              : layout.addressing.write(writer, layout.batch, layout.mn, layout.k));
+    }
   }
-
-  // TMA takes lines of up to a panel, and has two subtiles in the buffer.
-  const std::int64_t output_bytes = bytes_per_element(epilogue.output_dtype());
-  std::int64_t width = std::min(subtile_width(config, std::max<std::int64_t>(2 * output_bytes, 4)),
-                                panel_bytes / output_bytes);
-  if (const std::optional<TensorMap> map = epilogue.tma_map(gemm, width)) {
-    epilogue.write_for_tma(writer, gemm, *map, arguments);
-  } else {
-    width = subtile_width(config, 4);
-    const std::int64_t pack_width = epilogue.width_within(shape.n);
-    arguments.push_back(fmt::format("StagedEpilogue<{}>{{}}", pack_width));
-    epilogue.write(writer, pack_width, arguments);
-  }
+  const std::int64_t width = write_epilogue(writer, gemm, epilogue, config, arguments);
 
   const std::string parameters =
       fmt::format("PersistentConfig<{}, {}, {}, {}, {}, ClusterShape<{}>, {}>", join(tiles),
                   config.tile_m, config.tile_n, config.consumers, config.ping_pong,
                   join(Dims{cluster.m, cluster.n, cluster.k}),
-                  join(Dims{config.stages, width, config.buffer_bytes}));
+                  join(Dims{config.stages, width, config.buffer_bytes, shape.products}));
   Geometry geometry = linear_geometry(blocks, config.threads());
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(shape));
   geometry.cluster[0] = static_cast<std::uint32_t>(cluster.size());

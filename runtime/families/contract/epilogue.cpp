@@ -4,6 +4,7 @@
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
+#include "runtime/core/text.h"
 #include "runtime/families/access.h"
 #include "runtime/families/load_writer.h"
 
@@ -13,11 +14,18 @@ namespace {
 using Term = Expression::Term;
 
 /// Of a TmaEpilogue. A thread holds its part of each in registers while it multiplies.
-constexpr std::size_t most_vector_inputs = 4;
+constexpr std::size_t most_tma_inputs = 4;
+/// A warp loads a subtile of a PerElement input in packs, so a row has at least this much.
+constexpr std::int64_t least_row_bytes = 32;
 
 bool repeats_over(const View& view, std::size_t begin, std::size_t end) {
   return std::ranges::all_of(std::span(view.strides).subspan(begin, end - begin),
                              [](std::int64_t stride) { return stride == 0; });
+}
+
+/// Whether it moves both along the axes before `n` and along the rest.
+bool is_per_element(const View& view, std::size_t n) {
+  return !repeats_over(view, 0, n) && !repeats_over(view, n, view.strides.size());
 }
 
 /// The same, with the sum over a row of its first input in that input's place.
@@ -38,7 +46,8 @@ Expression after_sum(Expression expression, DType sum) {
 }  // namespace
 
 Epilogue::Epilogue(const ContractProblem& problem, std::int64_t split_k, Scratch& scratch)
-    : shape_(problem.shape),
+    : products_(problem.products()),
+      shape_(problem.shape),
       inputs_(problem.inputs),
       outputs_(problem.outputs),
       expression_(problem.expression) {
@@ -73,17 +82,22 @@ std::int64_t Epilogue::width_within(std::int64_t extent) const {
 
 bool Epilogue::fits_32_bits() const {
   std::vector<View> copies = outputs_;
-  for (const Load& load : std::span(inputs_).subspan(1))
+  for (const Load& load : std::span(inputs_).subspan(products_))
     copies.insert(copies.end(), load.views.begin(), load.views.end());
   return kiln::fits_32_bits(inputs_) && std::ranges::all_of(copies, [&](View& view) {
            return kiln::fits_32_bits(shape_, std::array{&view});
          });
 }
 
+std::string Epilogue::write_function(KernelWriter& writer) const {
+  const std::string function = writer.function(expression_, inputs_, outputs_);
+  return products_ == 1 ? function : fmt::format("of_both({})", function);
+}
+
 void Epilogue::write(KernelWriter& writer, std::int64_t width,
                      std::vector<std::string>& arguments) const {
-  arguments.push_back(writer.function(expression_, inputs_, outputs_));
-  for (const Load& load : std::span(inputs_).subspan(1))
+  arguments.push_back(write_function(writer));
+  for (const Load& load : std::span(inputs_).subspan(products_))
     arguments.push_back(write_load(writer, load, shape_, width).text());
   for (const View& view : outputs_)
     arguments.push_back(writer.output(view, runs_of(shape_, view.strides), width).text());
@@ -92,16 +106,24 @@ void Epilogue::write(KernelWriter& writer, std::int64_t width,
 std::optional<TensorMap> Epilogue::tma_map(const Gemm& gemm, std::int64_t box_width) const {
   const std::size_t n = shape_.size() - (gemm.n.end - gemm.n.begin);
   const std::size_t m = n - (gemm.m.end - gemm.m.begin);
-  const auto is_vector = [&](const Load& load) {
-    return load.is_plain() && !load.view().is_iota() &&
-           (repeats_over(load.view(), 0, n) || repeats_over(load.view(), n, shape_.size()));
-  };
   const View& output = outputs_[0];
   const std::int64_t bytes = bytes_per_element(output.dtype);
-  if (outputs_.size() > 1 || inputs_.size() > 1 + most_vector_inputs ||
-      !std::all_of(inputs_.begin() + 1, inputs_.end(), is_vector) || bytes > 4 ||
-      box_width * bytes < memory_sector_bytes || !starts_aligned(output, tma_unit_bytes / bytes))
+  const std::span<const Load> inputs = std::span(inputs_).subspan(products_);
+  const auto is_in_memory = [](const Load& load) {
+    return load.is_plain() && !load.view().is_iota();
+  };
+  if (outputs_.size() > 1 || inputs.size() > most_tma_inputs ||
+      !std::ranges::all_of(inputs, is_in_memory) || bytes > 4 ||
+      box_width * bytes < least_row_bytes || !starts_aligned(output, tma_unit_bytes / bytes))
     return std::nullopt;
+  std::size_t per_element = 0;
+  for (const Load& load : inputs) {
+    if (!is_per_element(load.view(), n)) continue;
+    const std::int64_t own = bytes_per_element(load.dtype());
+    if (++per_element > 1 || own > bytes || box_width * own < least_row_bytes ||
+        gemm.size(gemm.n) * own % tma_unit_bytes != 0)
+      return std::nullopt;
+  }
 
   TensorMap map{.element_bytes = static_cast<std::uint32_t>(bytes),
                 .rank = 3,
@@ -125,15 +147,28 @@ void Epilogue::write_for_tma(KernelWriter& writer, const Gemm& gemm, const Tenso
   const std::size_t n = shape_.size() - (gemm.n.end - gemm.n.begin);
   arguments.push_back(fmt::format("TmaEpilogue<{}>{{{}}}", short_name(outputs_[0].dtype),
                                   writer.tensor_map(outputs_[0], map)));
-  arguments.push_back(writer.function(expression_, inputs_, outputs_));
-  for (const Load& load : std::span(inputs_).subspan(1)) {
+  arguments.push_back(write_function(writer));
+  for (const Load& load : std::span(inputs_).subspan(products_)) {
     const View& view = load.view();
+    if (is_per_element(view, n)) {
+      const Typed input = writer.input(view, runs_of(shape_, view.strides),
+                                       tma_unit_bytes / bytes_per_element(view.dtype));
+      arguments.push_back(fmt::format("PerElement<{}, {}>{{{}}}", stored_name(view.dtype),
+                                      input.type, input.value));
+      continue;
+    }
     const bool per_row = repeats_over(view, n, shape_.size());
     const Typed input = writer.input(
         view, runs_of(shape_, view.strides, per_row ? 0 : n, per_row ? n : shape_.size()), 1);
     arguments.push_back(
         fmt::format("{}<{}>{{{}}}", per_row ? "PerRow" : "PerColumn", input.type, input.value));
   }
+}
+
+bool Epilogue::loads_per_element(const Gemm& gemm) const {
+  const std::size_t n = shape_.size() - (gemm.n.end - gemm.n.begin);
+  return std::ranges::any_of(std::span(inputs_).subspan(products_),
+                             [&](const Load& load) { return is_per_element(load.view(), n); });
 }
 
 void Epilogue::append_reduction(Kernels& kernels, const Planning& planning,

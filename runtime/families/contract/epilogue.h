@@ -26,6 +26,8 @@ class Epilogue {
   void write(KernelWriter& writer, std::int64_t width, std::vector<std::string>& arguments) const;
   /// The output as matrices of n, m and the rest, if it suits TmaEpilogue with a box of this width.
   std::optional<TensorMap> tma_map(const Gemm& gemm, std::int64_t box_width) const;
+  /// Whether one of a TmaEpilogue's inputs would be PerElement.
+  bool loads_per_element(const Gemm& gemm) const;
   /// Appends the TmaEpilogue, the expression and its inputs.
   void write_for_tma(KernelWriter& writer, const Gemm& gemm, const TensorMap& map,
                      std::vector<std::string>& arguments) const;
@@ -33,6 +35,10 @@ class Epilogue {
   void append_reduction(Kernels& kernels, const Planning& planning, Scratch& scratch) const;
 
  private:
+  std::string write_function(KernelWriter& writer) const;
+
+  /// The first so many inputs are sums.
+  std::size_t products_;
   /// The splits come first, and k is gone.
   Dims shape_;
   std::vector<Load> inputs_;

@@ -52,6 +52,13 @@ std::size_t Gemm::larger_operand() const {
 Gemm Gemm::aligned() const {
   Gemm copy = *this;
   for (GemmOperand& operand : copy.operands) operand.tensor.view.align = widest_access;
+  if (copy.twin) copy.twin->align = widest_access;
+  return copy;
+}
+
+Gemm Gemm::of_twin() const {
+  Gemm copy = *this;
+  copy.operands[1].tensor.view = twin.value();
   return copy;
 }
 

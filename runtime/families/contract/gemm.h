@@ -22,6 +22,8 @@ struct Gemm : ContractProblem {
   std::size_t larger_operand() const;
   /// The same, as if both operands' addresses were aligned.
   Gemm aligned() const;
+  /// The same, with the twin as B.
+  Gemm of_twin() const;
 };
 
 }  // namespace kiln::contraction

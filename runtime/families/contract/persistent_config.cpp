@@ -31,7 +31,7 @@ constexpr Arrangement arrangements[] = {
     {8, 1, false, 256, 256},   {16, 1, false, 256, 256},  {32, 1, false, 256, 256},
     {64, 1, false, 256, 256},  {128, 2, false, 256, 256}, {192, 3, false, 192, 128},
     {256, 2, false, 160, 128}, {64, 2, true, 256, 256},   {128, 2, true, 160, 128}};
-constexpr Cluster clusters[] = {{}, {2, 1, 1}, {1, 2, 1}, {1, 1, 2}, {1, 1, 3}, {1, 1, 4}, {1, 1, 8}};
+constexpr Cluster clusters[] = {{}, {2, 1, 1}, {1, 2, 1}, {1, 1, 2}, {1, 1, 4}, {1, 1, 8}};
 // clang-format on
 
 /// Of wgmma.
@@ -61,17 +61,20 @@ std::optional<PersistentShape::Operand> describe_operand(const Gemm& gemm, std::
   if (!copy || !(suits || copy_pays(gemm, number))) return std::nullopt;
   const OperandLayout& layout = suits ? given : *copy;
   const std::optional<TmaLayout> tma = TmaLayout::of(layout, gemm.shape);
-  // Only TMA rounds to TF32.
+  // Only TMA rounds to TF32, and only TMA loads twins.
   const auto has_any_tile = [](const std::optional<TmaLayout>& each) {
     return each && each->mn_run == 0;
   };
-  if (gemm.dtype() == DType::float32 &&
+  if ((gemm.dtype() == DType::float32 || (gemm.twin && number == 1)) &&
       !(has_any_tile(tma) && has_any_tile(TmaLayout::of(*copy, gemm.shape))))
     return std::nullopt;
   const Placed& tensor = layout.operand.tensor;
-  return PersistentShape::Operand{
-      layout.mn_major, tma.has_value(), tma && tma->map.im2col, tma ? tma->mn_run : 0,
-      distinct_elements(tensor.shape, tensor.view) * bytes_per_element(gemm.dtype())};
+  const std::int64_t elements =
+      std::min(distinct_elements(tensor.shape, tensor.view),
+               gemm.size(gemm.batch) * gemm.size(gemm.mn(number)) * gemm.size(gemm.k));
+  return PersistentShape::Operand{layout.mn_major, tma.has_value(), tma && tma->map.im2col,
+                                  tma ? tma->mn_run : 0,
+                                  elements * bytes_per_element(gemm.dtype())};
 }
 
 void describe_epilogue(Gemm gemm, PersistentShape& shape) {
@@ -86,7 +89,9 @@ void describe_epilogue(Gemm gemm, PersistentShape& shape) {
   for (const Expression::Term& term : gemm.expression.terms)
     shape.result_instructions += term.kind == Expression::Term::Kind::apply ? term.functor.cost : 0;
   Scratch unused(0);
-  shape.stores_by_tma = Epilogue(gemm, 1, unused).tma_map(gemm, 32).has_value();
+  const Epilogue epilogue(gemm, 1, unused);
+  shape.stores_by_tma = epilogue.tma_map(gemm, 32).has_value();
+  shape.loads_per_element = epilogue.loads_per_element(gemm);
 }
 
 /// The widths worth offering: for each count of tiles along n, the least that covers it.
@@ -105,12 +110,14 @@ bool has_registers(const Arrangement& row, const PersistentConfig& config,
                    const PersistentShape& shape) {
   const bool copies =
       !shape.loads_by_tma(0, config.tile_m) || !shape.loads_by_tma(1, config.tile_n);
-  if (config.tile_n > (copies ? row.most_n_with_copies : row.most_n)) return false;
+  const std::int64_t n = shape.products * config.tile_n;
+  if (n > (copies ? row.most_n_with_copies : row.most_n)) return false;
+  if (shape.products > 1 && config.stored_mn(1, shape) != config.tile_n) return false;
   if (!is_float8(shape.dtype)) return true;
   // A k tile's sums have registers too: those of a whole row of the tile, or of half of one.
-  const std::int64_t accumulators = config.rows() / atom_m * config.tile_n;
-  if (row.consumers > 2 || copies) return accumulators + config.tile_n <= 256;
-  return accumulators + config.tile_n <= 384 || (accumulators <= 256 && config.tile_n % 32 == 0);
+  const std::int64_t accumulators = config.rows() / atom_m * n;
+  if (row.consumers > 2 || copies) return accumulators + n <= 256;
+  return !config.promotes_halves(shape) || (accumulators <= 256 && n % 32 == 0);
 }
 
 /// Those that fit in shared memory.
@@ -142,6 +149,7 @@ std::int64_t output_tiles(const PersistentConfig& config, const PersistentShape&
 /// Besides the usual counts: the most that leave each block one work tile.
 Dims possible_splits(const PersistentConfig& config, const PersistentShape& shape,
                      const Target& target) {
+  if (shape.products > 1) return {1};
   const std::int64_t tiles = output_tiles(config, shape);
   const std::int64_t k_tiles = ceil_div(shape.k, shape.tile_k());
   Dims splits = {
@@ -173,9 +181,19 @@ bool cluster_can_run(const PersistentConfig& config, const PersistentShape& shap
   // Each block needs a k tile, and room in the stages for its sums.
   const std::int64_t last_split =
       ceil_div(shape.k, shape.tile_k()) - (config.split_k - 1) * config.k_tiles_per_split;
-  const std::int64_t sums = round_up(config.tile_m, 16) * round_up(config.tile_n, 64);
+  const std::int64_t sums =
+      round_up(config.tile_m, 16) * round_up(config.tile_n, 64) * shape.products;
   return !config.ping_pong && last_split >= cluster.k &&
          4 * sums <= config.stages * config.stage_bytes(shape);
+}
+
+/// A cluster along k is no gain beside split-K. A large one that had to wait for room would double
+/// the time.
+bool may_be_default(const PersistentConfig& config, const Target& target) {
+  const Cluster& cluster = config.cluster;
+  return cluster.k == 1 ||
+         (config.split_k == 1 &&
+          (cluster.k == 2 || config.work_tiles <= resident_clusters(cluster, target)));
 }
 
 /// With its cheapest cluster and split.
@@ -187,7 +205,7 @@ PersistentConfig cheapest(const PersistentConfig& tile, const PersistentShape& s
     config.cluster = cluster;
     for (const std::int64_t split_k : possible_splits(config, shape, target)) {
       config = with_split(config, split_k, shape);
-      if (!cluster_can_run(config, shape)) continue;
+      if (!cluster_can_run(config, shape) || !may_be_default(config, target)) continue;
       config.cycles = expected_cycles(config, shape, target);
       if (!best || config.cycles < best->cycles) best = config;
     }
@@ -218,6 +236,12 @@ std::optional<PersistentShape> persistent_shape(const Gemm& given, const Target&
     if (!operand) return std::nullopt;
     shape.operands.at(number) = *operand;
   }
+  if (gemm.twin) {
+    const std::optional<PersistentShape::Operand> twin = describe_operand(gemm.of_twin(), 1);
+    if (!twin || twin->mn_major != shape.operands[1].mn_major) return std::nullopt;
+    shape.products = 2;
+    shape.operands[1].bytes += twin->bytes;
+  }
   describe_epilogue(gemm, shape);
   return shape;
 }
@@ -232,8 +256,21 @@ std::int64_t PersistentConfig::stored_mn(std::size_t operand, const PersistentSh
   return round_up(tile_mn(operand), shape.operands.at(operand).mn_major ? shape.tile_k() : 1);
 }
 
+std::int64_t PersistentConfig::lines(std::size_t operand, const PersistentShape& shape) const {
+  return stored_mn(operand, shape) * (operand == 1 ? shape.products : 1);
+}
+
 std::int64_t PersistentConfig::rows() const {
   return std::max(ping_pong ? tile_m : tile_m / consumers, atom_m);
+}
+
+bool PersistentConfig::promotes_halves(const PersistentShape& shape) const {
+  return (rows() / atom_m + 1) * shape.products * tile_n > 384;
+}
+
+std::int64_t PersistentConfig::subtile_width(std::int64_t element_bytes) const {
+  const auto widest = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(tile_n)));
+  return std::min(widest, buffer_bytes / 16 / element_bytes);
 }
 
 std::int64_t PersistentConfig::threads() const {
@@ -242,7 +279,7 @@ std::int64_t PersistentConfig::threads() const {
 }
 
 std::int64_t PersistentConfig::stage_bytes(const PersistentShape& shape) const {
-  return (stored_mn(0, shape) + stored_mn(1, shape)) * panel_bytes;
+  return (lines(0, shape) + lines(1, shape)) * panel_bytes;
 }
 
 std::int64_t PersistentConfig::shared_bytes(const PersistentShape& shape) const {

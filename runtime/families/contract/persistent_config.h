@@ -23,17 +23,22 @@ struct PersistentShape {
     bool is_im2col = false;
     /// See TmaLayout.
     std::int64_t mn_run = 0;
-    /// Of its distinct elements.
+    /// Of the distinct elements that are read.
     std::int64_t bytes = 0;
   };
 
   DType dtype;
   std::int64_t batch, m, n, k;
   std::array<Operand, 2> operands{};
+  /// 2 with a twin of B.
+  std::int64_t products = 1;
   /// What the epilogue reads and writes for each result, and its instructions.
   double result_bytes = 2;
   double result_instructions = 0;
   bool stores_by_tma = true;
+  bool loads_per_element = false;
+  /// The fraction of k that a work tile takes, on average.
+  double taps_taken = 1;
 
   std::int64_t tile_k() const;
   /// Whether TMA loads the operand's tiles of this size.
@@ -75,8 +80,14 @@ struct PersistentConfig {
   std::int64_t tile_mn(std::size_t operand) const { return operand == 0 ? tile_m : tile_n; }
   /// The same in shared memory, where an MN-major tile has whole panels.
   std::int64_t stored_mn(std::size_t operand, const PersistentShape& shape) const;
+  /// The same for all the products.
+  std::int64_t lines(std::size_t operand, const PersistentShape& shape) const;
   /// Of one consumer.
   std::int64_t rows() const;
+  /// Whether it has registers for only half a row of a k tile's float8 sums.
+  bool promotes_halves(const PersistentShape& shape) const;
+  /// The most columns of 16 rows that fill a warp's buffer, with elements of this size.
+  std::int64_t subtile_width(std::int64_t element_bytes) const;
   std::int64_t threads() const;
   std::int64_t stage_bytes(const PersistentShape& shape) const;
   std::int64_t shared_bytes(const PersistentShape& shape) const;

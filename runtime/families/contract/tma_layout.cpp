@@ -230,16 +230,22 @@ std::optional<TmaLayout> TmaLayout::of(const OperandLayout& layout, const Dims& 
   return windows ? windows : plain;
 }
 
-std::string TmaLayout::write(KernelWriter& writer, std::int64_t lines) const {
-  TensorMap boxed = map;
-  boxed.box[1] = static_cast<std::uint32_t>(lines);
-  std::vector fields = {writer.tensor_map(base, boxed), Addressing::write_location(writer, origin)};
+Typed TmaLayout::write(KernelWriter& writer, std::int64_t lines, std::int64_t edge_lines) const {
+  const auto write_map = [&](std::int64_t box_lines) {
+    TensorMap boxed = map;
+    boxed.box[1] = static_cast<std::uint32_t>(box_lines);
+    return writer.tensor_map(base, boxed);
+  };
+  std::vector fields = {write_map(lines)};
+  fields.push_back(edge_lines == 0 ? fields[0] : write_map(edge_lines));
+  fields.push_back(Addressing::write_location(writer, origin));
   std::vector<std::size_t> ranks = {map.rank, origin.size() - map.rank};
   for (const Runs& runs : groups) {
     ranks.push_back(runs.size());
     fields.push_back(Addressing::write_runs(writer, runs));
   }
-  return fmt::format("TmaOperand<{}, {}>{{{}}}", writer.index_type(), join(ranks), join(fields));
+  return {fmt::format("TmaOperand<{}, {}>", writer.index_type(), join(ranks)),
+          "{" + join(fields) + "}"};
 }
 
 }  // namespace kiln::contraction

@@ -17,8 +17,8 @@ struct TmaLayout {
   /// Nothing if no map describes the operand.
   static std::optional<TmaLayout> of(const OperandLayout& layout, const Dims& shape);
 
-  /// The operand, for boxes of so many lines.
-  std::string write(KernelWriter& writer, std::int64_t lines) const;
+  /// The operand, for boxes of so many lines, and of `edge_lines` at its edge unless that is 0.
+  Typed write(KernelWriter& writer, std::int64_t lines, std::int64_t edge_lines) const;
 
   TensorMap map;
   /// Its first element is the map's.

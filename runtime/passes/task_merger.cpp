@@ -1,0 +1,78 @@
+#include "runtime/passes/task_merger.h"
+
+#include <algorithm>
+
+#include "runtime/passes/problem_text.h"
+
+namespace kiln::passes {
+namespace {
+
+/// Whether a tuning was made for the two kernels, and none for the one.
+bool were_tuned_apart(const Problem& first, const Problem& second, const Problem& both,
+                      const Tunings& tunings) {
+  const auto is_for_either = [&](const auto& setting) {
+    const std::string& name = setting.first;
+    if (name.find('@') == std::string::npos) return name.starts_with("contract.");
+    return name.ends_with(suffix_of_names(passes::to_string(first))) ||
+           name.ends_with(suffix_of_names(passes::to_string(second)));
+  };
+  const auto has_stored = [&](const Problem& problem) {
+    return tunings.stored && tunings.stored(passes::to_string(problem));
+  };
+  return (std::ranges::any_of(tunings.given, is_for_either) ||
+          (has_stored(first) && has_stored(second))) &&
+         !has_stored(both);
+}
+
+}  // namespace
+
+TaskMerger::TaskMerger(Tasks tasks, const Tunings& tunings)
+    : result_(std::move(tasks)),
+      tunings_(tunings),
+      buffers_(result_.first_temporary + result_.temporaries.size()),
+      is_gone_(size()) {
+  for (std::size_t task = 0; task < size(); ++task) {
+    const Accesses accesses = accesses_of(result_.tasks[task].problem);
+    for (const View* view : accesses.reads()) ++buffers_[view->buffer].reads;
+    for (const View* view : accesses.writes) buffers_[view->buffer].writers.push_back(task);
+  }
+}
+
+/// Whether nothing that the writer reads is overwritten before the reader ends.
+bool TaskMerger::can_wait(std::size_t writer, std::size_t reader) {
+  return std::ranges::none_of(
+      accesses_of(result_.tasks[writer].problem).reads(), [&](const View* view) {
+        const std::vector<std::size_t>& writers = buffers_[view->buffer].writers;
+        const auto next = std::ranges::upper_bound(writers, writer);
+        return next != writers.end() && *next <= reader;
+      });
+}
+
+bool TaskMerger::merge_writer(const View& read, std::size_t reader, const Merge& merge) {
+  const std::size_t buffer = read.buffer;
+  if (buffer < result_.first_temporary || buffer >= buffers_.size() ||
+      buffers_[buffer].reads != 1 || buffers_[buffer].writers.size() != 1)
+    return false;
+  const std::size_t writer = buffers_[buffer].writers[0];
+  if (!can_wait(writer, reader)) return false;
+  std::optional<Problem> both = merge(problem(writer));
+  if (!both || were_tuned_apart(problem(writer), problem(reader), *both, tunings_)) return false;
+  std::vector<std::size_t> operators;
+  std::ranges::set_union(result_.tasks[writer].operators, result_.tasks[reader].operators,
+                         std::back_inserter(operators));
+  result_.tasks[reader] = {std::move(*both), std::move(operators)};
+  result_.temporaries[buffer - result_.first_temporary] = 0;
+  is_gone_[writer] = true;
+  return true;
+}
+
+Tasks TaskMerger::finish() && {
+  std::vector<Task> left;
+  for (std::size_t task = 0; task < size(); ++task) {
+    if (!is_gone_[task]) left.push_back(std::move(result_.tasks[task]));
+  }
+  result_.tasks = std::move(left);
+  return std::move(result_);
+}
+
+}  // namespace kiln::passes

@@ -78,18 +78,22 @@ SettledPositions::SettledPositions(const ir::Program& lowered, bool is_one_opera
       opaque_(is_one_operator || form_a_chain<ir::Opaque>(lowered)),
       maps_(tasks == 1) {
   std::set<Dims> reduced_shapes;
-  bool has_product = false;
+  std::size_t products = 0;
+  bool has_phases = false;
   for (ir::Value value = 0; value < lowered.graph.size(); ++value) {
     const ir::Node& node = lowered.graph[value];
-    has_product |= node.is<ir::Contract>();
+    products += node.is<ir::Contract>() ? 1 : 0;
+    has_phases |= node.is<ir::Contract>() && node.as<ir::Contract>()->ragged_b;
     if (node.is<ir::Reduce>()) reduced_shapes.insert(node.shape);
     // A release may make a copy for these, with a map of its own.
     const bool crosses_axes = node.is<ir::Reshape>() && lowered.graph[node.operands[0]].is_view();
     if (!is_one_operator && (node.is<ir::Concat>() || crosses_axes)) maps_ = false;
   }
+  // A release may have had a product for each phase.
+  if (has_phases && products > 1) products_ = false;
   // A product that splits k ends with a reduction.
   reductions_ = tasks == 1 || (reduced_shapes.empty() && products_) ||
-                (is_one_operator && !has_product && reduced_shapes.size() == 1);
+                (is_one_operator && products == 0 && reduced_shapes.size() == 1);
 }
 
 bool SettledPositions::operator()(std::string_view name) const {

@@ -127,7 +127,7 @@ struct Contract {
   std::array<std::vector<Iota>, 2> coordinates{};
   bool tf32 = false;
   /// Whether the products beyond the second operand's edges are left out instead, so that a NaN in
-  /// the first does not meet them. No sum is left empty.
+  /// the first does not meet them. A sum with none is 0.
   bool ragged_b = false;
 };
 

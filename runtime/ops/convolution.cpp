@@ -106,16 +106,23 @@ Expr image_by_phases(const Formula& f, const Dims& steps, const Expr& responses,
       f.conv);
 }
 
-/// Whether the groups are too narrow to fill tiles, and each phase has taps. Then it is the
-/// launches and the passes over memory that count, and not the products.
+/// Whether the image's phases can be one contraction, and no kernel would waste work on it.
 bool takes_phases_at_once(const Convolution& conv) {
   constexpr std::int64_t least_wide_group_weights = 64 * 64;
-  return conv.groups > 1 &&
-         conv.image_channels * conv.response_channels < least_wide_group_weights &&
-         std::ranges::any_of(conv.axes, [](const Pooling::Axis& axis) { return axis.step > 1; }) &&
-         std::ranges::all_of(conv.axes, [](const Pooling::Axis& axis) {
-           return axis.dilation == 1 && axis.taps >= axis.step;
-         });
+  std::int64_t phases = 1;
+  bool fill_every_phase = true;
+  bool tile_the_image = true;
+  for (const Pooling::Axis& axis : conv.axes) {
+    if (axis.dilation != 1) return false;
+    phases *= axis.step;
+    fill_every_phase &= axis.taps >= axis.step;
+    tile_the_image &= axis.taps == axis.step && axis.pad == 0;
+  }
+  // The kernels of narrow groups need a tap in each phase.
+  const bool is_narrow =
+      conv.groups > 1 && conv.image_channels * conv.response_channels < least_wide_group_weights;
+  return phases > 1 && !conv.local && (fill_every_phase || !is_narrow) &&
+         (tile_the_image || phases <= std::int64_t{ir::Concat::most_pieces});
 }
 
 /// All the phases as one contraction, in which each has as many taps as they have between them.
@@ -199,9 +206,9 @@ Expr Convolution::image(const Call& call, const Expr& responses, const Expr& fil
   Dims steps;
   for (const Pooling::Axis& axis : axes) steps.push_back(axis.step);
   const Formula f(call, *this);
+  if (takes_phases_at_once(*this)) return image_at_once(f, responses, filter, unrounded);
   if (local || element_count(steps) > std::int64_t{ir::Concat::most_pieces})
     return image_by_spreading(f, responses, filter, unrounded);
-  if (takes_phases_at_once(*this)) return image_at_once(f, responses, filter, unrounded);
   return image_by_phases(f, steps, responses, filter, unrounded);
 }
 

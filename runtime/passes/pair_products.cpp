@@ -14,8 +14,8 @@ constexpr std::size_t most_paired_views = 12;
 constexpr std::size_t most_paired_terms = 128;
 
 bool are_indexed_alike(const GemmOperand& a, const GemmOperand& b) {
-  return a.coordinates == b.coordinates && a.tensor.shape == b.tensor.shape &&
-         a.tensor.view.strides == b.tensor.view.strides &&
+  return !a.ragged && !b.ragged && a.coordinates == b.coordinates &&
+         a.tensor.shape == b.tensor.shape && a.tensor.view.strides == b.tensor.view.strides &&
          a.tensor.view.dtype == b.tensor.view.dtype;
 }
 

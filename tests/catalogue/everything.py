@@ -19,6 +19,7 @@ from catalogue import (
     metrics,
     movement,
     order,
+    persistent,
     quantised,
     randomness,
     reductions,
@@ -79,7 +80,8 @@ def requests_of(groups):
 def path_cases():
     paths = {"every access": layouts.access_cases()}
     groups = [reductions, fused_loads, movement, order, indexed, randomness, gradients]
-    groups += [selection, likelihood, group_norms, along_axis, resampling, quantised, thin]
+    groups += [selection, likelihood, group_norms, along_axis, resampling, quantised]
+    groups += [thin, persistent]
     for group in (*groups, contractions, attention, attention_gradients, spelled_attention):
         paths |= group.path_cases()
     return paths

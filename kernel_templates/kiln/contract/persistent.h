@@ -135,7 +135,7 @@ class PersistentPipeline {
         if (Config::ping_pong && !is_last)
           native::arrive_at_barrier(2 - own_turn, 2 * native::warpgroup_threads);
       });
-      each_subtile(consumer, rows, finish);
+      each_subtile(consumer, rows, Problem::may_be_empty && work.k_tiles == 0, finish);
     });
     // No block may end while another can still arrive at its mbarriers.
     if constexpr (sharers > 1) meet_cluster();
@@ -209,7 +209,7 @@ class PersistentPipeline {
     }
   }
 
-  /// There is at least one k tile. `started` is called once all have been given to wgmma.
+  /// `started` is called once all have been given to wgmma.
   template <class Started>
   KILN_DEVICE void accumulate(Consumer& consumer, Index k_tiles, const Started& started) {
     u32 previous = 0;
@@ -231,7 +231,7 @@ class PersistentPipeline {
     started();
     if constexpr (Consumer::is_asynchronous) {
       consumer.wait_for_all();
-      release(previous);
+      if (!Problem::may_be_empty || k_tiles > 0) release(previous);
     }
   }
 
@@ -243,7 +243,8 @@ class PersistentPipeline {
   /// Calls `finish(subtile, its whole sums)` for those that are this block's. Only the choice of
   /// registers is unrolled, so that the expression is compiled once.
   template <class Finish>
-  KILN_DEVICE void each_subtile(const Consumer& consumer, const Rows& rows, Finish& finish) const {
+  KILN_DEVICE void each_subtile(const Consumer& consumer, const Rows& rows, bool is_empty,
+                                Finish& finish) const {
     if constexpr (Cluster::k > 1) {
       native::wait_at_barrier(1, consumer_warps * wave_size);
       KILN_UNROLL
@@ -257,8 +258,10 @@ class PersistentPipeline {
       if constexpr (Cluster::k > 1) {
         finish(subtile, cluster_sums(subtile));
       } else {
-        finish(subtile,
-               select<Cut::count>(subtile, [&](int i) { return fragment_of(consumer, i); }));
+        finish(subtile, select<Cut::count + Problem::may_be_empty>(
+                            is_empty ? Cut::count : subtile, [&](int i) {
+                              return i < Cut::count ? fragment_of(consumer, i) : Fragment{};
+                            }));
       }
     }
     if constexpr (Cluster::k > 1) {

@@ -20,6 +20,8 @@ struct WorkTile {
 template <class Index>
 struct ProblemShape {
   using Count = Index;
+  /// Whether a work tile may have no k tiles.
+  static constexpr bool may_be_empty = false;
 
   Index batch, m, n, k;
   Index k_tiles_per_split;
@@ -58,17 +60,21 @@ struct ProblemShape {
   }
 };
 
-/// The batch is a stride's phases, each of which has only some of the taps that k runs over. No k
-/// tile spans two taps, and k is not split.
+/// The batch ends with a stride's phases, each of which has only some of the taps that k runs over.
+/// No k tile spans two taps, and k is not split.
 template <class Index, int Phases>
 struct PhasedShape : ProblemShape<Index> {
+  static constexpr bool may_be_empty = true;
+
   Extent<Index> k_tiles_per_tap;
   /// A bit for each tap that the phase has.
   u32 taps[Phases];
 
   template <int TileM, int TileN, int TileK>
   KILN_DEVICE WorkTile<Index> work_tile(Index number) const {
-    WorkTile<Index> work = ProblemShape<Index>::template work_tile<TileM, TileN, TileK>(number);
+    // Backwards, since with the usual padding the last phases have the most taps.
+    WorkTile<Index> work =
+        ProblemShape<Index>::template work_tile<TileM, TileN, TileK>(this->work_tiles - 1 - number);
     work.k_tiles = native::count_bits(taps_of(work)) * k_tiles_per_tap.size;
     return work;
   }
@@ -87,7 +93,8 @@ struct PhasedShape : ProblemShape<Index> {
   KILN_DEVICE u32 taps_of(const WorkTile<Index>& work) const {
     u32 own = 0;
     KILN_UNROLL
-    for (int phase = 0; phase < Phases; ++phase) own = work.batch == phase ? taps[phase] : own;
+    for (int phase = 0; phase < Phases; ++phase)
+      own = work.batch % Phases == phase ? taps[phase] : own;
     return own;
   }
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "runtime/core/dtype.h"
 #include "runtime/families/contract/emit.h"
 #include "runtime/families/contract/gathered.h"
 #include "runtime/families/contract/phases.h"
@@ -12,15 +13,25 @@
 namespace kiln::contraction {
 namespace {
 
-void add_persistent(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
-  const std::optional<PersistentShape> shape = persistent_shape(gemm, planning.target);
+void add_persistent(const Gemm& gemm, const std::optional<PersistentShape>& shape,
+                    const Planning& planning, std::vector<Candidate>& all) {
   if (!shape) return;
+  const auto kept = std::make_shared<const std::pair<Gemm, PersistentShape>>(gemm, *shape);
   for (const PersistentConfig& config : persistent_configs(*shape, planning.target)) {
-    all.push_back({config.name(), [&, shape = *shape, config](Scratch& scratch) {
-                     return emit_persistent(gemm, shape, tuned(config, shape, planning), planning,
-                                            scratch);
+    all.push_back({config.name(), [&planning, kept, config](Scratch& scratch) {
+                     const auto& [own, described] = *kept;
+                     return emit_persistent(own, described, tuned(config, described, planning),
+                                            planning, scratch);
                    }});
   }
+}
+
+/// The tiled kernels sum float8 more exactly than wgmma does, and are as quick up to here.
+bool is_small_float8(const Gemm& gemm) {
+  constexpr double most_products = 0x1p24;
+  return is_float8(gemm.dtype()) &&
+         static_cast<double>(gemm.output_elements()) * static_cast<double>(gemm.size(gemm.k)) <=
+             most_products;
 }
 
 void add_tiled(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
@@ -40,14 +51,18 @@ void add_tiled(const Gemm& gemm, const Planning& planning, std::vector<Candidate
 std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning) {
   std::vector<Candidate> all;
   if (has_ragged_phases(gemm)) {
+    if (const std::optional<PhasedGemm> phased = with_phases_as_batch(gemm))
+      add_persistent(phased->gemm, persistent_shape(*phased, planning.target), planning, all);
     all.push_back(
         {"phases", [&](Scratch& scratch) { return plan_phases(gemm, planning, scratch); }});
     add_thin(gemm, planning, all);
     return all;
   }
-  add_persistent(gemm, planning, all);
+  add_persistent(gemm, persistent_shape(gemm, planning.target), planning, all);
   if (gemm.twin) return all;
+  const auto persistent = static_cast<std::ptrdiff_t>(all.size());
   add_tiled(gemm, planning, all);
+  if (is_small_float8(gemm)) std::rotate(all.begin(), all.begin() + persistent, all.end());
   if (const std::optional<AxisGroup> axes = axes_to_unfold(gemm)) {
     all.insert(unfolding_pays(gemm, *axes, planning.target) ? all.begin() : all.end(),
                {"unfolded", [&, axes](Scratch& scratch) {

@@ -118,6 +118,17 @@ Gemm with_first(Gemm gemm, std::size_t operand) {
   return gemm;
 }
 
+/// Whether the larger operand has matrices of many rows that lie along k, and are no windows. A
+/// tile reads those well, and a thread for each row does not.
+bool has_many_rows_along_k(const Gemm& gemm) {
+  constexpr std::int64_t least_rows = 64;
+  const std::size_t larger = gemm.larger_operand();
+  const Addressing operand = gemm.addressing(larger);
+  const std::vector<StepRun> k = operand.runs(gemm.k);
+  return gemm.size(gemm.mn(larger)) >= least_rows && k[0].step[0] == 1 &&
+         std::abs(operand.runs(gemm.mn(larger))[0].step[0]) >= gemm.size(gemm.k);
+}
+
 /// Whether it is a convolution in narrow groups, or a gradient of one, with a window to slide.
 bool prefers_direct_groups(const Gemm& gemm) {
   const std::optional<GroupedShape> shape = grouped_shape_of(gemm);
@@ -142,7 +153,8 @@ bool prefers_direct(const Gemm& gemm) {
   if (gemm.size(gemm.batch) == 1) return gemm.size(gemm.k) <= most_direct_k;
   const bool is_coalesced =
       gemm.addressing(gemm.larger_operand()).data().strides[gemm.batch.end - 1] == 1;
-  return is_coalesced || gemm.size(gemm.k) <= most_batched_direct_k;
+  return is_coalesced ||
+         gemm.size(gemm.k) <= (has_many_rows_along_k(gemm) ? most_direct_k : most_batched_direct_k);
 }
 
 Gemm in_direct_order(Gemm gemm) {

@@ -44,6 +44,19 @@ std::string tile_type(const Produced& operand, std::int64_t stored_mn, std::int6
                      runs.size() == 1 && (!exact || runs[0].extent % layout.width != 0));
 }
 
+std::string write_problem(KernelWriter& writer, const PersistentShape& shape,
+                          std::int64_t k_tiles_per_split, std::int64_t work_tiles) {
+  std::vector<std::string> sizes;
+  for (const std::int64_t size :
+       {shape.batch, shape.m, shape.n, shape.k, k_tiles_per_split, work_tiles})
+    sizes.push_back(writer.index(size));
+  if (shape.phase_taps.empty())
+    return fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes));
+  return fmt::format("PhasedShape<{}, {}>{{{{{}}}, {}, {{{}}}}}", writer.index_type(),
+                     shape.phase_taps.size(), join(sizes),
+                     writer.extent(shape.k_tiles_per_tap).value, join(shape.phase_taps));
+}
+
 /// `sharers` blocks each load a part of a tile.
 Typed write_tma_operand(KernelWriter& writer, const Produced& operand, std::int64_t extent,
                         std::int64_t tile_mn, std::int64_t tile_k, std::int64_t sharers,
@@ -105,11 +118,7 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
   writer.mention(short_name(shape.dtype));
   if (!is_half(shape.dtype)) writer.include("platform/wgmma_k_major");
 
-  std::vector<std::string> sizes;
-  for (const std::int64_t size :
-       {shape.batch, shape.m, shape.n, shape.k, config.k_tiles_per_split, work_tiles})
-    sizes.push_back(writer.index(size));
-  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes))};
+  std::vector arguments = {write_problem(writer, shape, config.k_tiles_per_split, work_tiles)};
   std::vector<std::string> tiles;
   for (std::size_t number = 0; number < 2; ++number) {
     const Produced& operand = operands[number];

@@ -7,7 +7,8 @@
 
 namespace kiln::contraction {
 
-Gemm::Gemm(ContractProblem problem) : ContractProblem(std::move(problem)) {
+Gemm::Gemm(ContractProblem problem, const std::vector<std::size_t>& phases)
+    : ContractProblem(std::move(problem)) {
   std::vector<std::size_t> batch_axes;
   std::vector<std::size_t> m_axes;
   std::vector<std::size_t> n_axes;
@@ -15,13 +16,14 @@ Gemm::Gemm(ContractProblem problem) : ContractProblem(std::move(problem)) {
   const Addressing a = addressing(0);
   const Addressing b = addressing(1);
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
+    if (shape[axis] == 1 || std::ranges::count(phases, axis) > 0) continue;
     std::vector<std::size_t>& axes = axis >= kept           ? k_axes
                                      : !b.moves_along(axis) ? m_axes
                                      : a.moves_along(axis)  ? batch_axes
                                                             : n_axes;
     axes.push_back(axis);
   }
+  batch_axes.insert(batch_axes.end(), phases.begin(), phases.end());
   const std::vector<std::size_t> written = axes_by_stride(shape, outputs[0]);
   if (!written.empty() && std::ranges::count(m_axes, written[0]) > 0) {
     std::swap(m_axes, n_axes);

@@ -8,7 +8,8 @@ namespace kiln::contraction {
 /// The axes are grouped in the order batch, m, n, k. Operand 0 is A, and operand 1 is B. They are
 /// assigned so that n has the outputs' innermost axis, unless the batch does.
 struct Gemm : ContractProblem {
-  explicit Gemm(ContractProblem problem);
+  /// The `phases` are axes that go last in the batch, whichever operands move along them.
+  explicit Gemm(ContractProblem problem, const std::vector<std::size_t>& phases = {});
 
   AxisGroup batch, m, n, k;
   /// Whether A was the problem's second operand.

@@ -149,7 +149,7 @@ std::int64_t output_tiles(const PersistentConfig& config, const PersistentShape&
 /// Besides the usual counts: the most that leave each block one work tile.
 Dims possible_splits(const PersistentConfig& config, const PersistentShape& shape,
                      const Target& target) {
-  if (shape.products > 1) return {1};
+  if (shape.products > 1 || !shape.phase_taps.empty()) return {1};
   const std::int64_t tiles = output_tiles(config, shape);
   const std::int64_t k_tiles = ceil_div(shape.k, shape.tile_k());
   Dims splits = {
@@ -179,11 +179,13 @@ bool cluster_can_run(const PersistentConfig& config, const PersistentShape& shap
     return shape.n > config.tile_n && config.tile_m >= 16 && shape.loads_by_tma(0, config.tile_m);
   if (cluster.k == 1) return true;
   // Each block needs a k tile, and room in the stages for its sums.
-  const std::int64_t last_split =
+  std::int64_t fewest =
       ceil_div(shape.k, shape.tile_k()) - (config.split_k - 1) * config.k_tiles_per_split;
+  for (const std::uint32_t taps : shape.phase_taps)
+    fewest = std::min(fewest, std::popcount(taps) * shape.k_tiles_per_tap);
   const std::int64_t sums =
       round_up(config.tile_m, 16) * round_up(config.tile_n, 64) * shape.products;
-  return !config.ping_pong && last_split >= cluster.k &&
+  return !config.ping_pong && fewest >= cluster.k &&
          4 * sums <= config.stages * config.stage_bytes(shape);
 }
 
@@ -217,6 +219,19 @@ PersistentConfig cheapest(const PersistentConfig& tile, const PersistentShape& s
 
 std::int64_t PersistentShape::tile_k() const { return panel_bytes / bytes_per_element(dtype); }
 
+double PersistentShape::fraction_of_k(double waves) const {
+  if (phase_taps.empty()) return 1;
+  double mean = 0;
+  double most = 0;
+  for (const std::uint32_t taps : phase_taps) {
+    const double own = static_cast<double>(std::popcount(taps) * k_tiles_per_tap * tile_k()) /
+                       static_cast<double>(k);
+    mean += own / static_cast<double>(phase_taps.size());
+    most = std::max(most, own);
+  }
+  return mean + (most - mean) / waves;
+}
+
 bool PersistentShape::loads_by_tma(std::size_t operand, std::int64_t tile_mn) const {
   const Operand& own = operands.at(operand);
   return own.has_map &&
@@ -243,6 +258,15 @@ std::optional<PersistentShape> persistent_shape(const Gemm& given, const Target&
     shape.operands[1].bytes += twin->bytes;
   }
   describe_epilogue(gemm, shape);
+  return shape;
+}
+
+std::optional<PersistentShape> persistent_shape(const PhasedGemm& phased, const Target& target) {
+  std::optional<PersistentShape> shape = persistent_shape(phased.gemm, target);
+  const std::int64_t channels = phased.gemm.shape.back();
+  if (!shape || channels % shape->tile_k() != 0) return std::nullopt;
+  shape->phase_taps = phased.taps;
+  shape->k_tiles_per_tap = channels / shape->tile_k();
   return shape;
 }
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/families/contract/gemm.h"
+#include "runtime/families/contract/phases.h"
 
 namespace kiln::contraction {
 
@@ -37,10 +37,13 @@ struct PersistentShape {
   double result_instructions = 0;
   bool stores_by_tma = true;
   bool loads_per_element = false;
-  /// The fraction of k that a work tile takes, on average.
-  double taps_taken = 1;
+  /// See PhasedGemm. Empty unless the batch is of phases.
+  std::vector<std::uint32_t> phase_taps{};
+  std::int64_t k_tiles_per_tap = 0;
 
   std::int64_t tile_k() const;
+  /// The fraction of k that a work tile takes, on average, in the busiest block.
+  double fraction_of_k(double waves) const;
   /// Whether TMA loads the operand's tiles of this size.
   bool loads_by_tma(std::size_t operand, std::int64_t tile_mn) const;
 };
@@ -48,6 +51,9 @@ struct PersistentShape {
 /// Nothing unless wgmma takes the dtype, and both operands come in 16-byte packs, after any copy
 /// that pays.
 std::optional<PersistentShape> persistent_shape(const Gemm& gemm, const Target& target);
+
+/// The same, where each tap is whole k tiles.
+std::optional<PersistentShape> persistent_shape(const PhasedGemm& phased, const Target& target);
 
 /// In blocks. At most one is above 1.
 struct Cluster {

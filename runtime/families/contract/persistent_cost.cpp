@@ -79,7 +79,7 @@ class Estimate {
   double cycles() const {
     const double waves = real(ceil_div(config_.work_tiles, resident_));
     const double products = real(ceil_div(config_.k_tiles_per_split, config_.cluster.k)) *
-                                shape_.taps_taken * k_tile() +
+                                shape_.fraction_of_k(waves) * k_tile() +
                             located_line_cycles * (copied_lines(0) + copied_lines(1));
     double tiles = waves * (products + epilogue());
     if (config_.ping_pong) {
@@ -94,10 +94,9 @@ class Estimate {
     const double memory = (real(shape_.operands[0].bytes + shape_.operands[1].bytes) +
                            (is_split() ? 0 : results * shape_.result_bytes)) /
                           memory_bytes_per_cycle;
-    const double reduction =
-        is_split()
-            ? split_k_launch_cycles + real(config_.split_k) * results / partial_sums_per_cycle
-            : 0;
+    const double reduction = is_split() ? split_k_launch_cycles + real(config_.split_k) * results /
+                                                                      partial_sums_per_cycle
+                                        : 0;
     return launch_cycles + std::cbrt(tiles * tiles * tiles + memory * memory * memory) + reduction;
   }
 

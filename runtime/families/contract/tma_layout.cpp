@@ -47,7 +47,8 @@ bool keeps_panels_whole(const Runs& runs, const TensorMap& map) {
 /// become its third, whose stride divides each of theirs.
 std::optional<TmaLayout> tiled(const OperandLayout& layout) {
   const Addressing& addressing = layout.addressing;
-  if (addressing.is_guarded()) return std::nullopt;
+  // What lies beyond a ragged operand's edges is never loaded.
+  if (addressing.is_guarded() && !layout.operand.ragged) return std::nullopt;
   TmaLayout tma{
       map_of(addressing.data().dtype, 3),
       addressing.data(),

@@ -1,0 +1,127 @@
+"""sm_90's persistent kernel. Its plans need no GPU, and its results do."""
+
+import numpy as np
+import pytest
+
+from catalogue import persistent
+from catalogue.contractions import F16, F32, edge_product, matmul, tuned
+from catalogue.persistent import CONFIGURATIONS, configured, some
+from harness import dtypes
+from harness.cases import Case, Expected, as_request
+from harness.command import target_of
+from harness.tunables import explain
+
+
+@pytest.fixture
+def hopper(runner):
+    if runner.device != "cuda" or target_of(runner.device) != "sm_90":
+        pytest.skip("it needs a GPU with wgmma")
+    return runner
+
+
+def kernels_of(kiln, cases, target="sm_90"):
+    return explain(kiln, [as_request(cases)[0]], target)[0]["kernels"]
+
+
+def shaped(*shape, dtype="bf16"):
+    return {"dtype": dtype, "shape": shape}
+
+
+@pytest.mark.parametrize("options", CONFIGURATIONS, ids=lambda each: each["tile"])
+def test_each_configuration(hopper, options):
+    for turned in (False, True), (True, False):
+        product = edge_product(F16, turned, m=520)
+        hopper.check([configured(persistent.with_every_kind_of_input(product), options)])
+
+
+def test_the_configurations_are_options(kiln):
+    requests = [as_request([configured(edge_product(F16, m=520), each)])[0] for each in CONFIGURATIONS]
+    for request, report in zip(requests, explain(kiln, requests, "sm_90"), strict=True):
+        chosen = {tunable["name"]: tunable["chosen"] for tunable in report["dials"]}
+        assert {name: str(at) for name, at in request["tuning"].items()}.items() <= chosen.items()
+
+
+def test_the_tiles_of_the_first_release_are_still_options(kiln):
+    tiles = ["128x256", "256x128", "128x128", "64x256", "256x64", "128x64", "64x128", "64x64"]
+    requests = [{"op": "matmul", "inputs": [shaped(m, 64), shaped(64, n)]} for m, n in [(8, 8), (999, 72)]]
+    for report in explain(kiln, requests, "sm_90"):
+        assert {f"wgmma {tile}" for tile in tiles} <= set(report["dials"][0]["options"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_extents_in_their_default_tiles(hopper, seed):
+    rng = np.random.default_rng(seed)
+    m, n, k = (int(rng.integers(1, 300)), *(8 * rng.integers(1, 200, 2)).tolist())
+    hopper.check([edge_product(F16, (False, seed % 2 == 0), m=m, n=n, k=k)])
+    hopper.check([persistent.gated(m, n, 248, dtypes.BFLOAT16)])
+
+
+@pytest.mark.parametrize("name", persistent.windows())
+def test_windows(hopper, name):
+    hopper.check(persistent.windows()[name])
+
+
+def test_windows_come_by_tma_and_phases_in_one_kernel(kiln):
+    for name, (forward, backward) in persistent.windows().items():
+        backward.expected = [backward.expected[0], None, None]
+        for case in forward, backward:
+            (source,) = (each["source"] for each in kernels_of(kiln, [case]) if "contract" in each["name"])
+            assert "GemmOperand" not in source or name == "transposed", name
+
+
+def test_a_nan_reaches_only_its_own_phases(runner):
+    x, weight = np.zeros((1, 6, 64), F16), np.ones((64, 3, 8), F16)
+    x[0, 2, 5] = np.nan
+    wanted = np.zeros((1, 12, 8))
+    wanted[0, 3:6] = np.nan
+    attrs = {"strides": 2, "pads": 1, "output_padding": 1, "layout": "nhwc"}
+    runner.check([Case("conv_transpose", [x, weight], [Expected(wanted, F16)], attrs)])
+
+
+@pytest.mark.parametrize("dtype", dtypes.FLOAT8, ids=str)
+def test_float8(hopper, dtype):
+    for tile in "wgmma 128x256", "wgmma 256x80", "wgmma 64x48":
+        hopper.check([tuned(persistent.float8_product(dtype), tile=tile, shares=1)])
+
+
+def test_a_long_sum_of_float8_keeps_its_small_terms(hopper):
+    """In wgmma's own accumulator, the sum would stop growing at about 2^14."""
+    ones = np.ones((16, 2**16), dtypes.FLOAT8[0])
+    case = matmul(ones, ones, transpose_b=True)
+    case.expected = [Expected(np.full((16, 16), 2**16), F32)]
+    hopper.check([tuned(case, tile="wgmma 64x16", shares=1, cluster="1x1x1")])
+
+
+@pytest.mark.parametrize("options", CONFIGURATIONS[:5], ids=lambda each: each["tile"])
+def test_neither_an_address_nor_a_residual_in_place_changes_a_bit(hopper, options):
+    def result(align, **output):
+        inputs = {
+            name: {"dtype": "f16", "shape": shape, "random": {"seed": seed}, "align": align}
+            for seed, (name, shape) in enumerate({"a": [300, 328], "b": [328, 264], "c": [300, 264]}.items())
+        }
+        steps = [
+            {"op": "matmul", "inputs": ["a", "b"], "outputs": ["p"]},
+            {"op": "add", "inputs": ["p", "c"], "outputs": ["y"]},
+        ]
+        tuning = {f"contract.{name}": at for name, at in ({"shares": 1} | options).items()}
+        request = {"inputs": inputs, "ops": steps, "outputs": [{"name": "y", **output}], "tuning": tuning}
+        return hopper.reply(request)["outputs"][0]["data"]
+
+    assert result(16) == result(2) == result(16, in_place="c")
+
+
+def test_two_products_of_one_input_are_one_kernel_only_where_wgmma_takes_them(kiln):
+    case = persistent.gated(40, 96, 128)
+    assert len(kernels_of(kiln, [case])) == 1
+    assert len(kernels_of(kiln, [case], "sm_80")) == 2
+    assert len(kernels_of(kiln, [persistent.gated(40, 96, 128, F32)])) == 2
+
+
+def test_a_product_that_is_a_result_too_is_not_paired_away(runner):
+    case = persistent.gated(40, 96, 128)
+    runner.check([case, case.inputs[1][0]])
+
+
+def test_a_few_rows_by_a_batch_of_wide_matrices_take_tiles(kiln):
+    case = matmul(some(F16, 8, 4, 64), some(F16, 8, 2304, 64), transpose_b=True)
+    assert "wgmma" in kernels_of(kiln, [case])[0]["name"]

@@ -59,7 +59,9 @@ def float8_product(dtype, m=136, n=264, k=656):
     """wgmma sums a k tile of float8 in about 14 bits, so the bound is TF32's."""
     case = edge_product(dtype, m=m, n=n, k=k)
     expected = case.expected[0]
-    return dataclasses.replace(case, expected=[dataclasses.replace(expected, atol=512 * expected.atol)])
+    return dataclasses.replace(
+        case, expected=[dataclasses.replace(expected, atol=512 * expected.atol)]
+    )
 
 
 def convolution(image, kernel, channels, op="conv", **more):
@@ -90,12 +92,16 @@ def path_cases():
     narrow = {"tile": "wgmma 128x256", "shares": 1}
     return {
         "ping-pong with multicast, and each kind of input": [
-            configured(with_every_kind_of_input(edge_product(F16)), CONFIGURATIONS[5] | {"shares": 1})
+            configured(
+                with_every_kind_of_input(edge_product(F16)), CONFIGURATIONS[5] | {"shares": 1}
+            )
         ],
         "a cluster along k": [configured(edge_product(F16, (True, False)), CONFIGURATIONS[2])],
         "two products in one kernel": [gated(40, 96, 128)],
         "int8 on wgmma": [
-            tuned(matmul(some(I8, 72, 144), some(I8, 40, 144), False, True, whole_sums=True), **narrow)
+            tuned(
+                matmul(some(I8, 72, 144), some(I8, 40, 144), False, True, whole_sums=True), **narrow
+            )
         ],
         "TF32 on wgmma": [tuned(edge_product(F32, tf32=True, m=72, n=40, k=72), **narrow)],
         "a few channels, gathered": few_channels("gathered", 2)[:1],

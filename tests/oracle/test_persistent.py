@@ -35,7 +35,9 @@ def test_each_configuration(hopper, options):
 
 
 def test_the_configurations_are_options(kiln):
-    requests = [as_request([configured(edge_product(F16, m=520), each)])[0] for each in CONFIGURATIONS]
+    requests = [
+        as_request([configured(edge_product(F16, m=520), each)])[0] for each in CONFIGURATIONS
+    ]
     for request, report in zip(requests, explain(kiln, requests, "sm_90"), strict=True):
         chosen = {tunable["name"]: tunable["chosen"] for tunable in report["dials"]}
         assert {name: str(at) for name, at in request["tuning"].items()}.items() <= chosen.items()
@@ -43,7 +45,9 @@ def test_the_configurations_are_options(kiln):
 
 def test_the_tiles_of_the_first_release_are_still_options(kiln):
     tiles = ["128x256", "256x128", "128x128", "64x256", "256x64", "128x64", "64x128", "64x64"]
-    requests = [{"op": "matmul", "inputs": [shaped(m, 64), shaped(64, n)]} for m, n in [(8, 8), (999, 72)]]
+    requests = [
+        {"op": "matmul", "inputs": [shaped(m, 64), shaped(64, n)]} for m, n in [(8, 8), (999, 72)]
+    ]
     for report in explain(kiln, requests, "sm_90"):
         assert {f"wgmma {tile}" for tile in tiles} <= set(report["dials"][0]["options"])
 
@@ -65,7 +69,9 @@ def test_windows_come_by_tma_and_phases_in_one_kernel(kiln):
     for name, (forward, backward) in persistent.windows().items():
         backward.expected = [backward.expected[0], None, None]
         for case in forward, backward:
-            (source,) = (each["source"] for each in kernels_of(kiln, [case]) if "contract" in each["name"])
+            (source,) = (
+                each["source"] for each in kernels_of(kiln, [case]) if "contract" in each["name"]
+            )
             assert "GemmOperand" not in source or name == "transposed", name
 
 
@@ -97,14 +103,21 @@ def test_neither_an_address_nor_a_residual_in_place_changes_a_bit(hopper, option
     def result(align, **output):
         inputs = {
             name: {"dtype": "f16", "shape": shape, "random": {"seed": seed}, "align": align}
-            for seed, (name, shape) in enumerate({"a": [300, 328], "b": [328, 264], "c": [300, 264]}.items())
+            for seed, (name, shape) in enumerate(
+                {"a": [300, 328], "b": [328, 264], "c": [300, 264]}.items()
+            )
         }
         steps = [
             {"op": "matmul", "inputs": ["a", "b"], "outputs": ["p"]},
             {"op": "add", "inputs": ["p", "c"], "outputs": ["y"]},
         ]
         tuning = {f"contract.{name}": at for name, at in ({"shares": 1} | options).items()}
-        request = {"inputs": inputs, "ops": steps, "outputs": [{"name": "y", **output}], "tuning": tuning}
+        request = {
+            "inputs": inputs,
+            "ops": steps,
+            "outputs": [{"name": "y", **output}],
+            "tuning": tuning,
+        }
         return hopper.reply(request)["outputs"][0]["data"]
 
     assert result(16) == result(2) == result(16, in_place="c")

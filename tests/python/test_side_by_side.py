@@ -104,3 +104,25 @@ def test_the_report_shows_the_strongest_peer_and_how_much_a_mean_covers():
     assert "| `b` | 1.0 | 2.0 | 2.0* |  |  | 1.00 |" in page
     assert "| CuPy | 1 of 2 | 4.00 | 0.50 | 0 |" in page
     assert "| The strongest peer on each | 2 of 2 | 1.41 | 1.41 | 1 |" in page
+
+
+def test_the_suite_of_layers_has_two_halves_with_none_in_common(library, torch):
+    fitted, unseen = library("layer_suite").suite().values()
+    assert len(fitted) == len(unseen) >= 100
+    assert not fitted.keys() & unseen.keys()
+
+
+def test_a_layers_request_is_its_formula(library, torch):
+    kinds, layers = library("layer_kinds"), library("layers")
+    strided = kinds.Convolution((9,), 6, 4, 3, 2)
+    transposed = kinds.Convolution((3, 4), 8, 3, 4, 2, transposed=True)
+    runtime = kiln.Runtime(device="host")
+    for layer in [
+        *(kinds.linear(5, 8, 16, then) for then in ("gelu", "gated", "backward")),
+        strided.layer(2, "backward"),
+        transposed.layer(1, "relu"),
+    ]:
+        tensors = layers.inputs_of(layer)
+        assert layers.is_right(
+            layer, tensors, layers.ours.plan_for(runtime, layer.request)(*tensors)
+        )

@@ -130,7 +130,9 @@ class Convolution:
             wanted = "dx dw" if self.channels > 4 else "dw"
             shapes["g"] = [batch, *self.results, self.filters]
             steps = [step(op + "_backward", "g x w", "dx dw", **attrs)]
-            return Layer(graph("float16", shapes, *steps, wanted=wanted), self.backward, (), aligned)
+            return Layer(
+                graph("float16", shapes, *steps, wanted=wanted), self.backward, (), aligned
+            )
         if then == "relu":
             steps = [step(op, "x w b", "p", **attrs), step("relu", "p", "y")]
             return Layer(
@@ -139,7 +141,9 @@ class Convolution:
                 () if self.transposed else (self.forward_with_relu,),
                 aligned,
             )
-        return Layer(graph("float16", shapes, step(op, "x w", "y", **attrs)), self.forward, (), aligned)
+        return Layer(
+            graph("float16", shapes, step(op, "x w", "y", **attrs)), self.forward, (), aligned
+        )
 
     # PyTorch keeps channels last only from two spatial axes on, so one axis becomes two.
 

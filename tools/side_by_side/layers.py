@@ -25,7 +25,6 @@ SLOW = 1.15
 
 
 def inputs_of(layer: Layer) -> list[Any]:
-    torch.set_default_device("cuda")
     return [peers.random_tensor(spec) for spec in layer.request["inputs"].values()]
 
 
@@ -35,13 +34,16 @@ def compiled(layer: Layer, tensors: list[Any]) -> peers.Call:
 
 
 def warm_inductor(half: str, name: str) -> None:
+    torch.set_default_device("cuda")
     layer = suite()[half][name]
     compiled(layer, inputs_of(layer))()
 
 
-def expected_of(layer: Layer, tensors: list[Any]) -> tuple[Any, ...]:
+def is_right(layer: Layer, tensors: list[Any], results: Any) -> bool:
     with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
-        return ours.as_tuple(layer.formula(*(x.float() for x in tensors)))
+        expected = ours.as_tuple(layer.formula(*(x.float() for x in tensors)))
+    pairs = zip(ours.as_tuple(results), expected, strict=True)
+    return all(verdict.agree(found, wanted) for found, wanted in pairs)
 
 
 def row_of(name: str, layer: Layer, runtime: kiln.Runtime, timer: timing.Timer) -> report.Row:
@@ -52,7 +54,7 @@ def row_of(name: str, layer: Layer, runtime: kiln.Runtime, timer: timing.Timer) 
         **{"epilogue": functools.partial(fused, *tensors) for fused in layer.fused},
         "compile": compiled(layer, tensors),
     }
-    if not all(map(verdict.agree, ours.as_tuple(calls["kiln"]()), expected_of(layer, tensors))):
+    if not is_right(layer, tensors, calls["kiln"]()):
         raise SystemExit(f"Kiln's result is wrong in {name}")
     times = timer.in_turn(calls)
     best = min(taken for peer, taken in times.items() if peer != "kiln")
@@ -75,12 +77,15 @@ def main() -> None:
     parser.add_argument("--only", default="", help="the layers whose names match this pattern")
     parser.add_argument("--out", type=Path, help="also write the results here, as JSON")
     options = parser.parse_args()
-    layers = {name: each for name, each in suite()[options.half].items() if re.search(options.only, name)}
+    layers = {
+        name: each for name, each in suite()[options.half].items() if re.search(options.only, name)
+    }
     ours.warm([layer.request for layer in layers.values()], "exact")
     with multiprocessing.get_context("spawn").Pool() as pool:
         pool.map(functools.partial(warm_inductor, options.half), layers, chunksize=1)
 
     torch.manual_seed(0)
+    torch.set_default_device("cuda")
     torch.backends.cudnn.benchmark = True
     runtime, timer = kiln.Runtime(device="cuda", specialize="exact"), timing.Timer()
     rows = []

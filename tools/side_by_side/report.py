@@ -12,7 +12,7 @@ OURS = {"floor": "Floor", "kiln": "Kiln", "dynamic": "Kiln, dynamic", "operator"
 LIBRARIES = {"eager": "PyTorch", "compile": "torch.compile", "cupy": "CuPy", "jax": "JAX"}
 PEERS = LIBRARIES | {
     "deterministic": "PyTorch, deterministic",
-    "epilogue": "cuBLASLt's epilogue",
+    "epilogue": "A library's epilogue",
     "padded_8": "cuBLAS, padded to 8",
     "padded_64": "cuBLAS, padded to 64",
     "channels_last": "cuDNN, channels last",

@@ -35,7 +35,8 @@ def test_no_tunable_is_left_out(kiln, target):
     names = re.findall(r'(?:\.|->)choose\(\s*"?([\w.]+)', planners)
     requests = [as_request(cases)[0] for cases in few_problems().values()]
     turned = {name for each in requests for at in tunings_of(kiln, each, target) for name in at}
-    assert {re.sub(r"\.\d+$|@.*", "", name) for name in turned} == set(names)
+    only_with_wgmma = set() if target == "sm_90" else {"contract.cluster"}
+    assert {re.sub(r"\.\d+$|@.*", "", name) for name in turned} == set(names) - only_with_wgmma
 
 
 def test_no_path_is_left_out(kiln):

@@ -17,8 +17,8 @@ class Layer:
     request: Request
     #: The plain spelling, which is also compiled, and in float32 is the oracle.
     formula: Function
-    #: Library calls with an epilogue.
-    fused: tuple[Function, ...] = ()
+    #: The library's call with an epilogue, if it has one.
+    fused: Function | None = None
     #: Whether rows have whole 16-byte packs, as the libraries' fast kernels need.
     aligned: bool = True
 
@@ -38,9 +38,14 @@ def linear(rows: int, width: int, out: int, then: str = "", dtype: str = "bfloat
     product = step("matmul", "x w", "p", transpose_b=True)
     bias = step("add", "p b", "s")
 
-    def layer(more: dict[str, list[int]], steps: list[Request], *functions: Function) -> Layer:
+    def layer(
+        more: dict[str, list[int]],
+        steps: list[Request],
+        formula: Function,
+        fused: Function | None = None,
+    ) -> Layer:
         request = graph(dtype, shapes | more, *steps)
-        return Layer(request, functions[0], functions[1:], width % 8 == out % 8 == 0)
+        return Layer(request, formula, fused, width % 8 == out % 8 == 0)
 
     if then == "bias":
         return layer({"b": [out]}, [product, bias], functional.linear)
@@ -74,7 +79,7 @@ def linear(rows: int, width: int, out: int, then: str = "", dtype: str = "bfloat
 def batched(batch: int, m: int, n: int, k: int, transpose_b: bool = True) -> Layer:
     shapes = {"a": [batch, m, k], "b": [batch, n, k] if transpose_b else [batch, k, n]}
     request = graph("bfloat16", shapes, step("matmul", "a b", "y", transpose_b=transpose_b))
-    return Layer(request, lambda a, b: a @ (b.mT if transpose_b else b), (), n % 8 == k % 8 == 0)
+    return Layer(request, lambda a, b: a @ (b.mT if transpose_b else b), None, n % 8 == k % 8 == 0)
 
 
 @dataclasses.dataclass
@@ -131,18 +136,18 @@ class Convolution:
             shapes["g"] = [batch, *self.results, self.filters]
             steps = [step(op + "_backward", "g x w", "dx dw", **attrs)]
             return Layer(
-                graph("float16", shapes, *steps, wanted=wanted), self.backward, (), aligned
+                graph("float16", shapes, *steps, wanted=wanted), self.backward, None, aligned
             )
         if then == "relu":
             steps = [step(op, "x w b", "p", **attrs), step("relu", "p", "y")]
             return Layer(
                 graph("float16", shapes | {"b": [self.filters]}, *steps),
                 lambda x, w, b: self.forward(x, w, b).relu(),
-                () if self.transposed else (self.forward_with_relu,),
+                None if self.transposed else self.forward_with_relu,
                 aligned,
             )
         return Layer(
-            graph("float16", shapes, step(op, "x w", "y", **attrs)), self.forward, (), aligned
+            graph("float16", shapes, step(op, "x w", "y", **attrs)), self.forward, None, aligned
         )
 
     # PyTorch keeps channels last only from two spatial axes on, so one axis becomes two.

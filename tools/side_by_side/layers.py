@@ -48,12 +48,13 @@ def is_right(layer: Layer, tensors: list[Any], results: Any) -> bool:
 
 def row_of(name: str, layer: Layer, runtime: kiln.Runtime, timer: timing.Timer) -> report.Row:
     tensors = inputs_of(layer)
-    calls = {
+    calls: dict[str, peers.Call] = {
         "kiln": ours.call_for(runtime, layer.request, tensors, None),
         "eager": functools.partial(layer.formula, *tensors),
-        **{"epilogue": functools.partial(fused, *tensors) for fused in layer.fused},
         "compile": compiled(layer, tensors),
     }
+    if layer.fused:
+        calls["epilogue"] = functools.partial(layer.fused, *tensors)
     if not is_right(layer, tensors, calls["kiln"]()):
         raise SystemExit(f"Kiln's result is wrong in {name}")
     times = timer.in_turn(calls)

@@ -64,26 +64,27 @@ def float8_product(dtype, m=136, n=264, k=656):
     )
 
 
-def convolution(image, kernel, channels, op="conv", **more):
-    layer = Layer(op, image, kernel, channels, layout="nhwc", **more)
-    return layer.cases(np.random.default_rng(5), F16)
+def channels_last(layer):
+    """The call and its gradient."""
+    return dataclasses.replace(layer, layout="nhwc").cases(np.random.default_rng(5), F16)
 
 
-def windows():
-    """Large enough for TMA's im2col mode, each with its gradients."""
-    return {
-        "one axis": convolution((2200,), (4,), (64, 64), batch=1, strides=2, pads=(3, 0)),
-        "two axes": convolution((23, 26), (3, 2), (64, 64), pads=(1, 0, 2, 1), dilations=(1, 2)),
-        "strides": convolution((46, 48), (3, 3), (64, 64), strides=2, pads=1),
-        "three axes": convolution((5, 11, 10), (2, 3, 3), (64, 64), pads=1),
-        "groups": convolution((17, 16), (3, 3), (64, 64), groups=2, pads=1),
-        "a stride beyond the kernel": convolution((46, 48), (1, 1), (64, 64), strides=2),
-        "transposed": convolution((2400,), (8,), (32, 64), "conv_transpose", strides=4, pads=2),
-    }
+#: Large enough for TMA's im2col mode.
+WINDOWS = {
+    "one axis": Layer("conv", (2200,), (4,), (64, 64), batch=1, strides=2, pads=(3, 0)),
+    "two axes": Layer("conv", (23, 26), (3, 2), (64, 64), pads=(1, 0, 2, 1), dilations=(1, 2)),
+    "strides": Layer("conv", (46, 48), (3, 3), (64, 64), strides=2, pads=1),
+    "three axes": Layer("conv", (5, 11, 10), (2, 3, 3), (64, 64), pads=1),
+    "groups": Layer("conv", (17, 16), (3, 3), (64, 64), groups=2, pads=1),
+    "a stride beyond the kernel": Layer("conv", (46, 48), (1, 1), (64, 64), strides=2),
+    "transposed": Layer("conv_transpose", (2400,), (8,), (32, 64), strides=4, pads=2),
+}
 
 
 def few_channels(tile, strides):
-    forward, backward = convolution((19, 22), (5, 4), (3, 24), strides=strides, pads=2)
+    forward, backward = channels_last(
+        Layer("conv", (19, 22), (5, 4), (3, 24), strides=strides, pads=2)
+    )
     backward.expected = [None, backward.expected[1], None]
     return [tuned(forward, tile=tile), tuned(backward, tile=tile)]
 

@@ -60,13 +60,14 @@ def test_random_extents_in_their_default_tiles(hopper, seed):
     hopper.check([persistent.gated(m, n, 248, dtypes.BFLOAT16)])
 
 
-@pytest.mark.parametrize("name", persistent.windows())
+@pytest.mark.parametrize("name", persistent.WINDOWS)
 def test_windows(hopper, name):
-    hopper.check(persistent.windows()[name])
+    hopper.check(persistent.channels_last(persistent.WINDOWS[name]))
 
 
 def test_windows_come_by_tma_and_phases_in_one_kernel(kiln):
-    for name, (forward, backward) in persistent.windows().items():
+    for name, layer in persistent.WINDOWS.items():
+        forward, backward = persistent.channels_last(layer)
         backward.expected = [backward.expected[0], None, None]
         for case in forward, backward:
             (source,) = (

@@ -72,9 +72,14 @@ std::optional<PersistentShape::Operand> describe_operand(const Gemm& gemm, std::
   const std::int64_t elements =
       std::min(distinct_elements(tensor.shape, tensor.view),
                gemm.size(gemm.batch) * gemm.size(gemm.mn(number)) * gemm.size(gemm.k));
-  return PersistentShape::Operand{layout.mn_major, tma.has_value(), tma && tma->map.im2col,
-                                  tma ? tma->mn_run : 0,
-                                  elements * bytes_per_element(gemm.dtype())};
+  const std::int64_t pitch = layout.addressing.runs(layout.across_lines())[0].step[0];
+  return PersistentShape::Operand{
+      .mn_major = layout.mn_major,
+      .has_map = tma.has_value(),
+      .is_im2col = tma && tma->map.im2col,
+      .mn_run = tma ? tma->mn_run : 0,
+      .bytes = elements * bytes_per_element(gemm.dtype()),
+      .has_aligned_lines = pitch * bytes_per_element(gemm.dtype()) % cache_line_bytes == 0};
 }
 
 void describe_epilogue(Gemm gemm, PersistentShape& shape) {

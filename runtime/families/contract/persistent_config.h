@@ -25,6 +25,8 @@ struct PersistentShape {
     std::int64_t mn_run = 0;
     /// Of the distinct elements that are read.
     std::int64_t bytes = 0;
+    /// Whether each of its lines starts a cache line.
+    bool has_aligned_lines = true;
   };
 
   DType dtype;

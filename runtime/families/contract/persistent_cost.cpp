@@ -16,21 +16,21 @@ namespace {
 
 /// Of each k tile: the producer's turn, and the time from a stage's release until it is full again.
 constexpr double k_tile_cycles = 104;
-constexpr double refill_cycles = 708;
+constexpr double refill_cycles = 646;
 /// What TMA takes on top, for a line of windows and for one that starts inside a cache line.
-constexpr double im2col_line_cycles = 1.7;
-constexpr double unaligned_line_cycles = 2.77;
+constexpr double im2col_line_cycles = 1.72;
+constexpr double unaligned_line_cycles = 2.78;
 /// Of cp.async: for a k tile, for a line, on top for an MN-major one, and to locate it once.
-constexpr double copy_cycles = 250;
-constexpr double copied_line_cycles = 1.61;
-constexpr double mn_major_copied_line_cycles = 1;
-constexpr double located_line_cycles = 2;
+constexpr double copy_cycles = 147;
+constexpr double copied_line_cycles = 1.89;
+constexpr double mn_major_copied_line_cycles = 1.22;
+constexpr double located_line_cycles = 3.44;
 /// Blocks that read the same lines of B at once are served together. So many are, with no cluster
 /// and with one along m. Other clusters place the blocks so that none are.
-constexpr double coalesced_blocks = 2.95;
-constexpr double coalesced_blocks_in_cluster = 1.27;
+constexpr double coalesced_blocks = 3;
+constexpr double coalesced_blocks_in_cluster = 1.26;
 /// Moving a line takes power, which lowers the clock.
-constexpr double line_power_cycles = 0.197;
+constexpr double line_power_cycles = 0.193;
 /// float8's sums are promoted: a row of the tile at once, in halves, or with no other warpgroup to
 /// multiply meanwhile. From products of 8192 cubed.
 constexpr double promotion_factor = 1.14;
@@ -39,25 +39,25 @@ constexpr double lone_promotion_factor = 1.6;
 
 /// Of the epilogue: for a subtile, and for an element, for each of its instructions, on top if it
 /// is staged, and on top for a PerElement input.
-constexpr double subtile_cycles = 323;
-constexpr double element_cycles = 0.031;
-constexpr double instruction_cycles = 0.0092;
-constexpr double staged_element_cycles = 0.158;
-constexpr double loaded_element_cycles = 0.108;
+constexpr double subtile_cycles = 303;
+constexpr double element_cycles = 0.034;
+constexpr double instruction_cycles = 0.0087;
+constexpr double staged_element_cycles = 0.165;
+constexpr double loaded_element_cycles = 0.114;
 /// In ping-pong it has half the threads, and this much of what is overlapped still shows.
-constexpr double lone_epilogue_factor = 1.22;
-constexpr double unhidden_fraction = 0.188;
+constexpr double lone_epilogue_factor = 1.2;
+constexpr double unhidden_fraction = 0.233;
 /// Of adding up a cluster's sums: once, for an element, and for 64 columns from one block.
-constexpr double cluster_sum_cycles = 1010;
-constexpr double published_element_cycles = 0.181;
-constexpr double gathered_subtile_cycles = 252;
+constexpr double cluster_sum_cycles = 984;
+constexpr double published_element_cycles = 0.18;
+constexpr double gathered_subtile_cycles = 251;
 
 /// Of the whole card.
-constexpr double launch_cycles = 4100;
-constexpr double multicast_launch_cycles = 572;
-constexpr double memory_bytes_per_cycle = 1840;
-constexpr double split_k_launch_cycles = 2030;
-constexpr double partial_sums_per_cycle = 339;
+constexpr double launch_cycles = 4140;
+constexpr double multicast_launch_cycles = 565;
+constexpr double memory_bytes_per_cycle = 1850;
+constexpr double split_k_launch_cycles = 2020;
+constexpr double partial_sums_per_cycle = 342;
 
 constexpr double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -135,11 +135,13 @@ class Estimate {
       const PersistentShape::Operand& operand = shape_.operands.at(i);
       const std::int64_t tile_mn = config_.tile_mn(i);
       const bool is_unaligned =
-          operand.mn_major && tile_mn % shape_.tile_k() != 0 && tile_mn < extent(i);
+          !operand.has_aligned_lines ||
+          (operand.mn_major && tile_mn % shape_.tile_k() != 0 && tile_mn < extent(i));
       copying += copied_lines(i) *
                  (copied_line_cycles + (operand.mn_major ? mn_major_copied_line_cycles : 0));
       if (!by_tma(i)) continue;
-      issuing += real(config_.lines(i, shape_)) / sharers.at(i) *
+      issuing += (operand.mn_major ? real(config_.lines(i, shape_)) : read_lines(i)) /
+                 sharers.at(i) *
                  ((operand.is_im2col ? im2col_line_cycles : 0) +
                   (is_unaligned ? unaligned_line_cycles : 0));
     }

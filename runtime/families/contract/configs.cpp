@@ -9,6 +9,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/families/contract/cost.h"
 #include "runtime/families/contract/operand_layout.h"
+#include "runtime/families/contract/split_k.h"
 
 namespace kiln::contraction {
 namespace {
@@ -43,12 +44,8 @@ constexpr TiledConfig mfma_tiles[] = {
     {mfma, 32, 32, 1, 1, 4}, {mfma, 16, 32, 1, 1, 4}, {mfma, 32, 16, 1, 1, 4}};
 // clang-format on
 
-// The bounds of the options. Stored tunings name options, so these do not follow the target's row.
-
+/// Stored tunings name options, so this does not follow the target's row.
 constexpr std::int64_t most_stages = 8;
-constexpr std::int64_t split_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512};
-/// Split-K stops at this many work tiles: about 8 for each of an H100's multiprocessors.
-constexpr std::int64_t most_work_tiles_with_split = 1024;
 
 /// The one for this dtype, or else fma.
 Atom matrix_atom(const ProblemShape& shape, const Target& target) {
@@ -114,12 +111,7 @@ Dims possible_stages(TiledConfig config, const ProblemShape& shape, const Target
 }
 
 Dims possible_splits(const TiledConfig& config, const ProblemShape& shape) {
-  Dims splits = {1};
-  for (const std::int64_t count : split_counts) {
-    if (count <= ceil_div(shape.k, config.tile_k) &&
-        count * output_tiles(config, shape) <= most_work_tiles_with_split)
-      splits.push_back(count);
-  }
+  Dims splits = usual_splits(ceil_div(shape.k, config.tile_k), output_tiles(config, shape));
   // A product this slow gains more by filling its last wave than it pays for the partial sums.
   for (const std::int64_t odd : {5, 7}) {
     if (config.is_interleaved() && odd < splits.back()) splits = union_of(splits, {odd});

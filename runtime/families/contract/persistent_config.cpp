@@ -10,6 +10,7 @@
 #include "runtime/families/atom.h"
 #include "runtime/families/contract/epilogue.h"
 #include "runtime/families/contract/persistent_cost.h"
+#include "runtime/families/contract/split_k.h"
 #include "runtime/families/contract/tma_layout.h"
 
 namespace kiln::contraction {
@@ -38,16 +39,13 @@ constexpr Cluster clusters[] = {{}, {2, 1, 1}, {1, 2, 1}, {1, 1, 2}, {1, 1, 4}, 
 constexpr std::int64_t atom_m = 64;
 constexpr std::int64_t atom_n_step = 16;
 constexpr std::int64_t mbarrier_bytes = 8;
-/// A warp's epilogue takes the smaller where that makes room for a stage that is wanted.
+/// A warp's epilogue takes the smaller where that makes room for a stage, and there are not enough.
 constexpr std::int64_t usual_buffer_bytes = 4096;
 constexpr std::int64_t small_buffer_bytes = 2048;
-constexpr std::int64_t wanted_stages = 5;
+constexpr std::int64_t enough_stages = 5;
 
-// The bounds of the options. Stored tunings name options, so these do not follow the target's row.
-
+/// Stored tunings name options, so these do not follow the target's row.
 constexpr std::int64_t stage_counts[] = {2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24};
-constexpr std::int64_t split_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512};
-constexpr std::int64_t most_work_tiles_with_split = 1024;
 
 std::optional<PersistentShape::Operand> describe_operand(const Gemm& gemm, std::size_t number) {
   const OperandLayout given(gemm, number);
@@ -141,7 +139,7 @@ void fit_stages(PersistentConfig& config, const PersistentShape& shape, const Ta
     PersistentConfig trial = config;
     trial.buffer_bytes = bytes;
     trial.stages = possible_stages(trial, shape, target).back();
-    if (config.stages < std::min(trial.stages, wanted_stages)) config = trial;
+    if (config.stages < std::min(trial.stages, enough_stages)) config = trial;
   }
 }
 
@@ -157,11 +155,9 @@ Dims possible_splits(const PersistentConfig& config, const PersistentShape& shap
   if (shape.products > 1 || !shape.phase_taps.empty()) return {1};
   const std::int64_t tiles = output_tiles(config, shape);
   const std::int64_t k_tiles = ceil_div(shape.k, shape.tile_k());
-  Dims splits = {
-      1, std::clamp<std::int64_t>(resident_clusters(config.cluster, target) / tiles, 1, k_tiles)};
-  for (const std::int64_t count : split_counts) {
-    if (count <= k_tiles && count * tiles <= most_work_tiles_with_split) splits.push_back(count);
-  }
+  Dims splits = usual_splits(k_tiles, tiles);
+  splits.push_back(
+      std::clamp<std::int64_t>(resident_clusters(config.cluster, target) / tiles, 1, k_tiles));
   std::ranges::sort(splits);
   splits.erase(std::unique(splits.begin(), splits.end()), splits.end());
   return splits;

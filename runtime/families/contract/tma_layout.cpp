@@ -103,7 +103,7 @@ class Im2colReader {
         !find_axes())
       return std::nullopt;
     tma_ = {map_of(dtype, spatial_ + 2), tensor_.view, Dims(2 * spatial_ + 2)};
-    tma_.map.im2col.emplace();
+    tma_.map.im2col = TensorMap::Im2col{};
     if (!describe_axes() || !fix_other_axes()) return std::nullopt;
 
     // A k tile that ran past a group's channels would take the next group's, and not zeros.

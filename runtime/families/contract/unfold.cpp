@@ -138,9 +138,8 @@ std::optional<AxisGroup> axes_to_unfold(const Gemm& given) {
   for (std::size_t number = 0; number < 2; ++number) {
     if (Scratch trial(0); packed_copy(gemm, number, trial)) continue;
     // Of the two groups, the taps' and channels' is the smaller, and the pixels' the other.
-    const AxisGroup group = std::ranges::min({gemm.k, gemm.mn(number)}, {}, [&](AxisGroup each) {
-      return each.begin == each.end ? INT64_MAX : each.size(gemm.shape);
-    });
+    const AxisGroup mn = gemm.mn(number);
+    const AxisGroup group = gemm.size(mn) > 1 && gemm.size(mn) < gemm.size(gemm.k) ? mn : gemm.k;
     if (group.begin == group.end) continue;
     const std::int64_t channels = gemm.shape[group.end - 1];
     const auto padding =

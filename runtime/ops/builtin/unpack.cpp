@@ -27,11 +27,14 @@ Values lower_unpack_int4(Call& call) {
 void add_unpack_rows(Table& table) {
   using namespace samples;
   table.group = Group::pieces;
-  // clang-format off
-  table.add({.name = "unpack_int4", .summary = "The two 4-bit integers in each byte, the low one first, as int8 along the last axis",
-             .inputs = {"x"}, .attributes = {{"signed", Type::flag, true}}, .lower = lower_unpack_int4, .only = {DType::uint8}})
-      .sample({uniform({row_count, row_length}, 0, 256, "uint8")});
-  // clang-format on
+  Operator unpack{
+      "unpack_int4",
+      "The two 4-bit integers in each byte, the low one first, as int8 along the last axis",
+      {"x"},
+      {{"signed", Type::flag, true}},
+      lower_unpack_int4};
+  unpack.only = {DType::uint8};
+  table.add(std::move(unpack)).sample({uniform({row_count, row_length}, 0, 256, "uint8")});
 }
 
 }  // namespace kiln::ops

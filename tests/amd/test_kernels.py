@@ -49,10 +49,7 @@ def test_the_cases_reach_the_paths_that_they_do_on_an_h100(kiln, target):
         calls = (re.search(r"__global__.*\n +(.*?)\(", source)[1] for source in sources)
         return {re.sub(r"\b(b?f|i|u)?\d+\b(, )?", "", call) for call in calls}
 
-    # Each vendor has tiled kernels of its own, and only NVIDIA has clusters and grouped ones.
+    # Each vendor has tiled kernels of its own. Only NVIDIA has clusters, and the other uses of mma.
+    its_own = r"Tiled\w*Config|Persistent\w*Config|Clustered|Grouped|contract_gathered|MmaStream"
     missed = paths("sm_90") - paths(target)
-    assert [
-        path
-        for path in missed
-        if not re.search(r"Tiled\w*Config|Persistent\w*Config|Grouped|Clustered", path)
-    ] == []
+    assert [path for path in missed if not re.search(its_own, path)] == []

@@ -13,7 +13,7 @@ from networks import Builder
 MOVES = {*VIEWS, "concat", "stack", "gather"}
 MAP = "kiln_(map|transpose)"
 COPY = MAP + r"(_(copy|concat|gather|where|b?f\d+))*"
-HELPER = MAP + r"_copy_b?f\d+|kiln_reduce_merge.*"
+HELPER = MAP + r"_copy_b?f\d+|kiln_(unfold|reduce_merge).*"
 SMALL_STACK = 512 << 10
 MOST_OPERATORS = 100_000
 

@@ -26,7 +26,8 @@ void add_persistent(const Gemm& gemm, const std::optional<PersistentShape>& shap
   }
 }
 
-/// The tiled kernels sum float8 more exactly than wgmma does, and are as quick up to here.
+/// The tiled kernels sum float8 more exactly than wgmma does, and a small product has little to
+/// gain.
 bool is_small_float8(const Gemm& gemm) {
   constexpr double most_products = 0x1p24;
   return is_float8(gemm.dtype()) &&

@@ -11,7 +11,17 @@ def test_every_operator_passes(tmp_path, shared_cache, device, full, thorough):
     only = ["--only", "sum,argsort,cumsum"] if is_sampled else []
     outcome = Kiln(tmp_path, shared_cache, device)("check", "--json", *dtypes, *only)
     assert (outcome.status, outcome.json["failures"]) == (0, [])
-    assert only or outcome.json["operators"] == sorted(operators())
+    checked = [
+        name
+        for name, row in operators().items()
+        if not dtypes or {"float16", "int8"} & set(row["dtypes"])
+    ]
+    assert only or outcome.json["operators"] == sorted(checked)
+
+
+def test_an_operator_of_bytes_alone_passes(kiln):
+    outcome = kiln("check", "--json", "--only", "unpack_int4")
+    assert (outcome.status, outcome.json["operators"]) == (0, ["unpack_int4"])
 
 
 def test_a_wrong_result_is_printed_as_a_request_that_replays_it(cold_kiln):

@@ -80,12 +80,12 @@ nb::capsule capsule_of(nb::handle array, nb::handle stream) {
 
 bool is_array(nb::handle object) {
   static const nb::handle name = PyUnicode_InternFromString("__dlpack__");
+  if (PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr())) return false;
   // From NumPy 2.6 on, its scalars have the method too. They are still bare numbers.
   for (const PyTypeObject* type = Py_TYPE(object.ptr()); type != nullptr; type = type->tp_base) {
     if (std::string_view(type->tp_name) == "numpy.generic") return false;
   }
-  return !PyFloat_Check(object.ptr()) && !PyLong_Check(object.ptr()) &&
-         nb::hasattr(object.type(), name);
+  return nb::hasattr(object.type(), name);
 }
 
 Leader::Leader(nb::handle array) : array(array), exchange(exchange_of(array)) {

@@ -25,6 +25,10 @@ constexpr std::int64_t power_of_two_above(std::int64_t value) {
 inline std::int64_t bytes_per_element(DType dtype) {
   return static_cast<std::int64_t>(size_of(dtype));
 }
+/// The elements in the widest access.
+inline std::int64_t widest_pack(DType dtype) {
+  return static_cast<std::int64_t>(widest_access) / bytes_per_element(dtype);
+}
 
 /// The largest power of two that divides `bytes`, up to `widest_access`.
 constexpr std::size_t alignment_of(std::uint64_t bytes) {

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.nn.functional as functional
 
-from problems import Request, tensor
+from problems import Request, step, tensor
 
 Function = Callable[..., Any]
 
@@ -21,10 +21,6 @@ class Layer:
     fused: Function | None = None
     #: Whether rows have whole 16-byte packs, as the libraries' fast kernels need.
     aligned: bool = True
-
-
-def step(op: str, inputs: str, outputs: str, **attrs: Any) -> Request:
-    return {"op": op, "inputs": inputs.split(), "attrs": attrs, "outputs": outputs.split()}
 
 
 def graph(dtype: str, shapes: dict[str, list[int]], *steps: Request, wanted: str = "") -> Request:

@@ -15,7 +15,8 @@ import kiln
 import ours
 import timing
 import verdict
-from quantised import Quantised, Request
+from problems import Request, step
+from quantised import Quantised
 
 BF16, F32, E4M3 = torch.bfloat16, torch.float32, torch.float8_e4m3fn
 #: m, n and k.
@@ -46,10 +47,6 @@ class Problem:
     contest: Callable[[], Contest]
 
 
-def step(op: str, inputs: list[str], output: str, **attrs: Any) -> Request:
-    return {"op": op, "inputs": inputs, "attrs": attrs, "outputs": [output]}
-
-
 def float8_product(m: int, n: int, k: int, by_rows: bool) -> Problem:
     scales = [[m, 1], [1, n]] if by_rows else [[], []]
     inputs = {
@@ -59,10 +56,10 @@ def float8_product(m: int, n: int, k: int, by_rows: bool) -> Problem:
         "columns": {"dtype": "float32", "shape": scales[1]},
     }
     ops = [
-        step("matmul", ["a", "w"], "sums", transpose_b=True, dtype="float32"),
-        step("multiply", ["sums", "rows"], "half"),
-        step("multiply", ["half", "columns"], "scaled"),
-        step("cast", ["scaled"], "y", dtype="bfloat16"),
+        step("matmul", "a w", "sums", transpose_b=True, dtype="float32"),
+        step("multiply", "sums rows", "half"),
+        step("multiply", "half columns", "scaled"),
+        step("cast", "scaled", "y", dtype="bfloat16"),
     ]
 
     def contest() -> Contest:
@@ -79,7 +76,7 @@ def float8_product(m: int, n: int, k: int, by_rows: bool) -> Problem:
 
 def int8_product(m: int, n: int, k: int) -> Problem:
     inputs = {"a": {"dtype": "int8", "shape": [m, k]}, "w": {"dtype": "int8", "shape": [n, k]}}
-    ops = [step("matmul", ["a", "w"], "y", transpose_b=True, dtype="int32")]
+    ops = [step("matmul", "a w", "y", transpose_b=True, dtype="int32")]
 
     def contest() -> Contest:
         a, w = (torch.randint(-99, 99, (count, k), dtype=torch.int8) for count in (m, n))

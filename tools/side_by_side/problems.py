@@ -28,6 +28,11 @@ def call(op: str, *inputs: Request, **attrs: Any) -> Request:
     return {"op": op, "inputs": list(inputs), "attrs": attrs}
 
 
+def step(op: str, inputs: str, outputs: str, **attrs: Any) -> Request:
+    """One operator of a graph. Spaces part the names."""
+    return {"op": op, "inputs": inputs.split(), "attrs": attrs, "outputs": outputs.split()}
+
+
 def odd_shape(rng: random.Random, rank: int, elements: float) -> list[int]:
     """The logarithm of the size, cut at random places: axes from 3 to millions long."""
     cuts = sorted(rng.random() for _ in range(rank - 1))

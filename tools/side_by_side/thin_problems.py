@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from problems import Request, call, tensor
+from problems import Request, call, step, tensor
 from resampling_problems import in_layout
 
 F16, BF16, F32 = "float16", "bfloat16", "float32"
@@ -10,10 +10,7 @@ F16, BF16, F32 = "float16", "bfloat16", "float32"
 
 def graph(name: str, inputs: dict[str, Request], *steps: tuple[Any, ...]) -> Request:
     """A step is its outputs, its operator, its inputs and any attributes."""
-    ops = [
-        {"op": op, "inputs": reads.split(), "attrs": dict(*attrs), "outputs": writes.split()}
-        for writes, op, reads, *attrs in steps
-    ]
+    ops = [step(op, reads, writes, **dict(*attrs)) for writes, op, reads, *attrs in steps]
     return {"id": name, "inputs": inputs, "ops": ops}
 
 

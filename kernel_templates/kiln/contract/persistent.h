@@ -85,7 +85,7 @@ class PersistentPipeline {
       native::fence_mbarrier_init();
     }
     __syncthreads();
-    if constexpr (sharers > 1) meet_cluster();
+    if constexpr (sharers > 1) native::meet_cluster();
   }
 
   KILN_DEVICE bool is_producer() const { return warp_ >= consumer_warps; }
@@ -111,11 +111,11 @@ class PersistentPipeline {
       // The stages hold the consumers' sums between these two.
       if constexpr (Cluster::k > 1) {
         native::sync_cluster();
-        meet_cluster();
+        native::meet_cluster();
       }
     });
     if constexpr (uses_cp_async) native::finish_copies_to_shared();
-    if constexpr (sharers > 1) meet_cluster();
+    if constexpr (sharers > 1) native::meet_cluster();
   }
 
   template <class Epilogue, class... Arguments>
@@ -138,7 +138,7 @@ class PersistentPipeline {
       each_subtile(consumer, rows, Problem::may_be_empty && work.k_tiles == 0, finish);
     });
     // No block may end while another can still arrive at its mbarriers.
-    if constexpr (sharers > 1) meet_cluster();
+    if constexpr (sharers > 1) native::meet_cluster();
     epilogue.drain();
   }
 
@@ -168,11 +168,6 @@ class PersistentPipeline {
     return reinterpret_cast<native::Mbarrier*>(buffer_of(consumer_warps))[stage];
   }
   KILN_DEVICE static native::Mbarrier& empty(u32 stage) { return full(Config::stages + stage); }
-
-  KILN_DEVICE static void meet_cluster() {
-    native::arrive_in_cluster();
-    native::wait_for_cluster();
-  }
 
   KILN_DEVICE void advance() {
     stage_ = stage_ + 1 == Config::stages ? 0 : stage_ + 1;
@@ -266,7 +261,7 @@ class PersistentPipeline {
     }
     if constexpr (Cluster::k > 1) {
       native::fence_async_proxy();
-      meet_cluster();
+      native::meet_cluster();
     }
   }
 

@@ -16,6 +16,11 @@ KILN_DEVICE void arrive_in_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 KILN_DEVICE void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+/// Both halves at once.
+KILN_DEVICE void meet_cluster() {
+  arrive_in_cluster();
+  wait_for_cluster();
+}
 
 /// The whole barrier, after which each block sees what the others wrote to their shared memory.
 KILN_DEVICE void sync_cluster() {

@@ -19,6 +19,11 @@ std::int64_t AxisGroup::size(const Dims& shape) const {
   return size;
 }
 
+bool moves_along(const View& view, AxisGroup axes) {
+  return !std::ranges::all_of(std::span(view.strides).subspan(axes.begin, axes.end - axes.begin),
+                              is_zero);
+}
+
 std::vector<StepRun> runs_over(const Dims& shape, std::span<const View> parts, AxisGroup group) {
   std::vector<StepRun> runs;
   for (std::size_t axis = group.end; axis-- > group.begin;) {
@@ -67,7 +72,7 @@ bool Addressing::moves_along(std::size_t axis) const {
 }
 
 std::int64_t Addressing::width_along(AxisGroup group) const {
-  const std::vector<Run> own = runs(group);
+  const std::vector<StepRun> own = runs(group);
   if (own[0].step[0] != 1 || !std::all_of(own[0].step.begin() + 1, own[0].step.end(), is_zero))
     return 1;
   // The lowest set bit of all that a pack's start must be a multiple of.
@@ -101,10 +106,10 @@ std::string Addressing::write_location(KernelWriter& writer, const Dims& locatio
   return "{{" + join(values) + "}}";
 }
 
-std::string Addressing::write_runs(KernelWriter& writer, const std::vector<Run>& runs) {
+std::string Addressing::write_runs(KernelWriter& writer, const std::vector<StepRun>& runs) {
   std::vector<std::string> steps;
   std::vector<std::string> extents;
-  for (const Run& run : runs) {
+  for (const StepRun& run : runs) {
     steps.push_back(write_location(writer, run.step));
     if (&run != &runs.back()) extents.push_back(writer.extent(run.extent).value);
   }
@@ -119,7 +124,7 @@ std::string Addressing::write(KernelWriter& writer, AxisGroup batch, AxisGroup m
                         write_location(writer, bounds_)};
   std::vector<std::size_t> ranks;
   for (const AxisGroup group : {batch, mn, k}) {
-    const std::vector<Run> all = runs(group);
+    const std::vector<StepRun> all = runs(group);
     ranks.push_back(all.size());
     fields.push_back(write_runs(writer, all));
   }

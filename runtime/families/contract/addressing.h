@@ -18,6 +18,8 @@ struct AxisGroup {
   std::int64_t size(const Dims& shape) const;
 };
 
+bool moves_along(const View& view, AxisGroup axes);
+
 /// Axes that an operand steps through as if they were one.
 struct StepRun {
   std::int64_t extent;
@@ -32,8 +34,6 @@ std::vector<StepRun> runs_over(const Dims& shape, std::span<const View> parts, A
 /// kernel_templates/kiln/contract/operand.h.
 class Addressing {
  public:
-  using Run = StepRun;
-
   Addressing(const GemmOperand& operand, Dims shape);
 
   const View& data() const { return parts_[0]; }
@@ -41,7 +41,7 @@ class Addressing {
   /// What one index more along an axis adds: nothing, past the last axis.
   Dims step(std::size_t axis) const;
   bool moves_along(std::size_t axis) const;
-  std::vector<Run> runs(AxisGroup group) const { return runs_over(shape_, parts_, group); }
+  std::vector<StepRun> runs(AxisGroup group) const { return runs_over(shape_, parts_, group); }
   /// The most elements, up to 16 bytes, that make aligned packs along a group. If it is one run,
   /// the last pack may be cut short.
   std::int64_t width_along(AxisGroup group) const;
@@ -53,7 +53,7 @@ class Addressing {
   std::string write(KernelWriter& writer, AxisGroup batch, AxisGroup mn, AxisGroup k) const;
   static std::string write_location(KernelWriter& writer, const Dims& location);
   /// An AxisGroup.
-  static std::string write_runs(KernelWriter& writer, const std::vector<Run>& runs);
+  static std::string write_runs(KernelWriter& writer, const std::vector<StepRun>& runs);
 
  private:
   Dims shape_;

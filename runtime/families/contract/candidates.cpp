@@ -49,6 +49,10 @@ void add_tiled(const Gemm& gemm, const Planning& planning, std::vector<Candidate
 
 }  // namespace
 
+void add_candidate(std::vector<Candidate>& all, bool is_preferred, Candidate candidate) {
+  all.insert(is_preferred ? all.begin() : all.end(), std::move(candidate));
+}
+
 std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning) {
   std::vector<Candidate> all;
   if (has_ragged_phases(gemm)) {
@@ -65,14 +69,14 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
   add_tiled(gemm, planning, all);
   if (is_small_float8(gemm)) std::rotate(all.begin(), all.begin() + persistent, all.end());
   if (const std::optional<AxisGroup> axes = axes_to_unfold(gemm)) {
-    all.insert(unfolding_pays(gemm, *axes, planning.target) ? all.begin() : all.end(),
-               {"unfolded", [&, axes](Scratch& scratch) {
-                  return plan_unfolded(gemm, *axes, planning, scratch);
-                }});
+    add_candidate(all, unfolding_pays(gemm, *axes, planning.target),
+                  {"unfolded", [&, axes](Scratch& scratch) {
+                     return plan_unfolded(gemm, *axes, planning, scratch);
+                   }});
   }
   if (can_gather(gemm, planning.target)) {
-    all.insert(
-        prefers_gathered(gemm, planning.target) ? all.begin() : all.end(),
+    add_candidate(
+        all, prefers_gathered(gemm, planning.target),
         {"gathered", [&](Scratch& scratch) { return plan_gathered(gemm, planning, scratch); }});
   }
   add_thin(gemm, planning, all);

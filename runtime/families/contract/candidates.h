@@ -15,6 +15,9 @@ struct Candidate {
   std::function<Kernels(Scratch&)> emit;
 };
 
+/// In front, if it should be the default.
+void add_candidate(std::vector<Candidate>& all, bool is_preferred, Candidate candidate);
+
 /// The default comes first. They refer to both arguments.
 std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning);
 

@@ -25,9 +25,9 @@ constexpr std::int64_t most_k_step = 4;
 class MatrixStack {
  public:
   MatrixStack(const Gemm& gemm, std::size_t number, std::int64_t most_count)
-      : gemm_(gemm), addressing_(gemm.addressing(number)), pack_(pack_of(gemm.dtype())) {
-    const Addressing::Run mn = addressing_.runs(gemm.mn(number))[0];
-    const Addressing::Run k = addressing_.runs(gemm.k)[0];
+      : gemm_(gemm), addressing_(gemm.addressing(number)), pack_(widest_pack(gemm.dtype())) {
+    const StepRun mn = addressing_.runs(gemm.mn(number))[0];
+    const StepRun k = addressing_.runs(gemm.k)[0];
     k_major_ = mn.extent == 1 || (k.extent > 1 && std::abs(k.step[0]) <= std::abs(mn.step[0]));
     along_ = k_major_ ? gemm.k : gemm.mn(number);
     line_ = k_major_ ? k : mn;
@@ -37,11 +37,6 @@ class MatrixStack {
     vector_ = std::gcd(std::gcd(line_.extent, pack_), k_major_ ? most_k_step : count_);
     line_pitch_ = padded(line_.extent);
     matrix_pitch_ = padded(lines_.extent * line_pitch_);
-  }
-
-  /// The elements in 16 bytes.
-  static std::int64_t pack_of(DType dtype) {
-    return static_cast<std::int64_t>(widest_access) / bytes_per_element(dtype);
   }
 
   /// That share a matrix's mn.
@@ -101,7 +96,7 @@ class MatrixStack {
   std::int64_t pack_;
   bool k_major_;
   AxisGroup along_;
-  Addressing::Run line_, lines_;
+  StepRun line_, lines_;
   std::int64_t threads_, count_, vector_;
   std::int64_t line_pitch_, matrix_pitch_;
 };
@@ -111,7 +106,7 @@ class MatrixStack {
 Kernels emit_batched(const Gemm& gemm, const Planning& planning, Scratch& scratch) {
   const std::int64_t bytes = bytes_per_element(gemm.dtype());
   const std::int64_t sum_bytes = bytes_per_element(accumulator_type(gemm.dtype()));
-  const std::int64_t pack = MatrixStack::pack_of(gemm.dtype());
+  const std::int64_t pack = widest_pack(gemm.dtype());
   const MatrixStack a(gemm, 0, most_thread_rows);
   const MatrixStack b(gemm, 1, std::clamp<std::int64_t>(thread_row_bytes / bytes, 4, 8));
   const std::int64_t batch = gemm.size(gemm.batch);

@@ -20,9 +20,8 @@ constexpr std::int64_t least_outputs_for_filter_copy = 64;
 /// Of packs along the outputs' innermost axis. 16 bytes do for an operand that repeats there.
 std::int64_t width_along_outputs(const Gemm& gemm, std::size_t number) {
   const Addressing addressing = gemm.addressing(number);
-  return addressing.moves_along(gemm.kept - 1)
-             ? addressing.width_along({gemm.kept - 1, gemm.kept})
-             : static_cast<std::int64_t>(widest_access) / bytes_per_element(gemm.dtype());
+  return addressing.moves_along(gemm.kept - 1) ? addressing.width_along({gemm.kept - 1, gemm.kept})
+                                               : widest_pack(gemm.dtype());
 }
 
 }  // namespace

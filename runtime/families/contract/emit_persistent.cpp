@@ -5,6 +5,7 @@
 #include "runtime/core/text.h"
 #include "runtime/families/contract/emit.h"
 #include "runtime/families/contract/epilogue.h"
+#include "runtime/families/contract/problem_sizes.h"
 #include "runtime/families/contract/tma_layout.h"
 
 namespace kiln::contraction {
@@ -46,14 +47,12 @@ std::string tile_type(const Produced& operand, std::int64_t stored_mn, std::int6
 
 std::string write_problem(KernelWriter& writer, const PersistentShape& shape,
                           std::int64_t k_tiles_per_split, std::int64_t work_tiles) {
-  std::vector<std::string> sizes;
-  for (const std::int64_t size :
-       {shape.batch, shape.m, shape.n, shape.k, k_tiles_per_split, work_tiles})
-    sizes.push_back(writer.index(size));
-  if (shape.phase_taps.empty())
-    return fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes));
-  return fmt::format("PhasedShape<{}, {}>{{{{{}}}, {}, {{{}}}}}", writer.index_type(),
-                     shape.phase_taps.size(), join(sizes),
+  const Typed sizes =
+      ProblemSizes{shape.batch, shape.m, shape.n, shape.k, k_tiles_per_split, work_tiles}.write(
+          writer);
+  if (shape.phase_taps.empty()) return sizes.text();
+  return fmt::format("PhasedShape<{}, {}>{{{}, {}, {{{}}}}}", writer.index_type(),
+                     shape.phase_taps.size(), sizes.value,
                      writer.extent(shape.k_tiles_per_tap).value, join(shape.phase_taps));
 }
 

@@ -6,6 +6,7 @@
 #include "runtime/families/contract/emit.h"
 #include "runtime/families/contract/epilogue.h"
 #include "runtime/families/contract/operand_layout.h"
+#include "runtime/families/contract/problem_sizes.h"
 
 namespace kiln::contraction {
 namespace {
@@ -31,7 +32,7 @@ DeviceTemplate pipeline_of(const TiledConfig& config) {
 
 std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const TiledConfig& config,
                       bool exact) {
-  const std::vector<Addressing::Run> runs = layout.addressing.runs(layout.along_lines());
+  const std::vector<StepRun> runs = layout.addressing.runs(layout.along_lines());
   const bool transposes = config.transposes(layout.mn_major);
   std::int64_t width = transposes ? 1 : layout.width;
   if (config.is_register_staged()) {
@@ -79,11 +80,9 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
   const DeviceTemplate warp_tile = warp_tile_of(config);
   writer.include(fmt::format("contract/{}", warp_tile.header));
 
-  std::vector<std::string> sizes;
-  for (const std::int64_t size : {gemm.size(gemm.batch), gemm.size(gemm.m), gemm.size(gemm.n),
-                                  gemm.size(gemm.k), config.k_tiles_per_split, config.work_tiles})
-    sizes.push_back(writer.index(size));
-  std::vector arguments = {fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes))};
+  const ProblemSizes sizes{gemm.size(gemm.batch), gemm.size(gemm.m),        gemm.size(gemm.n),
+                           gemm.size(gemm.k),     config.k_tiles_per_split, config.work_tiles};
+  std::vector arguments = {sizes.write(writer).text()};
   for (const OperandLayout* layout : {&a, &b})
     arguments.push_back(layout->addressing.write(writer, layout->batch, layout->mn, layout->k));
   epilogue.write(writer, width, arguments);

@@ -18,14 +18,9 @@ constexpr std::size_t most_tma_inputs = 4;
 /// A warp loads a subtile of a PerElement input in packs, so a row has at least this much.
 constexpr std::int64_t least_row_bytes = 32;
 
-bool repeats_over(const View& view, std::size_t begin, std::size_t end) {
-  return std::ranges::all_of(std::span(view.strides).subspan(begin, end - begin),
-                             [](std::int64_t stride) { return stride == 0; });
-}
-
 /// Whether it moves both along the axes before `n` and along the rest.
 bool is_per_element(const View& view, std::size_t n) {
-  return !repeats_over(view, 0, n) && !repeats_over(view, n, view.strides.size());
+  return moves_along(view, {0, n}) && moves_along(view, {n, view.strides.size()});
 }
 
 /// The same, with the sum over a row of its first input in that input's place.
@@ -157,7 +152,7 @@ void Epilogue::write_for_tma(KernelWriter& writer, const Gemm& gemm, const Tenso
                                       input.type, input.value));
       continue;
     }
-    const bool per_row = repeats_over(view, n, shape_.size());
+    const bool per_row = !moves_along(view, {n, shape_.size()});
     const Typed input = writer.input(
         view, runs_of(shape_, view.strides, per_row ? 0 : n, per_row ? n : shape_.size()), 1);
     arguments.push_back(

@@ -7,6 +7,7 @@
 #include "runtime/core/text.h"
 #include "runtime/families/contract/candidates.h"
 #include "runtime/families/contract/epilogue.h"
+#include "runtime/families/contract/problem_sizes.h"
 #include "runtime/families/contract/streamed_cost.h"
 
 namespace kiln {
@@ -108,11 +109,11 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
   if (config.atom == Atom::wgmma) writer.include("contract/streamed_wgmma");
   if (config.is_clustered) writer.include("contract/streamed_cluster");
   if (planning.target.matrix.mma) writer.keep_resident(config.resident_blocks);
-  std::vector<std::string> sizes;
-  for (const std::int64_t size :
-       {problem.size(problem.batch), problem.size(problem.m), problem.size(problem.n),
-        problem.size(problem.k), config.k_tiles_per_split, config.work_tiles})
-    sizes.push_back(writer.index(size));
+  const Typed sizes =
+      contraction::ProblemSizes{problem.size(problem.batch), problem.size(problem.m),
+                                problem.size(problem.n),     problem.size(problem.k),
+                                config.k_tiles_per_split,    config.work_tiles}
+          .write(writer);
   std::vector weights = {prologue.write(writer)};
   for (const PrologueInput& input : prologue.inputs()) {
     const bool has_ring = weights.size() == 1 && config.copied_bytes > 0;
@@ -120,7 +121,7 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
         contraction::PatchLayout(problem, input, config.patch).write(writer, has_ring));
   }
   std::vector arguments = {
-      fmt::format("ProblemShape<{}>{{{}}}", writer.index_type(), join(sizes)),
+      sizes.text(),
       writer.input(problem.rows, runs_of_rows(problem), config.row_width(problem.dtype())).text(),
       fmt::format("computed({})", join(weights, ",\n      "))};
   epilogue.write(writer, width, arguments);

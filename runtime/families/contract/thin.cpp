@@ -52,28 +52,27 @@ bool prefers_grouped(const Gemm& gemm, const GroupedShape& shape) {
 }  // namespace
 
 void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
-  const auto add = [&](const char* name, bool is_preferred, std::function<Kernels(Scratch&)> emit) {
-    all.insert(is_preferred ? all.begin() : all.end(), {name, std::move(emit)});
-  };
   if (allows_direct(gemm)) {
-    add("direct", prefers_direct(gemm), [&](Scratch& scratch) {
+    const auto emit = [&](Scratch& scratch) {
       const Gemm ordered = in_direct_order(gemm);
       return emit_direct(ordered, choose_direct_config(ordered, planning), planning, scratch);
-    });
+    };
+    add_candidate(all, prefers_direct(gemm), {"direct", emit});
   }
   if (allows_batched(gemm)) {
-    add("batched", prefers_batched(gemm),
-        [&](Scratch& scratch) { return emit_batched(gemm, planning, scratch); });
+    const auto emit = [&](Scratch& scratch) { return emit_batched(gemm, planning, scratch); };
+    add_candidate(all, prefers_batched(gemm), {"batched", emit});
   }
   const std::optional<GroupedShape> shape = grouped_shape_of(gemm);
   if (!shape) return;
   std::vector<GroupedConfig> configs = grouped_configs(*shape, gemm.dtype(), planning.target);
   if (configs.empty()) return;
-  add("grouped", !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape),
-      [&, shape = *shape, configs = std::move(configs)](Scratch& scratch) {
-        return emit_grouped(gemm, shape, choose_grouped_config(configs, planning.tunables),
-                            planning, scratch);
-      });
+  auto emit = [&, shape = *shape, configs = std::move(configs)](Scratch& scratch) {
+    return emit_grouped(gemm, shape, choose_grouped_config(configs, planning.tunables), planning,
+                        scratch);
+  };
+  add_candidate(all, !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape),
+                {"grouped", std::move(emit)});
 }
 
 }  // namespace kiln::contraction

@@ -22,17 +22,7 @@ constexpr double most_padding = 1.0 / 3;
 constexpr double least_work = 0x1p27;
 constexpr double least_reuse = 96;
 
-std::int64_t pack_width(DType dtype) {
-  return static_cast<std::int64_t>(widest_access) / bytes_per_element(dtype);
-}
-
-bool moves_along(const View& coordinate, AxisGroup axes) {
-  return std::ranges::any_of(
-      std::span(coordinate.strides).subspan(axes.begin, axes.end - axes.begin),
-      [](std::int64_t stride) { return stride != 0; });
-}
-
-bool moves_along(const GemmOperand& operand, AxisGroup axes) {
+bool operand_moves_along(const GemmOperand& operand, AxisGroup axes) {
   return std::ranges::any_of(operand.coordinates,
                              [&](const View& at) { return moves_along(at, axes); });
 }
@@ -84,7 +74,7 @@ struct Unfolded {
 
   std::int64_t length() const { return AxisGroup{lines.end, space.size()}.size(space); }
   std::int64_t padded_length() const {
-    return round_up(length(), pack_width(source.tensor.view.dtype));
+    return round_up(length(), widest_pack(source.tensor.view.dtype));
   }
   std::int64_t elements() const { return lines.size(space) * padded_length(); }
 
@@ -99,7 +89,7 @@ struct Unfolded {
 
 Kernel emit_unfold(const Unfolded& copy, const View& to, const Planning& planning) {
   const Addressing from(copy.source, copy.space);
-  const std::int64_t width = pack_width(to.dtype);
+  const std::int64_t width = widest_pack(to.dtype);
   KernelWriter writer(planning, from.fits_32_bits() && fits_32_bits(copy.elements()));
   writer.mention(short_name(to.dtype));
   const std::vector arguments = {
@@ -143,11 +133,11 @@ std::optional<AxisGroup> axes_to_unfold(const Gemm& given) {
     if (group.begin == group.end) continue;
     const std::int64_t channels = gemm.shape[group.end - 1];
     const auto padding =
-        static_cast<double>(round_up(channels, pack_width(gemm.dtype())) - channels);
+        static_cast<double>(round_up(channels, widest_pack(gemm.dtype())) - channels);
     const bool with_taps =
         group.end - group.begin > 1 && padding > most_padding * static_cast<double>(channels);
     const AxisGroup axes{group.end - (with_taps ? 2 : 1), group.end};
-    if (moves_along(gemm.operands.at(number), axes)) return axes;
+    if (operand_moves_along(gemm.operands.at(number), axes)) return axes;
   }
   return std::nullopt;
 }
@@ -156,7 +146,7 @@ bool unfolding_pays(const Gemm& gemm, AxisGroup axes, const Target& target) {
   if (!target.matrix.mma || target.matrix.need_tuning || size_of(gemm.dtype()) > 2) return false;
   double copied = 0;
   for (const GemmOperand& operand : gemm.operands) {
-    if (moves_along(operand, axes))
+    if (operand_moves_along(operand, axes))
       copied += static_cast<double>(Unfolded(operand, gemm.shape, axes).elements());
   }
   const double work =
@@ -170,9 +160,9 @@ Kernels plan_unfolded(const Gemm& gemm, AxisGroup axes, const Planning& planning
   ContractProblem padded = gemm;
   std::fill_n(padded.shape.begin() + static_cast<std::ptrdiff_t>(axes.begin), axes.end - axes.begin,
               1);
-  padded.shape[axes.end - 1] = round_up(gemm.size(axes), pack_width(gemm.dtype()));
+  padded.shape[axes.end - 1] = round_up(gemm.size(axes), widest_pack(gemm.dtype()));
   for (GemmOperand& operand : padded.operands) {
-    if (!moves_along(operand, axes)) continue;
+    if (!operand_moves_along(operand, axes)) continue;
     const Unfolded copy(operand, gemm.shape, axes);
     Dims shape(copy.space.begin(),
                copy.space.begin() + static_cast<std::ptrdiff_t>(copy.lines.end));

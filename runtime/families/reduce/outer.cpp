@@ -48,8 +48,7 @@ std::int64_t outer_width(const ReduceProblem& problem) {
     if (problem.is_per_row(view)) continue;
     const Run row =
         runs_of(problem.shape, view.strides, problem.kept_rank(), problem.shape.size())[0];
-    const auto pack = static_cast<std::int64_t>(widest_access / size_of(view.dtype));
-    width = row.stride == 1 ? std::gcd(width, std::gcd(row.extent, pack)) : 1;
+    width = row.stride == 1 ? std::gcd(width, std::gcd(row.extent, widest_pack(view.dtype))) : 1;
   }
   return width;
 }

@@ -18,7 +18,7 @@ constexpr std::int64_t most_scan_elements = 32;
 constexpr std::int64_t least_ragged_line_packs = 16;
 
 std::int64_t scan_pack_width(std::int64_t length, DType dtype) {
-  std::int64_t width = static_cast<std::int64_t>(widest_access) / bytes_per_element(dtype);
+  std::int64_t width = widest_pack(dtype);
   while (length % width != 0 && length < least_ragged_line_packs * width) width /= 2;
   return width;
 }

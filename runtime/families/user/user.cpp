@@ -58,7 +58,7 @@ Kernels plan_with_helpers(const UserCall& call, const Operands& operands, const 
   const Planning helping{planning.target, planning.exact, untuned};
   // Kernels load float4 and the like from what they are given, as they may from any allocation.
   const auto aligned = [&](const Placed& tensor) {
-    const auto width = static_cast<std::int64_t>(widest_access / size_of(tensor.view.dtype));
+    const std::int64_t width = widest_pack(tensor.view.dtype);
     return starts_aligned(tensor.view, width) ? tensor.view
                                               : scratch.allocate(tensor.view.dtype, tensor.shape);
   };

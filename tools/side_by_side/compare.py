@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 import every_operator
+import inductor
 import kiln
 import ours
 import peers
@@ -45,6 +46,14 @@ def title_of(request: problems.Request) -> str:
     return request.get("id") or problems.describe(request)
 
 
+def inputs_of(request: problems.Request) -> list[Any]:
+    return [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
+
+
+def compiled(request: problems.Request) -> peers.Call:
+    return peers.torch_call(request, inputs_of(request), compiled=True)
+
+
 class Comparison:
     def __init__(
         self, timer: timing.Timer, device: str, libraries: list[str], operators: every_operator.Rows
@@ -73,7 +82,7 @@ class Comparison:
 
     def row(self, request: problems.Request) -> report.Row:
         """A peer that fails the check keeps its time, and is marked."""
-        tensors = [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
+        tensors = inputs_of(request)
         is_right = verdict.judge_of(request, tensors)
         calls = self.contenders(request, tensors)
         moved = ours.bytes_moved(request, tensors, calls["kiln"]())
@@ -103,6 +112,7 @@ def main() -> None:
     requests = [each for each in SUITES[options.suite]() if re.search(options.only, title_of(each))]
     for mode in ("exact", "dynamic"):
         ours.warm(requests, mode)
+    inductor.warm(compiled, requests)
     libraries = ["eager", "compile", *(["cupy", "jax"] if options.suite == "reference" else [])]
     comparison = Comparison(timing.Timer(), "cuda", libraries, ours.operator_rows())
     results: dict[str, Any] = {"bandwidth": comparison.bandwidth, "rows": []}

@@ -3,7 +3,6 @@
 import argparse
 import functools
 import json
-import multiprocessing
 import re
 import statistics
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 import torch
 
+import inductor
 import kiln
 import ours
 import peers
@@ -33,10 +33,9 @@ def compiled(layer: Layer, tensors: list[Any]) -> peers.Call:
     return functools.partial(torch.compile(layer.formula, dynamic=False), *tensors)
 
 
-def warm_inductor(half: str, name: str) -> None:
-    torch.set_default_device("cuda")
+def compiled_by_name(half: str, name: str) -> peers.Call:
     layer = suite()[half][name]
-    compiled(layer, inputs_of(layer))()
+    return compiled(layer, inputs_of(layer))
 
 
 def is_right(layer: Layer, tensors: list[Any], results: Any) -> bool:
@@ -82,8 +81,7 @@ def main() -> None:
         name: each for name, each in suite()[options.half].items() if re.search(options.only, name)
     }
     ours.warm([layer.request for layer in layers.values()], "exact")
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        pool.map(functools.partial(warm_inductor, options.half), layers, chunksize=1)
+    inductor.warm(functools.partial(compiled_by_name, options.half), layers)
 
     torch.manual_seed(0)
     torch.set_default_device("cuda")

@@ -144,10 +144,17 @@ def dense_problems() -> list[Request]:
         )
 
     def layer(
-        channels: int, side: int, filters: int, kernel: int, strides: int = 1, groups: int = 1
+        channels: int,
+        side: int,
+        filters: int,
+        kernel: int,
+        strides: int = 1,
+        groups: int = 1,
+        batch: int = 64,
+        axes: int = 2,
     ) -> Request:
-        image = tensor("float16", [64, side, side, channels])
-        weight = tensor("float16", [filters, kernel, kernel, channels // groups])
+        image = tensor("float16", [batch, *[side] * axes, channels])
+        weight = tensor("float16", [filters, *[kernel] * axes, channels // groups])
         return call(
             "conv", image, weight, strides=strides, pads=kernel // 2, groups=groups, layout="nhwc"
         )
@@ -156,20 +163,18 @@ def dense_problems() -> list[Request]:
         g = tensor(forward["inputs"][0]["dtype"], list(shape))
         return call(forward["op"] + "_backward", g, *forward["inputs"], **forward["attrs"])
 
-    x, weight = product(8192, 3072, 768)["inputs"]
-    feed_forward = {
-        "inputs": {"x": x, "w": weight, "b": tensor("bfloat16", [3072])},
-        "ops": [
-            {
-                "op": "matmul",
-                "inputs": ["x", "w"],
-                "attrs": {"transpose_b": True},
-                "outputs": ["p"],
-            },
-            {"op": "add", "inputs": ["p", "b"], "outputs": ["s"]},
-            {"op": "gelu", "inputs": ["s"], "attrs": {"approximate": "tanh"}, "outputs": ["y"]},
-        ],
-    }
+    def feed_forward(rows: int) -> Request:
+        x, weight = product(rows, 3072, 768)["inputs"]
+        return {
+            "inputs": {"x": x, "w": weight, "b": tensor("bfloat16", [3072])},
+            "ops": [
+                step("matmul", "x w", "p", transpose_b=True),
+                step("add", "p b", "s"),
+                step("gelu", "s", "y", approximate="tanh"),
+            ],
+        }
+
+    queries, keys = (tensor("bfloat16", [8, rows, 64]) for rows in (4, 2304))
     square = tensor("bfloat16", [4096, 4096])
     return [
         product(4096, 4096, 4096),
@@ -177,7 +182,7 @@ def dense_problems() -> list[Request]:
         product(16, 4096, 4096),
         product(1, 11008, 4096),
         product(4097, 4097, 4097),
-        feed_forward,
+        feed_forward(8192),
         layer(3, 224, 64, 7, strides=2),
         layer(64, 56, 64, 3),
         layer(256, 14, 256, 3),
@@ -198,6 +203,15 @@ def dense_problems() -> list[Request]:
         gradient(layer(128, 28, 128, 3), 64, 28, 28, 128),
         gradient(layer(128, 56, 128, 3, strides=2), 64, 28, 28, 128),
         gradient(layer(144, 56, 144, 3, groups=144), 64, 56, 56, 144),
+        product(8, 28672, 4096),
+        call("matmul", queries, keys, transpose_b=True),
+        *(product(rows, 2304, 768) for rows in (256, 2048, 8192)),
+        *(feed_forward(rows) for rows in (256, 2048)),
+        gradient(layer(512, 7, 512, 3), 64, 7, 7, 512),
+        layer(24, 112, 24, 3),
+        layer(320, 64, 320, 3, batch=4),
+        layer(128, 512, 128, 3, batch=1),
+        layer(64, 32, 64, 3, batch=4, axes=3),
     ]
 
 

@@ -34,10 +34,10 @@ def deterministic(request: Request, tensors: list[Any]) -> Call | None:
 
 def epilogue(request: Request, tensors: list[Any]) -> Call | None:
     """cuBLASLt's GELU is the tanh form."""
-    steps = [(step["op"], step.get("attrs")) for step in steps_of(request)[1]]
+    steps = [(step["op"], step.get("attrs") or {}) for step in steps_of(request)[1]]
     if steps != [
         ("matmul", {"transpose_b": True}),
-        ("add", None),
+        ("add", {}),
         ("gelu", {"approximate": "tanh"}),
     ]:
         return None

@@ -15,26 +15,56 @@ namespace kiln {
 
 /// A thread makes `Run` packs of `Width` outputs. In A, their windows start `Stride` apart, and
 /// have `Taps` elements `Dilation` apart. An operand is `Wide` if a pack's elements are adjacent
-/// and aligned in it, and else it repeats one element. Products beyond the edges of a `RaggedB`
-/// are left out.
+/// and aligned in it, and else it repeats one element. An A that repeats may come in packs of
+/// `Depth` along k instead. Products beyond the edges of a `RaggedB` are left out.
 template <int Width, bool WideA, bool WideB, bool RaggedB, int Run, int Taps, int Stride,
-          int Dilation, int Unroll>
+          int Dilation, int Unroll, int Depth>
 struct DirectConfig {
   static constexpr int width = Width;
   static constexpr int run = Run;
   static constexpr int unroll = Unroll;
+  static constexpr int depth = Depth;
 
-  /// Adds one row of taps. `unit` moves `at_a` by one element, and `tap` moves `at_b` by one tap.
-  template <class Accumulator, class A, class B>
-  KILN_DEVICE static void multiply(Pack<Accumulator, Width> (&accumulators)[Run], const A& a,
-                                   const typename A::Where& at_a, const typename A::Where& unit,
-                                   const B& b, const typename B::Where& at_b,
-                                   const typename B::Where& tap) {
-    const auto weights =
-        make_pack<Taps>([&](int t) { return fetch<Accumulator, WideB>(b, at_b.plus(tap, t)); });
+  /// Adds `Depth` rows of taps, from `k` on. `unit` moves by one element of A, and `tap` by one tap
+  /// of B.
+  template <class Accumulator, class Index, class A, class B>
+  KILN_DEVICE static void multiply(Pack<Accumulator, Width> (&accumulators)[Run], Index k,
+                                   const A& a, const typename A::Where& of_a,
+                                   const typename A::Where& unit, const B& b,
+                                   const typename B::Where& of_b, const typename B::Where& tap) {
+    const auto at_a = a.k.locate(k, of_a);
+    if constexpr (Depth == 1) {
+      add_row(accumulators, b, b.k.locate(k, of_b), tap, [&](int at) KILN_INLINE {
+        return widened<Accumulator>(fetch < WideA ? Width : 1 > (a, at_a.plus(unit, at)));
+      });
+    } else {
+      const auto packs =
+          make_pack<span>([&](int at) KILN_INLINE { return fetch<Depth>(a, at_a.plus(unit, at)); });
+      KILN_UNROLL
+      for (int i = 0; i < Depth; ++i) {
+        add_row(accumulators, b, b.k.locate(k, of_b).plus(b.k.steps[0], i), tap,
+                [&](int at) KILN_INLINE {
+                  return widened<Accumulator>(
+                      Pack<typename A::Element, 1>{{packs.values[at].values[i]}});
+                });
+      }
+    }
+  }
+
+ private:
+  /// The elements of A under a run's windows.
+  static constexpr int span = (Run - 1) * Stride + (Taps - 1) * Dilation + 1;
+
+  template <class Accumulator, class B, class Elements>
+  KILN_DEVICE static void add_row(Pack<Accumulator, Width> (&accumulators)[Run], const B& b,
+                                  const typename B::Where& at_b, const typename B::Where& tap,
+                                  const Elements& elements_at) {
+    const auto weights = make_pack<Taps>([&](int t) {
+      return widened<Accumulator>(fetch < WideB ? Width : 1 > (b, at_b.plus(tap, t)));
+    });
     KILN_UNROLL
-    for (int at = 0; at <= (Run - 1) * Stride + (Taps - 1) * Dilation; ++at) {
-      const auto elements = fetch<Accumulator, WideA>(a, at_a.plus(unit, at));
+    for (int at = 0; at < span; ++at) {
+      const auto elements = elements_at(at);
       KILN_UNROLL
       for (int r = 0; r < Run; ++r) {
         const int offset = at - r * Stride;
@@ -56,12 +86,9 @@ struct DirectConfig {
     }
   }
 
- private:
-  template <class Accumulator, bool Wide, class Operand>
-  KILN_DEVICE static Pack<Accumulator, Width> fetch(const Operand& operand,
-                                                    const typename Operand::Where& location) {
-    constexpr int count = Wide ? Width : 1;
-    using Bits = Words<sizeof(*operand.data) * count>;
+  template <int Count, class Operand>
+  KILN_DEVICE static auto fetch(const Operand& operand, const typename Operand::Where& location) {
+    using Bits = Words<sizeof(*operand.data) * Count>;
     Bits bits = {};
     if constexpr (native::has_predication) {
       if (operand.has(location))
@@ -71,8 +98,13 @@ struct DirectConfig {
       bits = native::load_whole<Bits>(operand.has(location) ? operand.data + location.values[0]
                                                             : zeros);
     }
-    const auto pack = bit_cast<Pack<typename Operand::Element, count>>(bits);
-    return make_pack<Width>([&](int i) { return convert<Accumulator>(pack.values[i % count]); });
+    return bit_cast<Pack<typename Operand::Element, Count>>(bits);
+  }
+
+  /// One element is repeated.
+  template <class Accumulator, class T, int Count>
+  KILN_DEVICE static Pack<Accumulator, Width> widened(const Pack<T, Count>& pack) {
+    return make_pack<Width>([&](int i) { return convert<Accumulator>(pack.values[i % Count]); });
   }
 };
 
@@ -115,13 +147,12 @@ KILN_DEVICE void contract_directly(const DirectShape<Index, Layout>& shape, cons
     const auto at_b = b.mn.locate(thread, b.origin);
     Pack<Accumulator, Config::width> accumulators[Config::run] = {};
     KILN_KEEP_ROLLED
-    for (Index done = 0; done < shape.k_per_split; done += Config::unroll) {
+    for (Index done = 0; done < shape.k_per_split; done += Config::unroll * Config::depth) {
       KILN_UNROLL
       for (int i = 0; i < Config::unroll; ++i) {
         const Index k = Interleaved ? (done + i) * shape.split_k.size + split
-                                    : split * shape.k_per_split + done + i;
-        if (k < shape.k)
-          Config::multiply(accumulators, a, a.k.locate(k, at_a), unit, b, b.k.locate(k, at_b), tap);
+                                    : split * shape.k_per_split + done + i * Config::depth;
+        if (k < shape.k) Config::multiply(accumulators, k, a, at_a, unit, b, at_b, tap);
       }
     }
     const Index first = split * shape.outputs + shape.first_output.offset(thread);

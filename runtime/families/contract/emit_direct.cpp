@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -16,12 +17,29 @@ constexpr std::int64_t direct_block_threads = 128;
 /// With this many outputs for each of its elements, a copy of a filter costs nothing beside the
 /// narrow loads that it saves. A rule of thumb for an H100.
 constexpr std::int64_t least_outputs_for_filter_copy = 64;
+/// What a thread has registers for, of A's packs along k.
+constexpr std::int64_t most_held_bytes = 256;
 
 /// Of packs along the outputs' innermost axis. 16 bytes do for an operand that repeats there.
 std::int64_t width_along_outputs(const Gemm& gemm, std::size_t number) {
   const Addressing addressing = gemm.addressing(number);
   return addressing.moves_along(gemm.kept - 1) ? addressing.width_along({gemm.kept - 1, gemm.kept})
                                                : widest_pack(gemm.dtype());
+}
+
+/// Of packs along k, where A repeats along the outputs' innermost axis, as a group's channels do.
+/// No bit depends on it.
+std::int64_t depth_of(const Gemm& gemm, const DirectConfig& config) {
+  const Addressing a = gemm.addressing(0);
+  const SlidingWindow& window = config.window;
+  if (window.taps == 1 || config.split_k > 1 || config.k.begin == config.k.end ||
+      a.moves_along(gemm.kept - 1))
+    return 1;
+  const std::int64_t span =
+      (config.run - 1) * window.stride + (window.taps - 1) * window.dilation + 1;
+  const std::int64_t depth =
+      std::gcd(a.width_along({config.k.end - 1, config.k.end}), gemm.shape[config.k.end - 1]);
+  return span * depth * bytes_per_element(gemm.dtype()) <= most_held_bytes ? depth : 1;
 }
 
 }  // namespace
@@ -51,11 +69,13 @@ Kernels emit_direct(Gemm gemm, const DirectConfig& config, const Planning& plann
   KernelWriter writer(
       planning, epilogue.fits_32_bits() && fits_32_bits(k) && a.fits_32_bits() && b.fits_32_bits());
   writer.mention(short_name(gemm.dtype()));
-  const std::string parameters = fmt::format(
-      "DirectConfig<{}, {}, {}, {}, {}>, {}", width, a.moves_along(inner), b.moves_along(inner),
-      gemm.operands[1].ragged && b.is_guarded(),
-      join(Dims{config.run, window.taps, window.stride, window.dilation, config.unroll}),
-      config.interleaved);
+  const std::int64_t depth = depth_of(gemm, config);
+  const std::string parameters =
+      fmt::format("DirectConfig<{}, {}, {}, {}, {}>, {}", width, a.moves_along(inner),
+                  b.moves_along(inner), gemm.operands[1].ragged && b.is_guarded(),
+                  join(Dims{config.run, window.taps, window.stride, window.dilation,
+                            ceil_div(config.unroll, depth), depth}),
+                  config.interleaved);
   Dims unit = a.step(config.k.end);
   for (std::int64_t& part : unit) part /= window.dilation;
 

@@ -1,5 +1,7 @@
 """sm_90's persistent kernel. Its plans need no GPU, and its results do."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,24 @@ def test_each_configuration(hopper, options):
     for turned in (False, True), (True, False):
         product = edge_product(F16, turned, m=520)
         hopper.check([configured(persistent.with_every_kind_of_input(product), options)])
+
+
+@pytest.mark.parametrize(("k", "tile"), [(24, "ping-pong 64x32"), (136, "wgmma 64x32")])
+def test_a_small_b_stays_in_the_stages(hopper, k, tile):
+    for turned in (False, True), (False, False):
+        product = edge_product(F16, turned, m=40_000, n=24, k=k)
+        hopper.check([configured(product, {"tile": tile, "cluster": "1x1x1", "stages": 3})])
+
+
+def test_b_is_kept_only_where_all_work_tiles_have_the_same(kiln):
+    def keeps_b(*shape):
+        request = {"op": "matmul", "inputs": [shaped(2, 2**18, 72), shaped(*shape)]}
+        (kernel,) = explain(kiln, [request], "sm_90")[0]["kernels"]
+        return re.search(r"PersistentConfig<.*, (true|false)>>", kernel["source"])[1] == "true"
+
+    assert keeps_b(72, 24)
+    assert not keeps_b(2, 72, 24)
+    assert not keeps_b(72, 264)
 
 
 def test_the_configurations_are_options(kiln):

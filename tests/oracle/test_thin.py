@@ -61,6 +61,13 @@ def test_a_filters_gradient_leaves_out_the_windows_that_do_not_exist(once):
     once.check([tuned(case, tile="grouped", run=4, shares=1)])
 
 
+@pytest.mark.parametrize(("layout", "strides"), [("nhwc", 1), ("nchw", 2)])
+def test_one_narrow_group(once, layout, strides):
+    layer = Layer("conv", (10, 14), (3, 3), (24, 16), strides=strides, pads=1, layout=layout)
+    for case in thin.each_alone(layer.cases(np.random.default_rng(0), F16), tile="grouped"):
+        once.check([case])
+
+
 def test_a_block_that_loads_its_next_tile_meanwhile(once):
     layer = Layer("conv", (9, 21), (3, 3), (16, 8), 3, 2, strides=2, pads=1, layout="nhwc")
     forward, _ = layer.cases(np.random.default_rng(0), F16)

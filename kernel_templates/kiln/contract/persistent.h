@@ -34,9 +34,10 @@ struct ClusterShape {
 
 /// The block tile is `M` x `N`. wgmma takes 64 rows at a time, so where `M` is less, it reads past
 /// the tile of A for rows that no result takes. An MN-major tile is rounded up to whole panels. For
-/// two `Products`, the tile of B is theirs side by side.
+/// two `Products`, the tile of B is theirs side by side. With `KeepsB`, a stage has the same tile
+/// of B each time around, and so loads it only once.
 template <class TileA, class TileB, int M, int N, int Consumers, bool PingPong, class Blocks,
-          int Stages, int SubtileWidth, int BufferBytes, int Products>
+          int Stages, int SubtileWidth, int BufferBytes, int Products, bool KeepsB>
 struct PersistentConfig {
   using A = TileA;
   using B = TileB;
@@ -48,6 +49,7 @@ struct PersistentConfig {
   static constexpr int consumers = Consumers;
   static constexpr bool ping_pong = PingPong;
   static constexpr int stages = Stages;
+  static constexpr bool keeps_b = KeepsB;
   static constexpr int buffer_bytes = BufferBytes;
   /// The consumers of one work tile, and the rows of each.
   static constexpr int cooperating = PingPong ? 1 : Consumers;
@@ -92,20 +94,23 @@ class PersistentPipeline {
 
   KILN_DEVICE void produce(const OperandA& a, const OperandB& b) {
     if (!uses_cp_async && !leads()) return;
+    bool loads_b = true;
     each_work_tile([&](const WorkTile<Index>& work, bool /*is_last*/) KILN_INLINE {
       const LoaderA loader_a(a, work.batch, work.m, problem_.m);
       const LoaderB loader_b(b, work.batch, work.n, problem_.n);
       KILN_KEEP_ROLLED
       for (Index k_tile = 0; k_tile < work.k_tiles; ++k_tile, advance()) {
         const Index k = problem_.k_tile(work, k_tile) * Config::A::k;
+        if (Config::keeps_b && phase_ == 1) loads_b = false;
         empty(stage_).wait(phase_ ^ 1);
         if (leads() && native::elect_one()) {
-          full(stage_).arrive_and_expect(loader_a.tma_bytes() + loader_b.tma_bytes());
+          full(stage_).arrive_and_expect(loader_a.tma_bytes() +
+                                         (loads_b ? loader_b.tma_bytes() : 0));
           loader_a.start_tma(tile_a(stage_), k, full(stage_));
-          loader_b.start_tma(tile_b(stage_), k, full(stage_));
+          if (loads_b) loader_b.start_tma(tile_b(stage_), k, full(stage_));
         }
         loader_a.start_copies(tile_a(stage_), k, problem_.k);
-        loader_b.start_copies(tile_b(stage_), k, problem_.k);
+        if (loads_b) loader_b.start_copies(tile_b(stage_), k, problem_.k);
         if constexpr (uses_cp_async) full(stage_).arrive_after_async_copies();
       }
       // The stages hold the consumers' sums between these two.
@@ -115,7 +120,12 @@ class PersistentPipeline {
       }
     });
     if constexpr (uses_cp_async) native::finish_copies_to_shared();
-    if constexpr (sharers > 1) native::meet_cluster();
+    // A block must outlive the others' arrivals at its mbarriers. A barrier of the cluster would
+    // show only that they were sent.
+    if constexpr (sharers > 1) {
+      KILN_KEEP_ROLLED
+      for (u32 i = 0; i < Config::stages; ++i, advance()) empty(stage_).wait(phase_ ^ 1);
+    }
   }
 
   template <class Epilogue, class... Arguments>
@@ -137,8 +147,6 @@ class PersistentPipeline {
       });
       each_subtile(consumer, rows, Problem::may_be_empty && work.k_tiles == 0, finish);
     });
-    // No block may end while another can still arrive at its mbarriers.
-    if constexpr (sharers > 1) native::meet_cluster();
     epilogue.drain();
   }
 

@@ -1,6 +1,7 @@
 #include "runtime/families/contract/candidates.h"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 
 #include "runtime/core/dtype.h"
@@ -13,17 +14,22 @@
 namespace kiln::contraction {
 namespace {
 
-void add_persistent(const Gemm& gemm, const std::optional<PersistentShape>& shape,
-                    const Planning& planning, std::vector<Candidate>& all) {
-  if (!shape) return;
+constexpr double no_kernel = std::numeric_limits<double>::infinity();
+
+/// Gives the cycles that the best is expected to take.
+double add_persistent(const Gemm& gemm, const std::optional<PersistentShape>& shape,
+                      const Planning& planning, std::vector<Candidate>& all) {
+  if (!shape) return no_kernel;
   const auto kept = std::make_shared<const std::pair<Gemm, PersistentShape>>(gemm, *shape);
-  for (const PersistentConfig& config : persistent_configs(*shape, planning.target)) {
+  const std::vector<PersistentConfig> configs = persistent_configs(*shape, planning.target);
+  for (const PersistentConfig& config : configs) {
     all.push_back({config.name(), [&planning, kept, config](Scratch& scratch) {
                      const auto& [own, described] = *kept;
                      return emit_persistent(own, described, tuned(config, described, planning),
                                             planning, scratch);
                    }});
   }
+  return configs.front().cycles;
 }
 
 /// The tiled kernels sum float8 more exactly than wgmma does, and a small product has little to
@@ -56,14 +62,18 @@ void add_candidate(std::vector<Candidate>& all, bool is_preferred, Candidate can
 std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning) {
   std::vector<Candidate> all;
   if (has_ragged_phases(gemm)) {
-    if (const std::optional<PhasedGemm> phased = with_phases_as_batch(gemm))
-      add_persistent(phased->gemm, persistent_shape(*phased, planning.target), planning, all);
+    const std::optional<PhasedGemm> phased = with_phases_as_batch(gemm);
+    const double cycles =
+        phased ? add_persistent(phased->gemm, persistent_shape(*phased, planning.target), planning,
+                                all)
+               : no_kernel;
     all.push_back(
         {"phases", [&](Scratch& scratch) { return plan_phases(gemm, planning, scratch); }});
-    add_thin(gemm, planning, all);
+    add_thin(gemm, planning, cycles, all);
     return all;
   }
-  add_persistent(gemm, persistent_shape(gemm, planning.target), planning, all);
+  const double cycles =
+      add_persistent(gemm, persistent_shape(gemm, planning.target), planning, all);
   if (gemm.twin) return all;
   const auto persistent = static_cast<std::ptrdiff_t>(all.size());
   add_tiled(gemm, planning, all);
@@ -79,7 +89,7 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
         all, prefers_gathered(gemm, planning.target),
         {"gathered", [&](Scratch& scratch) { return plan_gathered(gemm, planning, scratch); }});
   }
-  add_thin(gemm, planning, all);
+  add_thin(gemm, planning, cycles, all);
   return all;
 }
 

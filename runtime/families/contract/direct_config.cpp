@@ -132,7 +132,7 @@ bool has_many_rows_along_k(const Gemm& gemm) {
 /// Whether it is a convolution in narrow groups, or a gradient of one, with a window to slide.
 bool prefers_direct_groups(const Gemm& gemm) {
   const std::optional<GroupedShape> shape = grouped_shape_of(gemm);
-  if (!shape) return false;
+  if (!shape || !shape->groups.number) return false;
   // With a stride, the windows of a filter's gradient have fewer pixels in common.
   const bool shares_little = shape->is_filter_gradient && shape->across.stride > 1;
   const std::int64_t most = is_half(gemm.dtype()) || shares_little ? thin_side : most_direct_group;

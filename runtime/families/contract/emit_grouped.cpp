@@ -85,9 +85,9 @@ class GroupedWriter {
     const std::string steps =
         indices({order_.step(shape_.images.windows), order_.step(shape_.down.windows),
                  order_.step(shape_.across.windows)});
+    const SpaceAxis& inner = shape_.outputs.number ? shape_.outputs : shape_.groups;
     const std::string channel_step =
-        order_.channels_last() ? "1"
-                               : writer_.index(order_.step(shape_.groups) / shape_.outputs.extent);
+        order_.channels_last() ? "1" : writer_.index(order_.step(inner));
     arguments.push_back(fmt::format(
         "Responses<{}, {}, {}, {}>{{{}, {}, {}, {}}}", writer_.index_type(), phases.type, width,
         order_.channels_last(), steps, channel_step, writer_.index(channels), phases.value));

@@ -140,11 +140,11 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
   }
   const std::int64_t width = write_epilogue(writer, gemm, epilogue, config, arguments);
 
-  const std::string parameters =
-      fmt::format("PersistentConfig<{}, {}, {}, {}, {}, ClusterShape<{}>, {}>", join(tiles),
-                  config.tile_m, config.tile_n, config.consumers, config.ping_pong,
-                  join(Dims{cluster.m, cluster.n, cluster.k}),
-                  join(Dims{config.stages, width, config.buffer_bytes, shape.products}));
+  const std::string parameters = fmt::format(
+      "PersistentConfig<{}, {}, {}, {}, {}, ClusterShape<{}>, {}, {}>", join(tiles), config.tile_m,
+      config.tile_n, config.consumers, config.ping_pong,
+      join(Dims{cluster.m, cluster.n, cluster.k}),
+      join(Dims{config.stages, width, config.buffer_bytes, shape.products}), config.keeps_b(shape));
   Geometry geometry = linear_geometry(blocks, config.threads());
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(shape));
   geometry.cluster[0] = static_cast<std::uint32_t>(cluster.size());

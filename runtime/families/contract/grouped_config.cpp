@@ -25,7 +25,8 @@ class GroupedPlanner {
 
   std::vector<GroupedConfig> configs() && {
     if (std::max(input_chunks_, output_chunks_) > most_bundle_chunks ||
-        std::max(shape_.down.span(2), shape_.across.span(2)) > most_span)
+        std::max(shape_.down.span(2), shape_.across.span(2)) > most_span ||
+        (bundle_ > 1 && !shape_.groups.number))
       return {};
     for (const std::int64_t column_warps : {1, 2, 4}) {
       GroupedConfig config = with_segments({.bundle = bundle_, .column_warps = column_warps});

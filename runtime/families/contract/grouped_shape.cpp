@@ -25,7 +25,7 @@ class ConvolutionReader {
       if (part == nullptr || part->number) return std::nullopt;
       *part = {axis, gemm_.shape[axis]};
     }
-    if (!shape_.groups.number || !counts_channels(image_, shape_.inputs) ||
+    if (!counts_channels(image_, shape_.inputs) ||
         (shape_.is_filter_gradient && !counts_channels(other_, shape_.outputs)) ||
         !std::ranges::all_of(axes_, [&](ImageAxis& axis) { return complete(axis); }) ||
         axes_[0].taps.number)
@@ -74,7 +74,8 @@ class ConvolutionReader {
   /// Whether a tensor's channels are each group's in turn.
   bool counts_channels(const GemmOperand& operand, const SpaceAxis& in_group) const {
     const View& channel = operand.coordinates[channels_];
-    return channel.offset == 0 && shape_.groups.step(channel.strides) == in_group.extent &&
+    return channel.offset == 0 &&
+           (!shape_.groups.number || shape_.groups.step(channel.strides) == in_group.extent) &&
            (!in_group.number || in_group.step(channel.strides) == 1);
   }
 

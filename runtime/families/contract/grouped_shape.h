@@ -49,7 +49,7 @@ struct GroupedShape {
   std::int64_t phases() const { return down.phases.extent * across.phases.extent; }
 };
 
-/// Nothing unless it has several groups, and one or two spatial axes.
+/// Nothing unless it has one or two spatial axes.
 std::optional<GroupedShape> grouped_shape_of(const Gemm& gemm);
 
 }  // namespace kiln::contraction

@@ -8,7 +8,6 @@
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/families/atom.h"
-#include "runtime/families/contract/epilogue.h"
 #include "runtime/families/contract/persistent_cost.h"
 #include "runtime/families/contract/split_k.h"
 #include "runtime/families/contract/tma_layout.h"
@@ -46,56 +45,6 @@ constexpr std::int64_t enough_stages = 5;
 
 /// Stored tunings name options, so these do not follow the target's row.
 constexpr std::int64_t stage_counts[] = {2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24};
-
-std::optional<PersistentShape::Operand> describe_operand(const Gemm& gemm, std::size_t number) {
-  const OperandLayout given(gemm, number);
-  // Even a packed operand must have a copy to fall back on, for a misaligned address.
-  const bool needs_k_major = !is_half(gemm.dtype());
-  const bool suits = given.is_packed() && !(needs_k_major && given.mn_major);
-  Scratch trial(0);
-  const std::optional<OperandLayout> copy =
-      suits || needs_k_major ? packed_copy(gemm, number, suits && given.mn_major, trial)
-                             : packed_copy(gemm, number, trial);
-  if (!copy || !(suits || copy_pays(gemm, number))) return std::nullopt;
-  const OperandLayout& layout = suits ? given : *copy;
-  const std::optional<TmaLayout> tma = TmaLayout::of(layout, gemm.shape);
-  // Only TMA rounds to TF32, and only TMA loads twins.
-  const auto has_any_tile = [](const std::optional<TmaLayout>& each) {
-    return each && each->mn_run == 0;
-  };
-  if ((gemm.dtype() == DType::float32 || (gemm.twin && number == 1)) &&
-      !(has_any_tile(tma) && has_any_tile(TmaLayout::of(*copy, gemm.shape))))
-    return std::nullopt;
-  const Placed& tensor = layout.operand.tensor;
-  const std::int64_t elements =
-      std::min(distinct_elements(tensor.shape, tensor.view),
-               gemm.size(gemm.batch) * gemm.size(gemm.mn(number)) * gemm.size(gemm.k));
-  const std::int64_t pitch = layout.addressing.runs(layout.across_lines())[0].step[0];
-  return PersistentShape::Operand{
-      .mn_major = layout.mn_major,
-      .has_map = tma.has_value(),
-      .is_im2col = tma && tma->map.im2col,
-      .mn_run = tma ? tma->mn_run : 0,
-      .bytes = elements * bytes_per_element(gemm.dtype()),
-      .has_aligned_lines = pitch * bytes_per_element(gemm.dtype()) % cache_line_bytes == 0};
-}
-
-void describe_epilogue(Gemm gemm, PersistentShape& shape) {
-  shape.result_bytes = 0;
-  for (View* view : gemm.epilogue_views()) {
-    view->align = widest_access;
-    if (view->is_iota() || view->buffer == product_buffer) continue;
-    shape.result_bytes +=
-        static_cast<double>(distinct_elements(gemm.shape, *view) * bytes_per_element(view->dtype)) /
-        static_cast<double>(gemm.output_elements());
-  }
-  for (const Expression::Term& term : gemm.expression.terms)
-    shape.result_instructions += term.kind == Expression::Term::Kind::apply ? term.functor.cost : 0;
-  Scratch unused(0);
-  const Epilogue epilogue(gemm, 1, unused);
-  shape.stores_by_tma = epilogue.tma_map(gemm, 32).has_value();
-  shape.loads_per_element = epilogue.loads_per_element(gemm);
-}
 
 /// The widths worth offering: for each count of tiles along n, the least that covers it.
 bool suits_problem(const PersistentConfig& config, const PersistentShape& shape) {
@@ -199,77 +148,30 @@ bool may_be_default(const PersistentConfig& config, const Target& target) {
           (cluster.k == 2 || config.work_tiles <= resident_clusters(cluster, target)));
 }
 
-/// With its cheapest cluster and split.
+/// With its cheapest cluster, split and stages.
 PersistentConfig cheapest(const PersistentConfig& tile, const PersistentShape& shape,
                           const Target& target) {
   std::optional<PersistentConfig> best;
+  const auto consider = [&](PersistentConfig config) {
+    config.cycles = expected_cycles(config, shape, target);
+    if (!best || config.cycles < best->cycles) best = config;
+  };
   for (const Cluster& cluster : clusters) {
     PersistentConfig config = tile;
     config.cluster = cluster;
     for (const std::int64_t split_k : possible_splits(config, shape, target)) {
       config = with_split(config, split_k, shape);
-      if (!cluster_can_run(config, shape) || !may_be_default(config, target)) continue;
-      config.cycles = expected_cycles(config, shape, target);
-      if (!best || config.cycles < best->cycles) best = config;
+      if (cluster_can_run(config, shape) && may_be_default(config, target)) consider(config);
     }
   }
+  // Fewer stages may keep B.
+  PersistentConfig whole_turns = with_split(tile, 1, shape);
+  whole_turns.stages -= whole_turns.stages % whole_turns.k_tiles_per_split;
+  if (whole_turns.stages > 0 && whole_turns.keeps_b(shape)) consider(whole_turns);
   return best.value();
 }
 
 }  // namespace
-
-std::int64_t PersistentShape::tile_k() const { return panel_bytes / bytes_per_element(dtype); }
-
-double PersistentShape::fraction_of_k(double waves) const {
-  if (phase_taps.empty()) return 1;
-  double mean = 0;
-  double most = 0;
-  for (const std::uint32_t taps : phase_taps) {
-    const double own = static_cast<double>(std::popcount(taps) * k_tiles_per_tap * tile_k()) /
-                       static_cast<double>(k);
-    mean += own / static_cast<double>(phase_taps.size());
-    most = std::max(most, own);
-  }
-  return mean + (most - mean) / waves;
-}
-
-bool PersistentShape::loads_by_tma(std::size_t operand, std::int64_t tile_mn) const {
-  const Operand& own = operands.at(operand);
-  return own.has_map &&
-         (own.mn_run == 0 || (own.mn_major ? tile_mn % tile_k() : own.mn_run % tile_mn) == 0);
-}
-
-std::optional<PersistentShape> persistent_shape(const Gemm& given, const Target& target) {
-  const DType dtype = given.dtype();
-  if (!target.matrix.wgmma || !(is_half(dtype) || is_float8(dtype) || dtype == DType::int8 ||
-                                (dtype == DType::float32 && given.tf32)))
-    return std::nullopt;
-  const Gemm gemm = given.aligned();
-  PersistentShape shape{dtype, gemm.size(gemm.batch), gemm.size(gemm.m), gemm.size(gemm.n),
-                        gemm.size(gemm.k)};
-  for (std::size_t number = 0; number < 2; ++number) {
-    const std::optional<PersistentShape::Operand> operand = describe_operand(gemm, number);
-    if (!operand) return std::nullopt;
-    shape.operands.at(number) = *operand;
-  }
-  if (gemm.twin) {
-    const std::optional<PersistentShape::Operand> twin = describe_operand(gemm.of_twin(), 1);
-    if (!twin || twin->mn_major != shape.operands[1].mn_major) return std::nullopt;
-    shape.products = 2;
-    shape.operands[1].bytes += twin->bytes;
-  }
-  describe_epilogue(gemm, shape);
-  return shape;
-}
-
-std::optional<PersistentShape> persistent_shape(const PhasedGemm& phased, const Target& target) {
-  std::optional<PersistentShape> shape = persistent_shape(phased.gemm, target);
-  const std::int64_t channels = phased.gemm.shape.back();
-  if (!shape || channels % shape->tile_k() != 0) return std::nullopt;
-  shape->phase_taps = phased.taps;
-  shape->k_tiles_per_tap = channels / shape->tile_k();
-  return shape;
-}
 
 std::string Cluster::name() const { return fmt::format("{}x{}x{}", m, n, k); }
 
@@ -283,6 +185,11 @@ std::int64_t PersistentConfig::stored_mn(std::size_t operand, const PersistentSh
 
 std::int64_t PersistentConfig::lines(std::size_t operand, const PersistentShape& shape) const {
   return stored_mn(operand, shape) * (operand == 1 ? shape.products : 1);
+}
+
+bool PersistentConfig::keeps_b(const PersistentShape& shape) const {
+  return shape.batch == 1 && shape.n <= tile_n && cluster.size() == 1 && split_k == 1 &&
+         stages % k_tiles_per_split == 0;
 }
 
 std::int64_t PersistentConfig::rows() const {

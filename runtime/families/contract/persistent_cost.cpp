@@ -74,30 +74,29 @@ class Estimate {
       : config_(config),
         shape_(shape),
         target_(target),
-        resident_(resident_clusters(config.cluster, target)) {}
+        resident_(resident_clusters(config.cluster, target)),
+        waves_(real(ceil_div(config.work_tiles, resident_))) {}
 
   double cycles() const {
-    const double waves = real(ceil_div(config_.work_tiles, resident_));
     const double products = real(ceil_div(config_.k_tiles_per_split, config_.cluster.k)) *
-                                shape_.fraction_of_k(waves) * k_tile() +
+                                shape_.fraction_of_k(waves_) * k_tile() +
                             located_line_cycles * (copied_lines(0) + copied_lines(1));
-    double tiles = waves * (products + epilogue());
+    double tiles = waves_ * (products + epilogue());
     if (config_.ping_pong) {
       const double lone = lone_epilogue_factor * epilogue();
       const double turn =
           std::max(products, (products + lone) / 2) + unhidden_fraction * std::min(products, lone);
-      tiles = (waves - 1) * turn + products + lone;
+      tiles = (waves_ - 1) * turn + products + lone;
     }
     if (config_.cluster.m * config_.cluster.n > 1) tiles += multicast_launch_cycles;
 
     const double results = real(shape_.batch) * real(shape_.m) * real(shape_.n);
-    const double memory = (real(shape_.operands[0].bytes + shape_.operands[1].bytes) +
-                           (is_split() ? 0 : results * shape_.result_bytes)) /
-                          memory_bytes_per_cycle;
+    const double bytes = real(shape_.operands[0].bytes + shape_.operands[1].bytes) +
+                         (is_split() ? 0 : results * shape_.result_bytes);
     const double reduction = is_split() ? split_k_launch_cycles + real(config_.split_k) * results /
                                                                       partial_sums_per_cycle
                                         : 0;
-    return launch_cycles + std::cbrt(tiles * tiles * tiles + memory * memory * memory) + reduction;
+    return kernel_cycles(tiles, bytes) + reduction;
   }
 
  private:
@@ -106,13 +105,20 @@ class Estimate {
     return shape_.loads_by_tma(operand, config_.tile_mn(operand));
   }
   std::int64_t extent(std::size_t operand) const { return operand == 0 ? shape_.m : shape_.n; }
-  double copied_lines(std::size_t operand) const {
-    return by_tma(operand) ? 0 : real(config_.lines(operand, shape_));
+  /// The fraction of the operand's k tiles that are loaded.
+  double loaded(std::size_t operand) const {
+    if (operand == 0 || !config_.keeps_b(shape_)) return 1;
+    return std::min(real(config_.stages) / (waves_ * real(config_.k_tiles_per_split)), 1.0);
   }
+  double lines(std::size_t operand) const {
+    return real(config_.lines(operand, shape_)) * loaded(operand);
+  }
+  double copied_lines(std::size_t operand) const { return by_tma(operand) ? 0 : lines(operand); }
   /// Those that are within the operand.
   double read_lines(std::size_t operand) const {
     return real(std::min(config_.lines(operand, shape_),
-                         extent(operand) * (operand == 1 ? shape_.products : 1)));
+                         extent(operand) * (operand == 1 ? shape_.products : 1))) *
+           loaded(operand);
   }
 
   double multiplying() const {
@@ -140,8 +146,7 @@ class Estimate {
       copying += copied_lines(i) *
                  (copied_line_cycles + (operand.mn_major ? mn_major_copied_line_cycles : 0));
       if (!by_tma(i)) continue;
-      issuing += (operand.mn_major ? real(config_.lines(i, shape_)) : read_lines(i)) /
-                 sharers.at(i) *
+      issuing += (operand.mn_major ? lines(i) : read_lines(i)) / sharers.at(i) *
                  ((operand.is_im2col ? im2col_line_cycles : 0) +
                   (is_unaligned ? unaligned_line_cycles : 0));
     }
@@ -183,6 +188,7 @@ class Estimate {
   const PersistentShape& shape_;
   const Target& target_;
   std::int64_t resident_;
+  double waves_;
 };
 
 }  // namespace
@@ -192,6 +198,11 @@ std::int64_t resident_clusters(const Cluster& cluster, const Target& target) {
   // ones leave some multiprocessors unused: an H100's 132 had room for 108 blocks, but not for 120.
   const std::int64_t elevenths = cluster.size() <= 2 ? 11 : cluster.size() <= 4 ? 9 : 8;
   return target.multiprocessors * elevenths / 11 / cluster.size();
+}
+
+double kernel_cycles(double busy_cycles, double bytes) {
+  const auto cube = [](double cycles) { return cycles * cycles * cycles; };
+  return launch_cycles + std::cbrt(cube(busy_cycles) + cube(bytes / memory_bytes_per_cycle));
 }
 
 double expected_cycles(const PersistentConfig& config, const PersistentShape& shape,

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/core/layout.h"
 #include "runtime/families/contract/emit.h"
+#include "runtime/families/contract/persistent_cost.h"
 
 namespace kiln::contraction {
 namespace {
@@ -14,6 +16,9 @@ constexpr std::int64_t most_batched_side = 32;
 
 /// From this many weights in a tap of a group on, the group fills a tile.
 constexpr std::int64_t least_tiled_group_weights = 64 * 64;
+/// With only one group, the grouped kernels take so much longer than their model says.
+constexpr double lone_group_factor = 1.2;
+constexpr double lone_gradient_factor = 1.5;
 constexpr std::int64_t most_light_products = 9;
 /// With fewer matrices, it is quicker to give each a block.
 constexpr std::int64_t least_batched_matrices = 256;
@@ -49,9 +54,20 @@ bool prefers_grouped(const Gemm& gemm, const GroupedShape& shape) {
          !(is_light && prefers_direct(gemm));
 }
 
+/// On the scale of the persistent kernel's model.
+double whole_cycles(const Gemm& gemm, const GroupedShape& shape, const GroupedConfig& config) {
+  std::int64_t elements = gemm.output_elements();
+  for (const GemmOperand& operand : gemm.operands)
+    elements += distinct_elements(operand.tensor.shape, operand.tensor.view);
+  return kernel_cycles(
+      config.cycles * (shape.is_filter_gradient ? lone_gradient_factor : lone_group_factor),
+      static_cast<double>(elements * GroupedConfig::element_bytes));
+}
+
 }  // namespace
 
-void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
+void add_thin(const Gemm& gemm, const Planning& planning, double persistent_cycles,
+              std::vector<Candidate>& all) {
   if (allows_direct(gemm)) {
     const auto emit = [&](Scratch& scratch) {
       const Gemm ordered = in_direct_order(gemm);
@@ -67,12 +83,15 @@ void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>
   if (!shape) return;
   std::vector<GroupedConfig> configs = grouped_configs(*shape, gemm.dtype(), planning.target);
   if (configs.empty()) return;
+  const GroupedConfig& cheapest = *std::ranges::min_element(configs, {}, &GroupedConfig::cycles);
+  const bool is_preferred =
+      !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape) &&
+      (shape->groups.number || whole_cycles(gemm, *shape, cheapest) < persistent_cycles);
   auto emit = [&, shape = *shape, configs = std::move(configs)](Scratch& scratch) {
     return emit_grouped(gemm, shape, choose_grouped_config(configs, planning.tunables), planning,
                         scratch);
   };
-  add_candidate(all, !planning.target.matrix.need_tuning && prefers_grouped(gemm, *shape),
-                {"grouped", std::move(emit)});
+  add_candidate(all, is_preferred, {"grouped", std::move(emit)});
 }
 
 }  // namespace kiln::contraction

@@ -9,6 +9,8 @@
 namespace kiln::contraction {
 
 /// Adds "direct", "batched" and "grouped" where they apply: in front, if one should be the default.
-void add_thin(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all);
+/// `persistent_cycles` is what the persistent kernel would take, or infinity.
+void add_thin(const Gemm& gemm, const Planning& planning, double persistent_cycles,
+              std::vector<Candidate>& all);
 
 }  // namespace kiln::contraction

@@ -22,7 +22,7 @@ constexpr Rates hopper{.fma = 100,
                        .mma = 1600,
                        .wgmma = 2290,
                        .copy_bytes = 36,
-                       .producer_copy_bytes = 82,
+                       .producer_copy_bytes = 74,
                        .mma64 = 100};
 
 /// Of the H100's peaks of 128 for fma and 2048 for mma, its fitted rates are this fraction.

@@ -40,7 +40,7 @@ def test_each_configuration(hopper, options):
 def test_a_small_b_stays_in_the_stages(hopper, k, tile):
     for turned in (False, True), (False, False):
         product = edge_product(F16, turned, m=40_000, n=24, k=k)
-        hopper.check([configured(product, {"tile": tile, "cluster": "1x1x1", "stages": 3})])
+        hopper.check([configured(product, {"tile": tile, "cluster": "1x1x1", "stages": 4})])
 
 
 def test_b_is_kept_only_where_all_work_tiles_have_the_same(kiln):

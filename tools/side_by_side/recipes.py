@@ -56,7 +56,7 @@ def padded_to(multiple: int) -> Recipe:
 
     def recipe(request: Request, tensors: list[Any]) -> Call | None:
         is_product = request.get("op") == "matmul" and request["attrs"] == {"transpose_b": True}
-        if not is_product or tensors[0].shape[1] % 8 == 0:
+        if not is_product or tensors[0].shape[-1] % 8 == 0:
             return None
         a, b = tensors
         compiled = torch.compile(product, dynamic=False)

@@ -34,8 +34,8 @@ struct ClusterShape {
 
 /// The block tile is `M` x `N`. wgmma takes 64 rows at a time, so where `M` is less, it reads past
 /// the tile of A for rows that no result takes. An MN-major tile is rounded up to whole panels. For
-/// two `Products`, the tile of B is theirs side by side. With `KeepsB`, a stage has the same tile
-/// of B each time around, and so loads it only once.
+/// two `Products`, the tile of B is theirs side by side. With `KeepsB`, all work tiles have the
+/// same B. The first loads it, a k tile to a stage, and there it stays.
 template <class TileA, class TileB, int M, int N, int Consumers, bool PingPong, class Blocks,
           int Stages, int SubtileWidth, int BufferBytes, int Products, bool KeepsB>
 struct PersistentConfig {
@@ -101,7 +101,6 @@ class PersistentPipeline {
       KILN_KEEP_ROLLED
       for (Index k_tile = 0; k_tile < work.k_tiles; ++k_tile, advance()) {
         const Index k = problem_.k_tile(work, k_tile) * Config::A::k;
-        if (Config::keeps_b && phase_ == 1) loads_b = false;
         empty(stage_).wait(phase_ ^ 1);
         if (leads() && native::elect_one()) {
           full(stage_).arrive_and_expect(loader_a.tma_bytes() +
@@ -113,6 +112,7 @@ class PersistentPipeline {
         if (loads_b) loader_b.start_copies(tile_b(stage_), k, problem_.k);
         if constexpr (uses_cp_async) full(stage_).arrive_after_async_copies();
       }
+      loads_b = !Config::keeps_b;
       // The stages hold the consumers' sums between these two.
       if constexpr (Cluster::k > 1) {
         native::sync_cluster();
@@ -221,7 +221,8 @@ class PersistentPipeline {
     for (Index k_tile = 0; k_tile < k_tiles; ++k_tile, advance()) {
       full(stage_).wait(phase_);
       if constexpr (uses_cp_async) native::fence_async_proxy();
-      consumer.multiply(tile_a(stage_), tile_b(stage_), first_row(), k_tile == 0);
+      const u32 stage_of_b = Config::keeps_b ? static_cast<u32>(k_tile) : stage_;
+      consumer.multiply(tile_a(stage_), tile_b(stage_of_b), first_row(), k_tile == 0);
       if constexpr (Consumer::is_asynchronous) {
         // One k tile's wgmma stays in flight, so a stage is released one step late.
         consumer.wait_for_all_but_last();

@@ -18,8 +18,7 @@ struct LoneBlock {
   static constexpr int blocks = 1;
 
   KILN_DEVICE static u32 rank() { return 0; }
-  KILN_DEVICE static void await_readers() { __syncthreads(); }
-  KILN_DEVICE static void await_writers() { __syncthreads(); }
+  KILN_DEVICE static void sync() { __syncthreads(); }
   KILN_DEVICE static f32* in_block(u32 /*block*/, f32* shared) { return shared; }
 };
 
@@ -132,7 +131,8 @@ KILN_DEVICE void finish_streamed(typename Config::Stream& stream,
   using Cluster = typename Config::Cluster;
   constexpr int part_n = Config::tile_n / Cluster::blocks;
   using Tile = EpilogueTile<f32, Config::tile_m, part_n, Cluster::blocks * Config::warps_k>;
-  Cluster::await_readers();
+  // The sums take the place of the stages.
+  Cluster::sync();
   stream.each_sum([&](u32 m, int column, f32 sum) KILN_INLINE {
     const u32 n = Config::along_n(column / Config::patch_n, threadIdx.x % 32) * Config::patch_n +
                   column % Config::patch_n;
@@ -140,7 +140,7 @@ KILN_DEVICE void finish_streamed(typename Config::Stream& stream,
     Tile{Cluster::in_block(owner, dynamic_shared<f32>())}.template put<1>(
         Cluster::rank() * Config::warps_k + warp_k, m, n - owner * part_n, {{sum}});
   });
-  Cluster::await_writers();
+  Cluster::sync();
   Tile{dynamic_shared<f32>()}.template finish<Config::threads, Config::epilogue_width, 2>(
       problem, Cluster::blocks > 1 ? work.batch : work.matrix, work.m,
       work.n + static_cast<Index>(Cluster::rank()) * part_n, epilogue...);

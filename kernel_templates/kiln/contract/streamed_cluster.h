@@ -11,8 +11,7 @@ struct ClusteredSplits {
   static constexpr int blocks = Count;
 
   KILN_DEVICE static u32 rank() { return blockIdx.x % Count; }
-  KILN_DEVICE static void await_readers() { native::meet_cluster(); }
-  KILN_DEVICE static void await_writers() { native::sync_cluster(); }
+  KILN_DEVICE static void sync() { native::sync_cluster(); }
   KILN_DEVICE static f32* in_block(u32 block, f32* shared) {
     return native::in_block_of_cluster(block, shared);
   }

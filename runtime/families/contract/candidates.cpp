@@ -78,15 +78,16 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
   const auto persistent = static_cast<std::ptrdiff_t>(all.size());
   add_tiled(gemm, planning, all);
   if (is_small_float8(gemm)) std::rotate(all.begin(), all.begin() + persistent, all.end());
-  if (const std::optional<AxisGroup> axes = axes_to_unfold(gemm)) {
-    add_candidate(all, unfolding_pays(gemm, *axes, planning.target),
-                  {"unfolded", [&, axes](Scratch& scratch) {
-                     return plan_unfolded(gemm, *axes, planning, scratch);
-                   }});
+  const std::optional<AxisGroup> axes = axes_to_unfold(gemm);
+  const bool unfolds = axes && unfolding_pays(gemm, *axes, planning.target);
+  if (axes) {
+    add_candidate(all, unfolds, {"unfolded", [&, axes](Scratch& scratch) {
+                                   return plan_unfolded(gemm, *axes, planning, scratch);
+                                 }});
   }
   if (can_gather(gemm, planning.target)) {
     add_candidate(
-        all, prefers_gathered(gemm, planning.target),
+        all, prefers_gathered(gemm, unfolds, planning.target),
         {"gathered", [&](Scratch& scratch) { return plan_gathered(gemm, planning, scratch); }});
   }
   add_thin(gemm, planning, cycles, all);

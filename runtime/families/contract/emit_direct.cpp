@@ -105,6 +105,8 @@ Kernels emit_direct(Gemm gemm, const DirectConfig& config, const Planning& plann
       b.write(writer, {}, {0, gemm.kept}, config.k),
       Addressing::write_location(writer, b.step(config.k.end))};
   epilogue.write(writer, width, arguments);
+  // Or NVIDIA's compiler saves registers by loading a window's elements one after another.
+  if (window.taps > 1) writer.keep_resident(1);
   const std::int64_t blocks =
       ceil_div(config.split_k * element_count(threads), direct_block_threads);
   kernels.push_back(writer.finish("contract/direct", "contract_directly", parameters, arguments,

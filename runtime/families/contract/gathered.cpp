@@ -25,6 +25,8 @@ constexpr std::int64_t wanted_blocks_each = 6;
 constexpr std::int64_t most_turns = 8;
 /// With fewer, the tiled kernels' smaller blocks fill the GPU better.
 constexpr std::int64_t least_gathered_m = 4096;
+/// Beyond it, a load for each element of each window costs more than an unfolded copy.
+constexpr std::int64_t most_k_beside_unfolding = 64;
 
 }  // namespace
 
@@ -34,8 +36,9 @@ bool can_gather(const Gemm& gemm, const Target& target) {
          gemm.size(gemm.k) <= most_gathered_k && !packed_copy(gemm.aligned(), 0, trial);
 }
 
-bool prefers_gathered(const Gemm& gemm, const Target& target) {
-  return !target.matrix.need_tuning && gemm.size(gemm.m) >= least_gathered_m;
+bool prefers_gathered(const Gemm& gemm, bool unfolding_pays, const Target& target) {
+  return !target.matrix.need_tuning && gemm.size(gemm.m) >= least_gathered_m &&
+         (!unfolding_pays || gemm.size(gemm.k) <= most_k_beside_unfolding);
 }
 
 Kernels plan_gathered(const Gemm& gemm, const Planning& planning, Scratch& scratch) {

@@ -8,7 +8,7 @@ namespace kiln::contraction {
 
 /// Whether a tuning may choose it.
 bool can_gather(const Gemm& gemm, const Target& target);
-bool prefers_gathered(const Gemm& gemm, const Target& target);
+bool prefers_gathered(const Gemm& gemm, bool unfolding_pays, const Target& target);
 
 Kernels plan_gathered(const Gemm& gemm, const Planning& planning, Scratch& scratch);
 

@@ -148,26 +148,20 @@ bool may_be_default(const PersistentConfig& config, const Target& target) {
           (cluster.k == 2 || config.work_tiles <= resident_clusters(cluster, target)));
 }
 
-/// With its cheapest cluster, split and stages.
+/// With its cheapest cluster and split.
 PersistentConfig cheapest(const PersistentConfig& tile, const PersistentShape& shape,
                           const Target& target) {
   std::optional<PersistentConfig> best;
-  const auto consider = [&](PersistentConfig config) {
-    config.cycles = expected_cycles(config, shape, target);
-    if (!best || config.cycles < best->cycles) best = config;
-  };
   for (const Cluster& cluster : clusters) {
     PersistentConfig config = tile;
     config.cluster = cluster;
     for (const std::int64_t split_k : possible_splits(config, shape, target)) {
       config = with_split(config, split_k, shape);
-      if (cluster_can_run(config, shape) && may_be_default(config, target)) consider(config);
+      if (!cluster_can_run(config, shape) || !may_be_default(config, target)) continue;
+      config.cycles = expected_cycles(config, shape, target);
+      if (!best || config.cycles < best->cycles) best = config;
     }
   }
-  // Fewer stages may keep B.
-  PersistentConfig whole_turns = with_split(tile, 1, shape);
-  whole_turns.stages -= whole_turns.stages % whole_turns.k_tiles_per_split;
-  if (whole_turns.stages > 0 && whole_turns.keeps_b(shape)) consider(whole_turns);
   return best.value();
 }
 
@@ -189,7 +183,7 @@ std::int64_t PersistentConfig::lines(std::size_t operand, const PersistentShape&
 
 bool PersistentConfig::keeps_b(const PersistentShape& shape) const {
   return shape.batch == 1 && shape.n <= tile_n && cluster.size() == 1 && split_k == 1 &&
-         stages % k_tiles_per_split == 0;
+         k_tiles_per_split <= stages;
 }
 
 std::int64_t PersistentConfig::rows() const {

@@ -45,7 +45,7 @@ struct PersistentConfig {
   std::int64_t stored_mn(std::size_t operand, const PersistentShape& shape) const;
   /// The same for all the products.
   std::int64_t lines(std::size_t operand, const PersistentShape& shape) const;
-  /// Whether each stage only ever has one tile of B, which is then loaded once.
+  /// Whether all work tiles have the same B, and the stages have room for it. It is loaded once.
   bool keeps_b(const PersistentShape& shape) const;
   /// Of one consumer.
   std::int64_t rows() const;

@@ -10,27 +10,32 @@
 namespace kiln::contraction {
 namespace {
 
-// The terms are in cycles of 1.755 GHz. They are fitted on an H100 SXM, to the times of about 2,100
-// configurations of the layers in one half of tools/side_by_side/layer_suite.py. A line is 128
-// bytes of a k tile, and an element one result.
+// The terms are in cycles of 1.755 GHz, and are fitted on an H100 SXM: see docs/persistent.md. A
+// line is 128 bytes of a k tile, and an element one result.
 
 /// Of each k tile: the producer's turn, and the time from a stage's release until it is full again.
-constexpr double k_tile_cycles = 104;
-constexpr double refill_cycles = 646;
-/// What TMA takes on top, for a line of windows and for one that starts inside a cache line.
+constexpr double k_tile_cycles = 131;
+constexpr double refill_cycles = 880;
+/// What TMA takes on top, for a line of windows, and for one that starts halfway into a cache
+/// line or anywhere else in it.
 constexpr double im2col_line_cycles = 1.72;
-constexpr double unaligned_line_cycles = 2.78;
+constexpr double half_aligned_line_cycles = 2.51;
+constexpr double unaligned_line_cycles = 3.32;
+/// All blocks ask for the same unaligned lines of B. If it is this small, those take twice as long.
+constexpr double contended_bytes = 23500;
 /// Of cp.async: for a k tile, for a line, on top for an MN-major one, and to locate it once.
-constexpr double copy_cycles = 147;
-constexpr double copied_line_cycles = 1.89;
-constexpr double mn_major_copied_line_cycles = 1.22;
-constexpr double located_line_cycles = 3.44;
+constexpr double copy_cycles = 92;
+constexpr double copied_line_cycles = 2.62;
+constexpr double mn_major_copied_line_cycles = 1.01;
+constexpr double located_line_cycles = 3.1;
 /// Blocks that read the same lines of B at once are served together. So many are, with no cluster
 /// and with one along m. Other clusters place the blocks so that none are.
-constexpr double coalesced_blocks = 3;
-constexpr double coalesced_blocks_in_cluster = 1.26;
+constexpr double coalesced_blocks = 3.33;
+constexpr double coalesced_blocks_in_cluster = 1.44;
+/// A cluster of more than two blocks reads L2 so much more slowly.
+constexpr double large_cluster_factor = 1.79;
 /// Moving a line takes power, which lowers the clock.
-constexpr double line_power_cycles = 0.193;
+constexpr double line_power_cycles = 0.063;
 /// float8's sums are promoted: a row of the tile at once, in halves, or with no other warpgroup to
 /// multiply meanwhile. From products of 8192 cubed.
 constexpr double promotion_factor = 1.14;
@@ -39,25 +44,25 @@ constexpr double lone_promotion_factor = 1.6;
 
 /// Of the epilogue: for a subtile, and for an element, for each of its instructions, on top if it
 /// is staged, and on top for a PerElement input.
-constexpr double subtile_cycles = 303;
-constexpr double element_cycles = 0.034;
-constexpr double instruction_cycles = 0.0087;
-constexpr double staged_element_cycles = 0.165;
-constexpr double loaded_element_cycles = 0.114;
+constexpr double subtile_cycles = 299;
+constexpr double element_cycles = 0.0455;
+constexpr double instruction_cycles = 0.0115;
+constexpr double staged_element_cycles = 0.174;
+constexpr double loaded_element_cycles = 0.122;
 /// In ping-pong it has half the threads, and this much of what is overlapped still shows.
-constexpr double lone_epilogue_factor = 1.2;
-constexpr double unhidden_fraction = 0.233;
+constexpr double lone_epilogue_factor = 1.26;
+constexpr double unhidden_fraction = 0.232;
 /// Of adding up a cluster's sums: once, for an element, and for 64 columns from one block.
-constexpr double cluster_sum_cycles = 984;
-constexpr double published_element_cycles = 0.18;
-constexpr double gathered_subtile_cycles = 251;
+constexpr double cluster_sum_cycles = 1170;
+constexpr double published_element_cycles = 0.161;
+constexpr double gathered_subtile_cycles = 238;
 
 /// Of the whole card.
-constexpr double launch_cycles = 4140;
-constexpr double multicast_launch_cycles = 565;
+constexpr double launch_cycles = 3960;
+constexpr double multicast_launch_cycles = 621;
 constexpr double memory_bytes_per_cycle = 1850;
-constexpr double split_k_launch_cycles = 2020;
-constexpr double partial_sums_per_cycle = 342;
+constexpr double split_k_launch_cycles = 2540;
+constexpr double partial_sums_per_cycle = 365;
 
 constexpr double real(std::int64_t value) { return static_cast<double>(value); }
 
@@ -107,8 +112,7 @@ class Estimate {
   std::int64_t extent(std::size_t operand) const { return operand == 0 ? shape_.m : shape_.n; }
   /// The fraction of the operand's k tiles that are loaded.
   double loaded(std::size_t operand) const {
-    if (operand == 0 || !config_.keeps_b(shape_)) return 1;
-    return std::min(real(config_.stages) / (waves_ * real(config_.k_tiles_per_split)), 1.0);
+    return operand == 1 && config_.keeps_b(shape_) ? 1 / waves_ : 1;
   }
   double lines(std::size_t operand) const {
     return real(config_.lines(operand, shape_)) * loaded(operand);
@@ -132,6 +136,23 @@ class Estimate {
     return cycles * (config_.promotes_halves(shape_) ? halved_promotion_factor : promotion_factor);
   }
 
+  /// The fraction of the multiprocessors that have a block.
+  double busy() const {
+    return real(std::min(config_.work_tiles, resident_) * config_.cluster.size()) /
+           real(target_.multiprocessors);
+  }
+
+  double misalignment(std::size_t operand) const {
+    const PersistentShape::Operand& own = shape_.operands.at(operand);
+    const std::int64_t tile_mn = config_.tile_mn(operand);
+    if (own.mn_major && tile_mn % shape_.tile_k() != 0 && tile_mn < extent(operand))
+      return half_aligned_line_cycles;
+    if (own.line_alignment == cache_line_bytes) return 0;
+    if (2 * own.line_alignment == cache_line_bytes) return half_aligned_line_cycles;
+    return unaligned_line_cycles *
+           (operand == 1 ? 1 + busy() * contended_bytes / real(own.bytes) : 1);
+  }
+
   double k_tile() const {
     const Cluster& cluster = config_.cluster;
     const std::array sharers = {real(cluster.n), real(cluster.m)};
@@ -139,29 +160,23 @@ class Estimate {
     double copying = by_tma(0) && by_tma(1) ? 0 : copy_cycles;
     for (std::size_t i = 0; i < 2; ++i) {
       const PersistentShape::Operand& operand = shape_.operands.at(i);
-      const std::int64_t tile_mn = config_.tile_mn(i);
-      const bool is_unaligned =
-          !operand.has_aligned_lines ||
-          (operand.mn_major && tile_mn % shape_.tile_k() != 0 && tile_mn < extent(i));
       copying += copied_lines(i) *
                  (copied_line_cycles + (operand.mn_major ? mn_major_copied_line_cycles : 0));
       if (!by_tma(i)) continue;
       issuing += (operand.mn_major ? lines(i) : read_lines(i)) / sharers.at(i) *
-                 ((operand.is_im2col ? im2col_line_cycles : 0) +
-                  (is_unaligned ? unaligned_line_cycles : 0));
+                 ((operand.is_im2col ? im2col_line_cycles : 0) + misalignment(i));
     }
 
-    const double busy = real(std::min(config_.work_tiles, resident_) * cluster.size()) /
-                        real(target_.multiprocessors);
     const double coalesced =
         cluster.m > 1         ? coalesced_blocks_in_cluster
         : cluster.size() == 1 ? std::min(real(ceil_div(shape_.m, config_.tile_m)), coalesced_blocks)
                               : 1;
-    const double from_l2 = (read_lines(0) / sharers[0] + read_lines(1) / coalesced) * busy *
-                           panel_bytes / target_.rates.producer_copy_bytes;
+    const double from_l2 = (read_lines(0) / sharers[0] + read_lines(1) / coalesced) * busy() *
+                           (cluster.size() > 2 ? large_cluster_factor : 1) * panel_bytes /
+                           target_.rates.producer_copy_bytes;
     return slowest(
                {multiplying(), issuing, copying, from_l2, refill_cycles / real(config_.stages)}) +
-           line_power_cycles * busy * (read_lines(0) / sharers[0] + read_lines(1) / sharers[1]);
+           line_power_cycles * busy() * (read_lines(0) / sharers[0] + read_lines(1) / sharers[1]);
   }
 
   double epilogue() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -41,7 +42,7 @@ std::optional<PersistentShape::Operand> describe_operand(const Gemm& gemm, std::
       .is_im2col = tma && tma->map.im2col,
       .mn_run = tma ? tma->mn_run : 0,
       .bytes = elements * bytes_per_element(gemm.dtype()),
-      .has_aligned_lines = pitch * bytes_per_element(gemm.dtype()) % cache_line_bytes == 0};
+      .line_alignment = std::gcd(pitch * bytes_per_element(gemm.dtype()), cache_line_bytes)};
 }
 
 void describe_epilogue(Gemm gemm, PersistentShape& shape) {

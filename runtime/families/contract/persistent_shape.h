@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/families/contract/operand_layout.h"
 #include "runtime/families/contract/phases.h"
 
 namespace kiln::contraction {
@@ -21,8 +22,8 @@ struct PersistentShape {
     std::int64_t mn_run = 0;
     /// Of the distinct elements that are read.
     std::int64_t bytes = 0;
-    /// Whether each of its lines starts a cache line.
-    bool has_aligned_lines = true;
+    /// Of its lines' starts, in bytes and up to a cache line.
+    std::int64_t line_alignment = cache_line_bytes;
   };
 
   DType dtype;

@@ -54,6 +54,30 @@ def test_b_is_kept_only_where_all_work_tiles_have_the_same(kiln):
     assert not keeps_b(72, 264)
 
 
+def test_no_block_of_a_cluster_ends_while_the_other_signals_it(hopper, kiln):
+    """That fails a launch, once in some hundreds where the stores keep the memory system busy."""
+    inputs = {
+        "x0": shaped(2**17, 16) | {"random": {"seed": 0}},
+        "w": {"dtype": "bf16", "data": np.eye(64, 16).tolist()},
+    }
+    steps = []
+    for i in range(2000):
+        wide = {"op": "matmul", "inputs": [f"x{i}", "w"], "attrs": {"transpose_b": True}}
+        steps += [
+            wide | {"outputs": [f"y{i}"]},
+            {"op": "matmul", "inputs": [f"y{i}", "w"], "outputs": [f"x{i + 1}"]},
+        ]
+    steps += [
+        {"op": "equal", "inputs": ["x0", "x2000"], "outputs": ["same"]},
+        {"op": "all", "inputs": ["same"], "outputs": ["all"]},
+    ]
+    request = {"inputs": inputs, "ops": steps}
+    problem = explain(kiln, [request], "sm_90")[0]["dials"][0]["name"].split("@")[1]
+    options = {"tile": "ping-pong 64x64", "cluster": "2x1x1"}
+    tuning = {f"contract.{name}@{problem}": at for name, at in options.items()}
+    assert hopper.reply(request | {"tuning": tuning})["outputs"][0]["data"] == [True]
+
+
 def test_the_configurations_are_options(kiln):
     requests = [
         as_request([configured(edge_product(F16, m=520), each)])[0] for each in CONFIGURATIONS

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
@@ -35,6 +36,9 @@ std::string tile_type(const OperandLayout& layout, std::int64_t tile_mn, const T
   const std::vector<StepRun> runs = layout.addressing.runs(layout.along_lines());
   const bool transposes = config.transposes(layout.mn_major);
   std::int64_t width = transposes ? 1 : layout.width;
+  // A vector's last pack would reach past its memory. Only a part is read, but memcheck objects.
+  if (layout.addressing.runs(layout.across_lines())[0].step[0] == 0)
+    width = std::gcd(width, runs[0].extent);
   if (config.is_register_staged()) {
     // It loads only whole packs, and shifts only whole words.
     while (width > runs[0].extent) width /= 2;

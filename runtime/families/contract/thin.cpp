@@ -17,7 +17,7 @@ constexpr std::int64_t most_batched_side = 32;
 /// From this many weights in a tap of a group on, the group fills a tile.
 constexpr std::int64_t least_tiled_group_weights = 64 * 64;
 /// With only one group, the grouped kernels take so much longer than their model says.
-constexpr double lone_group_factor = 1.2;
+constexpr double lone_group_factor = 1.3;
 constexpr double lone_gradient_factor = 1.5;
 constexpr std::int64_t most_light_products = 9;
 /// With fewer matrices, it is quicker to give each a block.

@@ -40,11 +40,24 @@ KILN_DEVICE void apply_epilogue(int first, const Fragments& fragment, const Expr
   }(views.template open<Width>(own.exists ? own.flat : 0)...);
 }
 
+/// A block that finishes its own sums. See streamed_cluster.h for the other kind.
+struct LoneBlock {
+  static constexpr int blocks = 1;
+
+  KILN_DEVICE static u32 rank() { return 0; }
+  KILN_DEVICE static void sync() { __syncthreads(); }
+  template <class T>
+  KILN_DEVICE static T* in_block(u32 /*block*/, T* shared) {
+    return shared;
+  }
+};
+
 /// `M` x `N` accumulators in shared memory. With sliced-K, each of the `Slices` has its own, and
-/// they are added in order as they are read.
-template <class Accumulator, int M, int N, int Slices>
+/// they are added in order as they are read. In a `Cluster`, each block puts so many slices for
+/// every block in turn, and adds up those that all have put for it.
+template <class Accumulator, int M, int N, int Slices, class Cluster = LoneBlock>
 struct EpilogueTile {
-  static constexpr int size = Slices * M * N;
+  static constexpr int size = Cluster::blocks * Slices * M * N;
 
   Accumulator* data;
   /// How many of the first columns are another tile's to finish.
@@ -94,12 +107,14 @@ struct EpilogueTile {
     constexpr int part = Width < chunk ? Width : chunk;
     Pack<Accumulator, Width> total;
     KILN_UNROLL
-    for (int first = 0; first < Slices * Width; first += part) {
-      const auto pack = load_aligned<part>(at(first / Width, m, n + first % Width));
+    for (int first = 0; first < Cluster::blocks * Slices * Width; first += part) {
+      const u32 slice = Cluster::rank() * Slices + first / Width % Slices;
+      const auto pack = load_aligned<part>(
+          Cluster::in_block(first / Width / Slices, at(slice, m, n + first % Width)));
       KILN_UNROLL
       for (int i = 0; i < part; ++i) {
         Accumulator& sum = total.values[first % Width + i];
-        if constexpr (Slices == 1) {
+        if constexpr (Cluster::blocks * Slices == 1) {
           sum = pack.values[i];
         } else {
           sum = first < Width ? pack.values[i] : op::add(sum, pack.values[i]);

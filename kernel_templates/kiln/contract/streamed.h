@@ -13,15 +13,6 @@
 
 namespace kiln {
 
-/// A block that finishes its own sums. See streamed_cluster.h for the other kind.
-struct LoneBlock {
-  static constexpr int blocks = 1;
-
-  KILN_DEVICE static u32 rank() { return 0; }
-  KILN_DEVICE static void sync() { __syncthreads(); }
-  KILN_DEVICE static f32* in_block(u32 /*block*/, f32* shared) { return shared; }
-};
-
 /// A lane has `Patches` patches of `PatchN` x `PatchK`, and the copies of `Ahead` steps in flight.
 /// A k tile, of which the rows fill a stage, is `Steps` of each warp: no fewer than `Ahead`. With
 /// `Ragged`, k may end within a warp's step.
@@ -130,20 +121,22 @@ KILN_DEVICE void finish_streamed(typename Config::Stream& stream,
                                  u32 warp_k, const Epilogue&... epilogue) {
   using Cluster = typename Config::Cluster;
   constexpr int part_n = Config::tile_n / Cluster::blocks;
-  using Tile = EpilogueTile<f32, Config::tile_m, part_n, Cluster::blocks * Config::warps_k>;
+  const EpilogueTile<f32, Config::tile_m, part_n, Config::warps_k, Cluster> tile{
+      dynamic_shared<f32>()};
   // The sums take the place of the stages.
-  Cluster::sync();
+  __syncthreads();
   stream.each_sum([&](u32 m, int column, f32 sum) KILN_INLINE {
     const u32 n = Config::along_n(column / Config::patch_n, threadIdx.x % 32) * Config::patch_n +
                   column % Config::patch_n;
     const u32 owner = Cluster::blocks > 1 ? n / part_n : 0;
-    Tile{Cluster::in_block(owner, dynamic_shared<f32>())}.template put<1>(
-        Cluster::rank() * Config::warps_k + warp_k, m, n - owner * part_n, {{sum}});
+    tile.template put<1>(owner * Config::warps_k + warp_k, m, n - owner * part_n, {{sum}});
   });
   Cluster::sync();
-  Tile{dynamic_shared<f32>()}.template finish<Config::threads, Config::epilogue_width, 2>(
+  tile.template finish<Config::threads, Config::epilogue_width, 2>(
       problem, Cluster::blocks > 1 ? work.batch : work.matrix, work.m,
       work.n + static_cast<Index>(Cluster::rank()) * part_n, epilogue...);
+  // No block may end while another still reads its sums.
+  if constexpr (Cluster::blocks > 1) Cluster::sync();
 }
 
 /// The index of `rows` is that of a row-major batch of m x k.

@@ -1,5 +1,5 @@
 // Split-K of the streamed kernel among the blocks of a cluster. Each finishes a part of the
-// columns, from the sums that all of them write to its shared memory.
+// columns, from the sums that it reads in the shared memory of all.
 #pragma once
 
 #include <kiln/platform/cluster.h>

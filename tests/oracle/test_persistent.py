@@ -10,7 +10,7 @@ from catalogue.contractions import F16, F32, edge_product, matmul, tuned
 from catalogue.persistent import CONFIGURATIONS, configured, some
 from harness import dtypes
 from harness.cases import Case, Expected, as_request
-from harness.command import target_of
+from harness.command import lines, target_of
 from harness.tunables import explain
 
 
@@ -55,27 +55,16 @@ def test_b_is_kept_only_where_all_work_tiles_have_the_same(kiln):
 
 
 def test_no_block_of_a_cluster_ends_while_the_other_signals_it(hopper, kiln):
-    """That fails a launch, once in some hundreds where the stores keep the memory system busy."""
-    inputs = {
-        "x0": shaped(2**17, 16) | {"random": {"seed": 0}},
-        "w": {"dtype": "bf16", "data": np.eye(64, 16).tolist()},
+    """That fails only a rare launch. `bench` makes thousands, each after a flush of L2."""
+    request = {
+        "op": "matmul",
+        "inputs": [shaped(2**17, 16, dtype="f16"), shaped(64, 16, dtype="f16")],
+        "attrs": {"transpose_b": True},
+        "tuning": {"contract.tile": "ping-pong 64x64", "contract.cluster": "2x1x1"},
     }
-    steps = []
-    for i in range(2000):
-        wide = {"op": "matmul", "inputs": [f"x{i}", "w"], "attrs": {"transpose_b": True}}
-        steps += [
-            wide | {"outputs": [f"y{i}"]},
-            {"op": "matmul", "inputs": [f"y{i}", "w"], "outputs": [f"x{i + 1}"]},
-        ]
-    steps += [
-        {"op": "equal", "inputs": ["x0", "x2000"], "outputs": ["same"]},
-        {"op": "all", "inputs": ["same"], "outputs": ["all"]},
-    ]
-    request = {"inputs": inputs, "ops": steps}
-    problem = explain(kiln, [request], "sm_90")[0]["dials"][0]["name"].split("@")[1]
-    options = {"tile": "ping-pong 64x64", "cluster": "2x1x1"}
-    tuning = {f"contract.{name}@{problem}": at for name, at in options.items()}
-    assert hopper.reply(request | {"tuning": tuning})["outputs"][0]["data"] == [True]
+    (kiln.folder / "many.jsonl").write_text(lines([request] * 100))
+    outcome = kiln("bench", "many.jsonl", "--no-check", "--device", hopper.device)
+    assert outcome.status == 0, outcome.stderr
 
 
 def test_the_configurations_are_options(kiln):

@@ -53,7 +53,7 @@ constexpr double loaded_element_cycles = 0.122;
 constexpr double lone_epilogue_factor = 1.26;
 constexpr double unhidden_fraction = 0.232;
 /// Of adding up a cluster's sums: once, for an element, and for 64 columns from one block.
-constexpr double cluster_sum_cycles = 1170;
+constexpr double cluster_sum_cycles = 1050;
 constexpr double published_element_cycles = 0.161;
 constexpr double gathered_subtile_cycles = 238;
 
@@ -101,7 +101,9 @@ class Estimate {
     const double reduction = is_split() ? split_k_launch_cycles + real(config_.split_k) * results /
                                                                       partial_sums_per_cycle
                                         : 0;
-    return kernel_cycles(tiles, bytes) + reduction;
+    // The memory has nothing left to do while a cluster adds up its last sums.
+    const double tail = config_.cluster.k > 1 ? cluster_sum_cycles : 0;
+    return kernel_cycles(tiles - tail, bytes) + tail + reduction;
   }
 
  private:

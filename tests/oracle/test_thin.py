@@ -103,3 +103,14 @@ def test_each_is_the_default(kiln, path, kernels):
     found = explain(kiln, [as_request([case])[0]], "sm_90")[0]["kernels"]
     for kernel, name in zip(found, kernels, strict=True):
         assert kernel["name"].startswith(f"kiln_{name}_")
+
+
+@pytest.mark.parametrize(
+    ("channels", "filters", "taps", "tile"),
+    [(24, 24, 3, "grouped"), (3, 64, 3, "gathered"), (3, 64, 7, "unfolded")],
+)
+def test_the_default_follows_the_channels(kiln, channels, filters, taps, tile):
+    shapes = [32, 96, 96, channels], [filters, taps, taps, channels]
+    inputs = [{"dtype": "f16", "shape": shape} for shape in shapes]
+    request = {"op": "conv", "inputs": inputs, "attrs": {"pads": taps // 2, "layout": "nhwc"}}
+    assert explain(kiln, [request], "sm_90")[0]["dials"][0]["chosen"] == tile

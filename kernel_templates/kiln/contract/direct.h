@@ -35,7 +35,7 @@ struct DirectConfig {
     const auto at_a = a.k.locate(k, of_a);
     if constexpr (Depth == 1) {
       add_row(accumulators, b, b.k.locate(k, of_b), tap, [&](int at) KILN_INLINE {
-        return widened<Accumulator>(fetch < WideA ? Width : 1 > (a, at_a.plus(unit, at)));
+        return widened<Accumulator>(fetch<(WideA ? Width : 1)>(a, at_a.plus(unit, at)));
       });
     } else {
       const auto packs =
@@ -60,7 +60,7 @@ struct DirectConfig {
                                   const typename B::Where& at_b, const typename B::Where& tap,
                                   const Elements& elements_at) {
     const auto weights = make_pack<Taps>([&](int t) {
-      return widened<Accumulator>(fetch < WideB ? Width : 1 > (b, at_b.plus(tap, t)));
+      return widened<Accumulator>(fetch<(WideB ? Width : 1)>(b, at_b.plus(tap, t)));
     });
     KILN_UNROLL
     for (int at = 0; at < span; ++at) {

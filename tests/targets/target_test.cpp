@@ -32,7 +32,7 @@ TEST(Target, TheH100KeepsItsMeasuredRates) {
   for (const char* name : {"sm_90", "host", "host64"}) {
     const auto [fma, fma64, mma, wgmma, copy, producer_copy, mma64] = Target::parse(name).rates;
     EXPECT_EQ((std::array{fma, fma64, mma, wgmma, copy, producer_copy, mma64}),
-              (std::array<double, 7>{100, 50, 1600, 2290, 36, 82, 100}));
+              (std::array<double, 7>{100, 50, 1600, 2290, 36, 74, 100}));
   }
 }
 

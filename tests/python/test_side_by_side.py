@@ -122,7 +122,7 @@ def test_a_layers_request_is_its_formula(library, torch):
         strided.layer(2, "backward"),
         transposed.layer(1, "relu"),
     ]:
-        tensors = layers.inputs_of(layer)
+        tensors = library("peers").random_inputs(layer.request)
         assert layers.is_right(
             layer, tensors, layers.ours.plan_for(runtime, layer.request)(*tensors)
         )

@@ -46,12 +46,8 @@ def title_of(request: problems.Request) -> str:
     return request.get("id") or problems.describe(request)
 
 
-def inputs_of(request: problems.Request) -> list[Any]:
-    return [peers.random_tensor(spec) for spec in problems.steps_of(request)[0].values()]
-
-
 def compiled(request: problems.Request) -> peers.Call:
-    return peers.torch_call(request, inputs_of(request), compiled=True)
+    return peers.torch_call(request, peers.random_inputs(request), compiled=True)
 
 
 class Comparison:
@@ -82,7 +78,7 @@ class Comparison:
 
     def row(self, request: problems.Request) -> report.Row:
         """A peer that fails the check keeps its time, and is marked."""
-        tensors = inputs_of(request)
+        tensors = peers.random_inputs(request)
         is_right = verdict.judge_of(request, tensors)
         calls = self.contenders(request, tensors)
         moved = ours.bytes_moved(request, tensors, calls["kiln"]())

@@ -24,10 +24,6 @@ from layer_suite import suite
 SLOW = 1.15
 
 
-def inputs_of(layer: Layer) -> list[Any]:
-    return [peers.random_tensor(spec) for spec in layer.request["inputs"].values()]
-
-
 def compiled(layer: Layer, tensors: list[Any]) -> peers.Call:
     torch.compiler.reset()
     return functools.partial(torch.compile(layer.formula, dynamic=False), *tensors)
@@ -35,7 +31,7 @@ def compiled(layer: Layer, tensors: list[Any]) -> peers.Call:
 
 def compiled_by_name(half: str, name: str) -> peers.Call:
     layer = suite()[half][name]
-    return compiled(layer, inputs_of(layer))
+    return compiled(layer, peers.random_inputs(layer.request))
 
 
 def is_right(layer: Layer, tensors: list[Any], results: Any) -> bool:
@@ -46,7 +42,7 @@ def is_right(layer: Layer, tensors: list[Any], results: Any) -> bool:
 
 
 def row_of(name: str, layer: Layer, runtime: kiln.Runtime, timer: timing.Timer) -> report.Row:
-    tensors = inputs_of(layer)
+    tensors = peers.random_inputs(layer.request)
     calls: dict[str, peers.Call] = {
         "kiln": ours.call_for(runtime, layer.request, tensors, None),
         "eager": functools.partial(layer.formula, *tensors),

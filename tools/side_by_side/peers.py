@@ -66,6 +66,10 @@ def random_tensor(spec: Request) -> Any:
     return flat[skipped:].view(spec["shape"])
 
 
+def random_inputs(request: Request) -> list[Any]:
+    return [random_tensor(spec) for spec in steps_of(request)[0].values()]
+
+
 def as_function(
     request: Request, operators: Operators, finish: Callable[[Any], Any]
 ) -> Callable[..., Any]:

@@ -33,10 +33,6 @@ def chain(op: str, count: int, every_layer: bool) -> Request:
     return g.request(values[1:] if every_layer else values[-1:])
 
 
-def tensors_for(request: Request) -> list[Any]:
-    return [peers.random_tensor(spec) for spec in request["inputs"].values()]
-
-
 def explain(request: Request) -> tuple[Request, float]:
     """With the seconds that the whole command takes, on a stack of 512 KiB."""
     command = ["prlimit", f"--stack={512 << 10}", "kiln", "explain", "-", "--json"]
@@ -68,7 +64,7 @@ def plans() -> str:
 
 def launch_milliseconds(request: Request) -> float:
     """Until the kernels are done, since a long plan fills the driver's queue."""
-    tensors = tensors_for(request)
+    tensors = peers.random_inputs(request)
     plan = ours.plan_for(kiln.Runtime(device="cuda"), request)
     outputs = plan(*tensors)
 
@@ -137,7 +133,7 @@ def gpu_milliseconds(plan: kiln.Plan, tensors: list[Any]) -> float:
 
 def lengths() -> str:
     request = block("n") | {"lengths": {"n": [1, LONGEST]}}
-    longest = tensors_for(block(LONGEST))
+    longest = peers.random_inputs(block(LONGEST))
 
     def tensors_at(n: int) -> list[Any]:
         specs = request["inputs"].values()

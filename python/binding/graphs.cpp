@@ -31,6 +31,13 @@ class RecordedGraph {
     return lengths_.back();
   }
 
+  GraphLength expression(const std::string& text) {
+    lengths_.push_back({identity_, text, graph_.length(text)});
+    steps_.append(nb::make_tuple(nb::none(), text, nb::tuple()));
+    has_expressions_ = true;
+    return lengths_.back();
+  }
+
   NumberedNode input(nb::handle like, nb::handle dtype, nb::handle shape, nb::handle strides,
                      nb::handle align) {
     if (like.is_none() && !dtype.is_none() && !shape.is_none()) {
@@ -89,7 +96,7 @@ class RecordedGraph {
                                         plain(specs[i].strides), specs[i].align);
     }
     // The earliest format that can hold it, so that the most versions of Kiln can open it.
-    const int version = lengths_.empty() && specs.empty() ? 1 : 2;
+    const int version = has_expressions_ ? 3 : lengths_.empty() && specs.empty() ? 1 : 2;
     // The graph may go on growing, so the plan has a copy of its steps.
     PreparedPlan plan{
         {runtime.context,
@@ -150,6 +157,7 @@ class RecordedGraph {
   Graph graph_;
   GraphIdentity identity_ = std::make_shared<char>();
   std::vector<GraphLength> lengths_;
+  bool has_expressions_ = false;
   nb::list steps_;
   std::size_t nodes_ = 0;
 };
@@ -162,8 +170,9 @@ void refuse_pickling(nb::handle /*self*/) {
 
 void refuse_arithmetic(const GraphLength& length, const nb::args& /*others*/) {
   throw nb::type_error(("there is no arithmetic on the length '" + length.name +
-                        "', which has no value until a call; a reshape takes -1, and a slice "
-                        "counts back from the end")
+                        "', which has no value until a call; give Graph.length an expression, "
+                        "as in '2 * " +
+                        length.name + "'")
                            .c_str());
 }
 
@@ -191,6 +200,7 @@ void bind_graphs(nb::module_& module, nb::class_<SharedRuntime>& runtime) {
   nb::class_<RecordedGraph>(module, "Graph")
       .def(nb::init<>())
       .def("length", &RecordedGraph::length, "name"_a, "least"_a, "most"_a)
+      .def("length", &RecordedGraph::expression, "expression"_a)
       .def("input", &RecordedGraph::input, "like"_a = nb::none(), nb::kw_only(),
            "dtype"_a = nb::none(), "shape"_a = nb::none(), "strides"_a = nb::none(),
            "align"_a = nb::none(), Guarded())

@@ -136,6 +136,9 @@ class Runtime:
     def synchronize(self, like: Array) -> None:
         """Waits for the stream that this array's library is using, and raises any error it met."""
 
+    def check(self, like: Array) -> None:
+        """Raises any error that this stream's finished work has met. It does not wait."""
+
     def release_memory(self) -> None:
         """Waits for the device, and gives the system the freed memory in Kiln's pool."""
 
@@ -149,7 +152,7 @@ class Node:
 
 @final
 class Length:
-    """Stands for an integer in its graph's shapes, strides and attributes. It has no arithmetic."""
+    """Stands for an integer in its graph's shapes, strides and attributes."""
 
     @property
     def name(self) -> str: ...
@@ -158,8 +161,13 @@ class Length:
 class Graph:
     """Calls that are described, and not yet made."""
 
+    @overload
     def length(self, name: str, least: int, most: int) -> Length:
         """A length that may have any value from `least` to `most`. One plan serves them all."""
+
+    @overload
+    def length(self, expression: str) -> Length:
+        """Integer arithmetic on the lengths so far, as in "2 * n + 1"."""
 
     @overload
     def input(self, like: _Operand) -> Node:

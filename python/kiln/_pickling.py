@@ -8,7 +8,7 @@ from kiln import _native
 from kiln._errors import Error
 
 #: The formats of a plan. Pickles name this module's functions, so those keep their names.
-VERSIONS = (1, 2)
+VERSIONS = (1, 2, 3)
 
 
 def runtime(settings: Mapping[str, Any]) -> _native.Runtime:
@@ -27,7 +27,9 @@ def plan(
     An output is a node's number.
 
     Format 2 adds two things. A length is a step of no operator, its name and its range; where it
-    stands, it is a tuple of its name. The outputs may all be (number, dtype, strides, align)."""
+    stands, it is a tuple of its name. The outputs may all be (number, dtype, strides, align).
+
+    Format 3 adds expressions of lengths. Each is a length that its text names, with no range."""
     if version not in VERSIONS:
         raise Error(f"the plan was pickled in format {version}, by a later Kiln", "unavailable")
     graph = _native.Graph()

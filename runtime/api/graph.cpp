@@ -5,6 +5,7 @@
 #include "runtime/api/runtime.h"
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
+#include "runtime/core/text.h"
 #include "runtime/engine/plan_range.h"
 #include "runtime/ops/computation.h"
 #include "runtime/ops/formula/typing.h"
@@ -31,6 +32,8 @@ struct detail::GraphState {
   /// its longest.
   ir::Graph lowered;
   std::vector<ops::Argument> values;
+  /// What each marker stands for in `lowered`.
+  Dims longest_values;
   /// Of the definitions that it has used, by name.
   std::map<std::string, std::string> digests;
 };
@@ -101,15 +104,27 @@ Length Graph::length(std::string_view name, std::int64_t least, std::int64_t mos
   check_length(length, lengths);
   lengths.push_back(length);
   graph.computation.names_lengths = true;
+  graph.longest_values = graph.computation.expressions.with_values(longest(lengths));
   return Length(marker_of(lengths.size() - 1));
+}
+
+Length Graph::length(std::string_view expression) const {
+  GraphState& graph = state_of(*this);
+  const std::scoped_lock lock(graph.mutex);
+  Computation& computation = graph.computation;
+  if (computation.lengths.empty())
+    reject("the graph has no length yet, which {} could name", quote(expression));
+  const std::int64_t marker =
+      computation.expressions.marker_for(std::string(expression), computation.lengths);
+  graph.longest_values = computation.expressions.with_values(longest(computation.lengths));
+  return Length(marker);
 }
 
 Node Graph::input(const OperandSpec& spec) const {
   GraphState& graph = state_of(*this);
   const std::scoped_lock lock(graph.mutex);
   OperandSpec checked = spec;
-  if (auto* tensor = std::get_if<TensorSpec>(&checked))
-    bind_lengths(*tensor, longest(graph.computation.lengths));
+  if (auto* tensor = std::get_if<TensorSpec>(&checked)) bind_lengths(*tensor, graph.longest_values);
   const ops::Argument value = lower_input(graph.lowered, checked, graph.computation.inputs.size());
   graph.computation.inputs.push_back(spec);
   return add_node(shared_state(*this), Role::input, value);
@@ -129,7 +144,7 @@ std::vector<Node> Graph::call_many(std::string_view op, List<Argument> inputs,
   }
   std::vector<Node> outputs;
   Computation::Step bound = step;
-  bind_lengths(bound.attributes, longest(graph.computation.lengths));
+  bind_lengths(bound.attributes, graph.longest_values);
   for (const ir::Value result :
        lower_step(graph.lowered, bound, graph.values, ops::usual_wave_size))
     outputs.push_back(add_node(shared_state(*this), Role::result, result));

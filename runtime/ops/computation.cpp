@@ -49,10 +49,12 @@ Computation Computation::of_one(std::string_view op, std::vector<OperandSpec> in
   return {std::move(inputs), {std::move(step)}, {}, std::move(outputs)};
 }
 
-Computation Computation::at(const Dims& values) const {
+Computation Computation::at(const Dims& of_lengths) const {
   Computation bound = *this;
   if (lengths.empty()) return bound;
   bound.lengths.clear();
+  bound.expressions = {};
+  const Dims values = expressions.with_values(of_lengths);
   for (OperandSpec& input : bound.inputs) {
     if (auto* spec = std::get_if<TensorSpec>(&input)) bind_lengths(*spec, values);
   }

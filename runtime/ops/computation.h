@@ -48,6 +48,8 @@ struct Computation {
   std::map<std::size_t, Scalar> literals{};
   /// Whether a plan may not look at the constants. They are then lowered as further inputs.
   bool hides_constants = false;
+  /// The arithmetic on `lengths` whose markers stand beside theirs.
+  LengthExpressions expressions{};
 
   bool shows_constants() const {
     return !literals.empty() || (!constants.empty() && !hides_constants);

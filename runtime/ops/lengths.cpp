@@ -39,6 +39,14 @@ void check_length(const NamedLength& length, std::span<const NamedLength> earlie
     reject("the range of {} is empty: it is from {} to {}", quote(name), length.least, length.most);
 }
 
+std::size_t index_of_length(std::string_view name, std::span<const NamedLength> lengths) {
+  const auto length = std::ranges::find(lengths, name, &NamedLength::name);
+  if (length != lengths.end()) return static_cast<std::size_t>(length - lengths.begin());
+  std::vector<std::string_view> names;
+  for (const NamedLength& each : lengths) names.push_back(each.name);
+  reject_unknown("length", name, names);
+}
+
 std::int64_t marker_of(std::size_t length) {
   return first_marker + static_cast<std::int64_t>(length);
 }
@@ -59,6 +67,36 @@ std::string to_string(std::span<const NamedLength> lengths, const Dims& values) 
   for (std::size_t i = 0; i < values.size(); ++i)
     parts.push_back(fmt::format("{} = {}", lengths[i].name, values[i]));
   return join(parts);
+}
+
+std::int64_t LengthExpressions::marker_for(const std::string& text,
+                                           std::span<const NamedLength> lengths) {
+  const auto index_of = [&](const std::string& name) { return index_of_length(name, lengths); };
+  if (std::ranges::count(lengths, text, &NamedLength::name) > 0) return marker_of(index_of(text));
+  if (const auto known = markers_.find(text); known != markers_.end()) return known->second;
+  const IntegerExpression expression(text, index_of);
+  expression.evaluate(longest(lengths));  // A graph must be valid there.
+  expressions_.push_back(expression);
+  return markers_[text] = marker_of(limits::lengths + expressions_.size() - 1);
+}
+
+const IntegerExpression* LengthExpressions::marked_by(std::int64_t number) const {
+  const auto index = length_marked_by(number, limits::lengths + expressions_.size());
+  return index >= limits::lengths ? &expressions_[*index - limits::lengths] : nullptr;
+}
+
+std::int64_t LengthExpressions::value_of(std::int64_t number, const Dims& lengths) const {
+  const IntegerExpression* expression = marked_by(number);
+  return expression != nullptr ? expression->evaluate(lengths) : bound(number, lengths);
+}
+
+Dims LengthExpressions::with_values(Dims lengths) const {
+  // The expressions' markers start after those that lengths may have.
+  while (!expressions_.empty() && lengths.size() < limits::lengths)
+    lengths.push_back(marker_of(lengths.size()));
+  for (const IntegerExpression& expression : expressions_)
+    lengths.push_back(expression.evaluate(lengths));
+  return lengths;
 }
 
 void bind_lengths(TensorSpec& spec, const Dims& values) {

@@ -4,10 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/core/text.h"
+#include "runtime/user/source_text.h"
 
 namespace kiln::request {
 
-LengthReader::LengthReader(const std::optional<Field>& lengths) {
+LengthReader::LengthReader(const std::optional<Field>& lengths, LengthExpressions& expressions)
+    : expressions_(expressions) {
   if (!lengths) return;
   for (const auto& [name, given] : lengths->members()) {
     const Dims ends = given.is_array() ? given.integers() : Dims(2, given.integer());
@@ -19,23 +21,43 @@ LengthReader::LengthReader(const std::optional<Field>& lengths) {
   }
 }
 
-bool LengthReader::is_name(const Field& field) const {
-  return field.is_text() && std::ranges::count(all_, field.text(), &NamedLength::name) > 0;
+bool LengthReader::names_any(const Field& field) const {
+  if (!field.is_text() || all_.empty()) return false;
+  const std::string text = field.text();
+  for (std::string_view rest = text; !rest.empty();) {
+    if (std::ranges::count(all_, take_token(rest), &NamedLength::name) > 0) return true;
+  }
+  return false;
 }
 
 std::int64_t LengthReader::integer(const Field& field) const {
   if (!field.is_text()) return field.integer();
-  const auto range = std::ranges::find(ranges_, field.text(), &NamedLength::name);
-  if (range != ranges_.end()) return marker_of(static_cast<std::size_t>(range - ranges_.begin()));
-  const auto length = std::ranges::find(all_, field.text(), &NamedLength::name);
-  if (length != all_.end()) return length->most;
   if (all_.empty())
     field.reject("expected an integer, found {}, and the request names no lengths",
                  quote(field.text()));
-  std::vector<std::string_view> names;
-  for (const NamedLength& each : all_) names.push_back(each.name);
-  return at_place(field.place(),
-                  [&]() -> std::int64_t { reject_unknown("length", field.text(), names); });
+  return at_place(field.place(), [&] {
+    const std::string text = field.text();
+    bool names_range = false;
+    const IntegerExpression expression(text, [&](const std::string& name) {
+      const std::size_t index = index_of_length(name, all_);
+      names_range |= all_[index].least < all_[index].most;
+      return index;
+    });
+    if (expression.is_constant()) reject("expected an integer or a length, found {}", quote(text));
+    return names_range ? expressions_.marker_for(with_fixed_values(text), ranges_)
+                       : expression.evaluate(kiln::longest(all_));
+  });
+}
+
+std::string LengthReader::with_fixed_values(std::string_view text) const {
+  std::string written;
+  while (!text.empty()) {
+    const std::string_view token = take_token(text);
+    const auto length = std::ranges::find(all_, token, &NamedLength::name);
+    const bool is_fixed = length != all_.end() && length->least == length->most;
+    written += is_fixed ? std::to_string(length->most) : std::string(token);
+  }
+  return written;
 }
 
 Dims LengthReader::integers(const Field& field) const {
@@ -47,9 +69,10 @@ Dims LengthReader::integers(const Field& field) const {
 }
 
 Dims LengthReader::longest(const Field& field) const {
-  TensorSpec spec{.shape = integers(field)};
-  bind_lengths(spec, kiln::longest(ranges_));
-  return spec.shape;
+  Dims numbers = integers(field);
+  const Dims ends = kiln::longest(ranges_);
+  for (std::int64_t& number : numbers) number = expressions_.value_of(number, ends);
+  return numbers;
 }
 
 }  // namespace kiln::request

@@ -8,20 +8,26 @@ namespace kiln::request {
 /// A request's `lengths`, and the integers in which their names may stand.
 class LengthReader {
  public:
-  explicit LengthReader(const std::optional<Field>& lengths);
+  /// It adds the arithmetic on ranges that it meets to `expressions`.
+  LengthReader(const std::optional<Field>& lengths, LengthExpressions& expressions);
 
   bool is_empty() const { return all_.empty(); }
   /// Those that have a range. One that has a value is simply that value.
   const std::vector<NamedLength>& ranges() const { return ranges_; }
 
-  bool is_name(const Field& field) const;
-  /// An integer or a name, or a list of them. A range gives its marker.
+  /// Whether it is text in which a length is named.
+  bool names_any(const Field& field) const;
+  /// An integer, a name or an expression, or a list of them. One of a range gives its marker.
   std::int64_t integer(const Field& field) const;
   Dims integers(const Field& field) const;
   /// The same list with each range at its end.
   Dims longest(const Field& field) const;
 
  private:
+  /// With its value in place of each name that has only one.
+  std::string with_fixed_values(std::string_view text) const;
+
+  LengthExpressions& expressions_;
   std::vector<NamedLength> all_;
   std::vector<NamedLength> ranges_;
 };

@@ -29,7 +29,8 @@ Source read_module(const Field& root, const std::filesystem::path& folder) {
 /// Writes a call's parts, with the names of its lengths in place of their markers.
 class CallWriter {
  public:
-  explicit CallWriter(std::span<const NamedLength> lengths) : lengths_(lengths) {}
+  explicit CallWriter(const Computation& computation)
+      : lengths_(computation.lengths), expressions_(computation.expressions) {}
 
   Json with_layout_of(const TensorSpec& spec, Json object) const {
     // With lengths, a spec is as its caller gave it.
@@ -61,6 +62,7 @@ class CallWriter {
 
  private:
   Json integer(std::int64_t number) const {
+    if (const auto* expression = expressions_.marked_by(number)) return expression->text();
     const std::optional<std::size_t> length = length_marked_by(number, lengths_.size());
     return length ? Json(lengths_[*length].name) : Json(number);
   }
@@ -72,6 +74,7 @@ class CallWriter {
   }
 
   std::span<const NamedLength> lengths_;
+  const LengthExpressions& expressions_;
 };
 
 std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
@@ -96,7 +99,7 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
   Json record = {{"version", format_version}, {"specialize", name_of(mode)}};
   for (const auto& [name, least, most] : computation.lengths)
     record["lengths"][name] = {least, most};
-  const CallWriter write(computation.lengths);
+  const CallWriter write(computation);
   const bool is_bound = computation.lengths.empty();
   const std::vector<OperandSpec>& input_specs = is_bound ? signature.inputs : computation.inputs;
   Json outputs = Json::array();

@@ -58,7 +58,7 @@ Computation::Step read_step(const Field& op, const LengthReader& lengths, UsersR
     Attribute& attribute = step.attributes[name];
     if (value.is_array()) {
       attribute = lengths.integers(value);
-    } else if (lengths.is_name(value) && !takes_text(step, name)) {
+    } else if (lengths.names_any(value) && !takes_text(step, name)) {
       attribute = lengths.integer(value);
     } else if (value.is_text() && !value.is_number()) {
       attribute = value.text();
@@ -80,7 +80,7 @@ class RequestReader {
  public:
   RequestReader(const Field& root, std::filesystem::path folder, Form form)
       : folder_(std::move(folder)),
-        lengths_(root.find("lengths")),
+        lengths_(root.find("lengths"), request_.computation.expressions),
         users_rows_(root.find("define"), folder_, form) {
     request_.computation.lengths = lengths_.ranges();
     request_.computation.names_lengths = !lengths_.is_empty();
@@ -226,9 +226,9 @@ class RequestReader {
   }
 
   std::filesystem::path folder_;
+  Request request_;
   LengthReader lengths_;
   UsersRows users_rows_;
-  Request request_;
   std::map<std::string, std::size_t> names_;
 };
 

@@ -89,6 +89,16 @@ def test_two_ranges_serve_every_pair(kiln):
     assert named == outputs(kiln, [two_lengths(*pair) for pair in pairs], "--specialize", "dynamic")
 
 
+def test_an_expression_of_a_range_and_a_value_is_warmed(kiln):
+    def request(n):
+        x = {"dtype": "i32", "shape": ["n * k"], "random": {"seed": 1, "low": 7, "high": 8}}
+        return at({"op": "pad", "inputs": [x], "attrs": {"pads": [0, "n - 1"]}}, n=n, k=2)
+
+    alone = warm(kiln, request([1, 4]))
+    for n, (y,) in enumerate(outputs(kiln, [request(n) for n in (1, 2, 3, 4)], *alone), 1):
+        assert y["data"] == [7] * 2 * n + [0] * (n - 1)
+
+
 def test_a_range_takes_a_bounded_number_of_kernels(kiln):
     request = {"op": "softmax", "inputs": [{"dtype": "bf16", "shape": ["n", 4096]}]}
     outcome = kiln("explain", "-", "--json", "--target", "sm_90", stdin=at(request, n=[1, 8192]))

@@ -1,6 +1,7 @@
 """Graphs from dtypes and shapes alone, and plans for a range of lengths."""
 
 import operator
+import pickle
 
 import numpy as np
 import pytest
@@ -88,6 +89,18 @@ def test_a_length_has_no_arithmetic():
             use(n)
 
 
+def test_an_expression_stands_where_a_length_does():
+    graph = kiln.Graph()
+    n = graph.length("n", 1, 3)
+    x = graph.input(dtype="float32", shape=(n, 4))
+    flat = graph.call("reshape", x, shape=[graph.length("4 * n")])
+    tail = graph.call("slice", flat, starts=[graph.length("ceil_div(n, 2)")], ends=[99])
+    plan = pickle.loads(pickle.dumps(kiln.runtime_for(X).prepare(graph, tail)))
+    for length in (1, 2, 3):
+        rows = np.arange(4 * length, dtype=np.float32).reshape(length, 4)
+        same(plan(rows), rows.ravel()[(length + 1) // 2 :])
+
+
 def test_a_length_stands_nowhere_else():
     graph, n, x = rows()
     for use in [
@@ -125,6 +138,9 @@ def test_a_length_stands_nowhere_else():
         (lambda g: g.input(dtype="f32", shape=(-1,)), kiln.Error, "negative"),
         (lambda g: g.input(dtype="f32", shape=(2,), strides=(1, 1)), kiln.Error, "do not match"),
         (lambda g: g.input(dtype="f33", shape=()), kiln.Error, "f33"),
+        (lambda g: g.length("2 * n"), kiln.Error, "no length yet"),
+        (lambda g: [g.length("n", 1, 2), g.length("2 * m")], kiln.Error, "'m'"),
+        (lambda g: [g.length("n", 1, 2), g.length("1 / (n - 2)")], kiln.Error, "by zero"),
         (lambda g: g.length("n", 3, 2), kiln.Error, "is empty"),
         (lambda g: [g.length("n", 1, 2) for _ in range(2)], kiln.Error, "named twice"),
     ],

@@ -72,7 +72,7 @@ def test_a_plan_takes_the_earliest_format_that_holds_it():
     rebuild, (_, version, *rest) = a_ranged_plan(runtime).__reduce__()
     assert version == 2
     with pytest.raises(kiln.Error, match="by a later Kiln"):
-        rebuild(runtime, 3, *rest)
+        rebuild(runtime, 4, *rest)
 
 
 def test_a_runtime_keeps_its_settings(tmp_path):

@@ -36,6 +36,8 @@ class KILN_API Graph : public detail::Handle<detail::GraphState> {
 
   /// A length that may have any value from `least` to `most`. One plan serves them all.
   Length length(std::string_view name, std::int64_t least, std::int64_t most) const;
+  /// Integer arithmetic on the lengths so far, as in `"2 * n + 1"`.
+  Length length(std::string_view expression) const;
 
   /// The plan's next input: a tensor, or a number of this one's kind.
   Node input(const OperandSpec& spec) const;

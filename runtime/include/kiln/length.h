@@ -31,7 +31,7 @@ template <class A, class B>
 concept AnyLength = std::same_as<A, Length> || std::same_as<B, Length>;
 }
 
-// There is no arithmetic on a length. A reshape takes -1, and a slice counts back from the end.
+// A length has no value to compute with. Graph::length takes arithmetic as text.
 // clang-format off
 void operator-(Length) = delete;
 template <class A, class B> requires detail::AnyLength<A, B> void operator+(A, B) = delete;

@@ -180,6 +180,10 @@ UNARY = [
     real("cosh", np.cosh),
     real("tanh", np.tanh),
     real("erf", erf),
+    real("erfc", erfc),
+    *(real(op, getattr(np, op)) for op in ("exp2", "log2", "log10")),
+    *(real(f"a{op}", getattr(np, f"arc{op}")) for op in ("sin", "cos", "tan")),
+    *(real(f"a{op}h", getattr(np, f"arc{op}h")) for op in ("sin", "cos", "tan")),
     Definition("clip", lambda x: np.clip(x, 2, 9), attrs={"min": 2, "max": 9}, takes="if"),
     Definition("clip", lambda x: np.maximum(x, 2), attrs={"min": 2}, takes="if"),
     Definition("clip", lambda x: np.minimum(x, 0.5), attrs={"max": 0.5}, takes="f"),
@@ -246,6 +250,8 @@ BINARY = [
         Definition(f"bitwise_{op}", getattr(np, f"bitwise_{op}"), takes="bi")
         for op in ("and", "or", "xor")
     ),
+    Definition("left_shift", np.left_shift, takes="i"),
+    Definition("right_shift", np.right_shift, takes="i"),
 ]
 
 TERNARY = [

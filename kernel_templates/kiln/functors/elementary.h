@@ -6,16 +6,26 @@
 
 namespace kiln::op {
 
+using math::acos;
+using math::acosh;
+using math::asin;
+using math::asinh;
+using math::atan;
 using math::atan2;
+using math::atanh;
 using math::ceil;
 using math::cos;
 using math::cosh;
 using math::erf;
+using math::erfc;
 using math::exp;
+using math::exp2;
 using math::expm1;
 using math::floor;
 using math::log;
+using math::log10;
 using math::log1p;
+using math::log2;
 using math::rsqrt;
 using math::sin;
 using math::sinh;

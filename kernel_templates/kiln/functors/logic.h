@@ -55,6 +55,20 @@ KILN_DEVICE T bitwise_xor(T a, T b) {
   return static_cast<T>(a ^ b);
 }
 
+/// A count that is negative, or not below the width, shifts every bit out.
+template <class T>
+KILN_DEVICE T left_shift(T a, T b) {
+  const auto count = static_cast<u64>(b);
+  return count < 8 * sizeof(T) ? static_cast<T>(static_cast<u64>(a) << count) : T{0};
+}
+
+template <class T>
+KILN_DEVICE T right_shift(T a, T b) {
+  constexpr u64 top = 8 * sizeof(T) - 1;
+  const auto count = static_cast<u64>(b);
+  return static_cast<T>(count <= top ? a >> count : a >> top >> 1);
+}
+
 template <class T>
 KILN_DEVICE T bitwise_not(T x) {
   if constexpr (is_bool<T>) {

@@ -135,6 +135,7 @@ KILN_LIBM_1(log10) KILN_LIBM_1(log1p) KILN_LIBM_1(log2) KILN_LIBM_1(rint) KILN_L
 KILN_LIBM_1(sin) KILN_LIBM_1(sinh) KILN_LIBM_1(sqrt) KILN_LIBM_1(tan) KILN_LIBM_1(tanh)
 KILN_LIBM_1(trunc) KILN_LIBM_2(atan2) KILN_LIBM_2(copysign) KILN_LIBM_2(fmax) KILN_LIBM_2(fmin)
 KILN_LIBM_2(fmod) KILN_LIBM_2(hypot) KILN_LIBM_2(pow)
+KILN_LIBM_1(acosh) KILN_LIBM_1(asinh) KILN_LIBM_1(atanh)
 #undef KILN_LIBM_1
 #undef KILN_LIBM_2
 extern "C" float fmaf(float, float, float) noexcept;

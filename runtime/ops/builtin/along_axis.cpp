@@ -72,15 +72,16 @@ Values lower_take_along_axis(Call& call) {
 /// never broadcast: one that names a whole row is sorted once.
 class Destinations {
  public:
-  /// There is at least one index.
-  Destinations(const Expr& indices, std::size_t axis, std::int64_t extent)
+  /// There is at least one index. Those that are known to be `unique` are not sorted.
+  Destinations(const Expr& indices, std::size_t axis, std::int64_t extent, bool unique = false)
       : axis_(axis),
         extent_(extent),
+        may_repeat_(!unique && indices.shape()[axis] > 1),
         places_(Expr::index_along(indices.graph(), indices.shape(), axis)),
         keys_(checked("check_index", DType::int64, {indices, places_.constant(extent)})),
         order_(places_),
         is_last_(keys_.test(logic("less"), extent)) {
-    if (count() == 1) return;
+    if (!may_repeat_) return;
     const auto bits = static_cast<std::int64_t>(std::bit_width(static_cast<std::uint64_t>(extent)));
     const std::vector<Expr> in_order = sorted(keys_.as(bits <= 32 ? DType::uint32 : DType::uint64),
                                               axis, {.positions = true, .bits = bits});
@@ -100,7 +101,7 @@ class Destinations {
 
   /// The same for updates in the order of the indices.
   Expr replace(const Expr& x, const Expr& updates) const {
-    return write(x, count() == 1 ? updates : updates.gather_elements(order_, axis_));
+    return write(x, may_repeat_ ? updates.gather_elements(order_, axis_) : updates);
   }
 
   Expr add(const Expr& x, const Expr& updates) const {
@@ -113,7 +114,7 @@ class Destinations {
 
   /// For each index, whether no later one is equal.
   Expr winners() const {
-    if (count() == 1) return is_last_;
+    if (!may_repeat_) return is_last_;
     return is_last_.constant(false)
         .broadcast(keys_.shape())
         .scatter(is_last_, order_ - places_, axis_);
@@ -180,6 +181,7 @@ class Destinations {
 
   std::size_t axis_;
   std::int64_t extent_;
+  bool may_repeat_;
   /// Each index's place along the axis.
   Expr places_;
   /// The sorted indices, with `extent_` for a bad one, and the place that each came from.
@@ -194,19 +196,21 @@ struct Scattering {
       : x(call.input(0)),
         axis(call.axis_of(x.value())),
         indices(indices_along(call, x)),
-        updates(to_write_in(x, call, 2)) {
+        updates(to_write_in(x, call, 2)),
+        unique(call.has("unique") && call.flag("unique")) {
     check_lines_up("indices", indices, x, axis);
     const Dims shape = with_extent(x.shape(), axis, indices.shape()[axis]);
     updates = at_place("updates", [&] { return updates.broadcast(shape); });
     check_has_rows(updates, x.shape()[axis]);
   }
 
-  Destinations destinations() const { return {indices, axis, x.shape()[axis]}; }
+  Destinations destinations() const { return {indices, axis, x.shape()[axis], unique}; }
 
   Expr x;
   std::size_t axis;
   Expr indices;
   Expr updates;
+  bool unique;
 };
 
 Values lower_scatter(Call& call) {
@@ -257,7 +261,8 @@ void add_along_axis_rows(Table& table) {
   // clang-format off
   table.add("take_along_axis", "The elements of x at these indices along an axis, as NumPy's", {"x", "indices"}, {axis}, lower_take_along_axis)
       .backward({take_along_axis_gradient}).linear().takes_float8().sample({matrix, picks}, {{"axis", 1}}, picked);
-  table.add("scatter", "x with the updates at these indices along an axis; among equal indices the last wins", {"x", "indices", "updates"}, {axis}, lower_scatter)
+  table.add("scatter", "x with the updates at these indices along an axis; among equal indices the last wins, or with unique any", {"x", "indices", "updates"},
+            {axis, {"unique", Type::flag, false}}, lower_scatter)
       // No index repeats. Where one does, PyTorch's result varies, and its gradient is not that of the result.
       .backward({scatter_gradient}).linear().takes_float8().sample({matrix, indices({row_count, 1}, row_length), normal({row_count, 1})}, {{"axis", 1}});
   table.add("scatter_add", "x with the updates added at these indices along an axis", {"x", "indices", "updates"}, {axis}, lower_scatter_add)

@@ -238,6 +238,11 @@ void add_logic(Table& table) {
   table.add(binary(logic("bitwise_and"), wrapping, "The bits set in both")).takes(Accepts::bits).sample({words, words});
   table.add(binary(logic("bitwise_or"), wrapping, "The bits set in either")).takes(Accepts::bits).sample({words, words});
   table.add(binary(logic("bitwise_xor"), wrapping, "The bits set in exactly one")).takes(Accepts::bits).sample({words, words});
+  constexpr SampleInput counts = uniform({matrix_size}, 0, 31, "int32");
+  table.add(binary(logic("left_shift"), promoted, "a's bits, b places up; 0 if b is negative or not below the width"))
+      .takes(Accepts::integers).sample({words, counts});
+  table.add(binary(logic("right_shift"), promoted, "a's bits, b places down, with its sign; only the sign if b is negative or not below the width"))
+      .takes(Accepts::integers).sample({words, counts});
   table.add(unary(logic("bitwise_not"), wrapping, "Every bit flipped")).takes(Accepts::bits).sample({words});
   table.add(unary(logic("isnan"), comparison, "x is NaN"));
   table.add(unary(logic("isinf"), comparison, "x is infinite"));
@@ -283,6 +288,16 @@ void add_unary(Table& table) {
       .backward(from_either(gradient("tanh_backward"), gradient("tanh_from_output")), 12);
   table.add(unary(elementary("erf"), floating, "The error function")).error(3)
       .backward(from_input(gradient("erf_backward")), {6, "plus x * x epsilons of the result"});
+  table.add(unary(elementary("erfc"), floating, "1 - erf(x)")).error(6);
+  table.add(unary(elementary("exp2"), floating, "2 to the power x")).error(2);
+  table.add(unary(elementary("log2"), floating, "The logarithm to the base 2")).error(2).sample({fractions});
+  table.add(unary(elementary("log10"), floating, "The logarithm to the base 10")).error(3).sample({fractions});
+  table.add(unary(elementary("asin"), floating, "The inverse sine")).error(3).sample({fractions});
+  table.add(unary(elementary("acos"), floating, "The inverse cosine")).error(3).sample({fractions});
+  table.add(unary(elementary("atan"), floating, "The inverse tangent")).error(3);
+  table.add(unary(elementary("asinh"), floating, "The inverse hyperbolic sine")).error(4);
+  table.add(unary(elementary("acosh"), floating, "The inverse hyperbolic cosine")).error(4).sample({uniform({matrix_size}, 1, 4)});
+  table.add(unary(elementary("atanh"), floating, "The inverse hyperbolic tangent")).error(4).sample({fractions});
 
   table.add("cast", "x in another dtype; floats truncate and saturate to integers", {"x"}, {required("dtype", Type::dtype)}, lower_cast)
       .error({0, "against the nearest value of the dtype"}).takes_float8().sample({elements}, {{"dtype", "float16"}});

@@ -50,6 +50,7 @@ std::vector<Formula> formulas(DType dtype) {
   using enum Domain;
   using X = double;
   const bool whole = !is_float(dtype);
+  const auto width = static_cast<X>(8 * size_of(dtype));
   const auto bits = [](X x) { return static_cast<Index>(x); };
   // clang-format off
   return {
@@ -83,6 +84,8 @@ std::vector<Formula> formulas(DType dtype) {
       formula("bitwise_and", any, [=](X a, X b) { return bits(a) & bits(b); }),
       formula("bitwise_or", any, [=](X a, X b) { return bits(a) | bits(b); }),
       formula("bitwise_xor", any, [=](X a, X b) { return bits(a) ^ bits(b); }),
+      formula("left_shift", any, [=](X a, X b) { return b < 0 || b >= width ? 0 : std::ldexp(a, static_cast<int>(b)); }),
+      formula("right_shift", any, [=](X a, X b) { return std::floor(std::ldexp(a, -static_cast<int>(b < 0 || b > width ? width : b))); }),
       formula("bitwise_not", any, [=](X x) { return (dtype == DType::boolean ? 1 : -1) - x; }),
       formula("isnan", any, [](X x) { return std::isnan(x); }),
       formula("isinf", any, [](X x) { return std::isinf(x); }),
@@ -111,6 +114,16 @@ std::vector<Formula> formulas(DType dtype) {
       formula("cosh", floats, [](X x) { return std::cosh(x); }),
       formula("tanh", floats, [](X x) { return std::tanh(x); }),
       formula("erf", floats, [](X x) { return std::erf(x); }),
+      formula("erfc", floats, [](X x) { return std::erfc(x); }),
+      formula("exp2", floats, [](X x) { return std::exp2(x); }),
+      formula("log2", positive, [](X x) { return std::log2(x); }),
+      formula("log10", positive, [](X x) { return std::log10(x); }),
+      formula("asin", floats, [](X x) { return std::asin(x); }),
+      formula("acos", floats, [](X x) { return std::acos(x); }),
+      formula("atan", floats, [](X x) { return std::atan(x); }),
+      formula("asinh", floats, [](X x) { return std::asinh(x); }),
+      formula("acosh", floats, [](X x) { return std::acosh(x); }),
+      formula("atanh", floats, [](X x) { return std::atanh(x); }),
 
       formula("cast", any, [](X x) { return std::isnan(x) ? 0 : std::trunc(held(x, -128, 127)); }, {{"dtype", "int8"}}),
       formula("cast", any, [](X x) { return x; }, {{"dtype", "float8_e4m3fn"}}),

@@ -87,6 +87,12 @@ nb::class_<SharedRuntime> bind_runtime(nb::module_& module) {
           },
           "like"_a, Guarded())
       .def(
+          "check",
+          [](const SharedRuntime& self, nb::handle like) {
+            Arrays(*self.context, Leader(like)).stream().check();
+          },
+          "like"_a, Guarded())
+      .def(
           "release_memory",
           [](const SharedRuntime& self) {
             without_gil([&] { self.context->runtime().release_memory(); });

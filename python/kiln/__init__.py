@@ -1,6 +1,7 @@
 """Kiln's operators, graphs and compiler, on the arrays of PyTorch, CuPy, JAX and NumPy."""
 
 from kiln import _command, _lifetime, _native
+from kiln._call import call
 from kiln._define import define
 from kiln._errors import CompileError, Error
 from kiln._native import (
@@ -13,7 +14,6 @@ from kiln._native import (
     Runtime,
     Variable,
     assembly,
-    call,
     runtime_for,
 )
 

@@ -1,0 +1,29 @@
+"""Which of PyTorch's decompositions run before the table is applied."""
+
+import functools
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions, get_decompositions
+
+from kiln._torch.table import ROWS
+
+#: Core ATen keeps these, or never meets them, but PyTorch can write them with the table's rows.
+MORE = """
+    _batch_norm_no_update _batch_norm_with_update_functional
+    _native_batch_norm_legit _native_batch_norm_legit_functional
+    _native_batch_norm_legit_no_training
+    _upsample_nearest_exact2d adaptive_max_pool2d addmv batch_norm_backward bucketize copysign
+    diagonal_scatter dist exponential grid_sampler_2d hypot lift_fresh linalg_vector_norm
+    native_batch_norm native_group_norm native_layer_norm normal rrelu_with_noise_functional
+    tril_indices triu_indices upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d
+"""
+
+
+@functools.cache
+def decompositions() -> dict[Any, Any]:
+    """An operator that has a row is never decomposed."""
+    more = get_decompositions([getattr(torch.ops.aten, name) for name in MORE.split()])
+    return {
+        op: rule for op, rule in {**core_aten_decompositions(), **more}.items() if op not in ROWS
+    }

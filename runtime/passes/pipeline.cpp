@@ -5,6 +5,7 @@
 #include "runtime/ir/verify.h"
 #include "runtime/passes/fuse_attention.h"
 #include "runtime/passes/fuse_prologues.h"
+#include "runtime/passes/narrow.h"
 #include "runtime/passes/order.h"
 #include "runtime/passes/pair_products.h"
 #include "runtime/passes/partition.h"
@@ -40,7 +41,9 @@ bool Inspection::verifies_by_default() {
 
 Tasks plan_tasks(const ir::Program& lowered, const Target& target, Inspection& inspection) {
   inspect(inspection, "lower", lowered);
-  ir::Program program = simplify(lowered);
+  const std::optional<ir::Program> narrowed = narrow(lowered);
+  inspect(inspection, "narrow", narrowed ? *narrowed : lowered);
+  ir::Program program = simplify(narrowed ? *narrowed : lowered);
   inspect(inspection, "simplify", program);
   const Credits credits = fuse_attention(program);
   inspect(inspection, "fuse-attention", program);

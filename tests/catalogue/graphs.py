@@ -397,3 +397,19 @@ def overwriting(request, seed):
     outputs = list(request["outputs"])
     outputs[i] = {"name": outputs[i]["name"], "in_place": name}
     return request | {"outputs": outputs}
+
+
+def sliced_layers(seed):
+    """Products with views, arithmetic and reductions around them, of which little is wanted."""
+    rng = np.random.default_rng(seed)
+    g = Graph(rng, [2, 4, 6, 8], 5000, coarse=True)
+    results = [matmul(g, g.input(DTYPES[seed % 4], [g.extent() for _ in range(3)]))]
+    steps = [matmul, matmul, conv, binary, binary, unary, transpose, reshape, reverse, split, rows]
+    while len(results) < 5:
+        results += filter(None, [g.attempt(g.pick(*steps), results[-1])])
+    y = results[-1]
+    for axis in rng.permutation(y.rank)[:2].tolist():
+        start = g.between(0, y.shape[axis] - 1)
+        end, step = start + g.between(1, 3), g.pick(1, 1, 2)
+        y = g("slice", y, starts=[start], ends=[end], steps=[step], axes=[axis])
+    return {"inputs": g.inputs, "ops": g.ops, "outputs": [{"name": y.name}]}

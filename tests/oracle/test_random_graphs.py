@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from catalogue.graphs import overwriting, random_graph
+from catalogue.graphs import overwriting, random_graph, sliced_layers
 from harness import dtypes
 from harness.bounds import bounds_of, faults
 from harness.interpreter import array_of
@@ -26,6 +26,12 @@ def test_a_graph_agrees_with_numpy(runner, seed, tmp_path):
     request = random_graph(seed)
     save(request, tmp_path)
     assert list(faults(request, runner.results(request))) == []
+
+
+def test_a_slice_of_some_layers_agrees_with_numpy(once, seed, tmp_path):
+    request = sliced_layers(seed)
+    save(request, tmp_path)
+    assert list(faults(request, once.results(request))) == []
 
 
 def test_a_graph_that_overwrites_an_input_is_right_or_refused(runner, seed, tmp_path):

@@ -38,9 +38,10 @@ class CommandLine {
         ->required();
     explain.add_option("--target", given_.name, "As in sm_90; by default, the device's");
     explain
-        .add_option("--after", given_.after,
-                    "Show the graph after lower, simplify, fuse-attention, partition, round, "
-                    "lay-out, fuse-prologues, pair-products, configure, order or assign-memory")
+        .add_option(
+            "--after", given_.after,
+            "Show the graph after lower, narrow, simplify, fuse-attention, partition, round, "
+            "lay-out, fuse-prologues, pair-products, configure, order or assign-memory")
         ->type_name("PASS");
     explain.add_flag("--assembly", given_.assembly,
                      "Show each kernel's PTX or instructions in place of its source");

@@ -1,10 +1,8 @@
 """What torch.compile calls."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
@@ -12,6 +10,7 @@ from torch._dynamo.backends.common import aot_autograd
 from kiln._errors import Error
 from kiln._torch import calls, whole
 from kiln._torch.decompositions import decompositions
+from kiln._torch.fallback import report
 from kiln._torch.lengths import declared_ranges
 from kiln._torch.segments import with_segments
 from kiln._torch.translation import Translation
@@ -19,7 +18,6 @@ from kiln._torch.translation import Translation
 DEFAULTS = {"fallback": True}
 
 calls.teach_dynamo()
-_reported: set[str] = set()
 
 
 def backend(
@@ -49,19 +47,3 @@ def backend(
             partition_fn=min_cut_rematerialization_partition,
             keep_inference_input_mutations=True,
         )(module, examples)
-
-
-def report(lacking: Mapping[fx.Node, str], fallback: bool) -> None:
-    causes = {name_of_operator(node): cause for node, cause in lacking.items()}
-    if causes and not fallback:
-        listed = "; ".join(f"{name}, since {cause}" for name, cause in causes.items())
-        raise Error(f"the fallback is off, and Kiln cannot run {listed}", "unavailable")
-    for name in sorted(causes.keys() - _reported):
-        _reported.add(name)
-        warnings.warn(f"Kiln leaves {name} to PyTorch, since {causes[name]}", stacklevel=1)
-
-
-def name_of_operator(node: fx.Node) -> str:
-    if isinstance(node.target, torch._ops.OpOverload):
-        return str(node.target)
-    return str(getattr(node.target, "__name__", node.target))

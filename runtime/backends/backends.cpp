@@ -62,12 +62,6 @@ Target find_target(std::string_view name) {
   return target.is_known() || compiler_knows(target) ? target : Target::parse(name);
 }
 
-void Driver::launch_persistent(NativeFunction /*function*/, Geometry /*geometry*/,
-                               std::span<const std::byte> /*arguments*/,
-                               std::span<const TensorMap> /*maps*/, NativeStream /*stream*/) {
-  fail(ErrorKind::internal, "{} has no persistent kernels", info_.id);
-}
-
 void Driver::describe(std::string id, int ordinal, std::string name, Target target,
                       std::uint64_t memory_bytes) {
   info_ = {std::move(id), std::move(name), target.name, target.wave_size, memory_bytes};

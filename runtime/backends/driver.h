@@ -12,12 +12,12 @@
 #include <string_view>
 
 #include "runtime/backends/faults.h"
+#include "runtime/backends/kernel_launch.h"
 #include "runtime/backends/memory.h"
 #include "runtime/backends/native.h"
 #include "runtime/backends/variables.h"
 #include "runtime/core/geometry.h"
 #include "runtime/core/log.h"
-#include "runtime/core/tensor_map.h"
 #include "runtime/targets/target.h"
 
 namespace kiln {
@@ -84,14 +84,9 @@ class Driver {
   virtual Occupancy occupancy(NativeFunction function, const Geometry& geometry) = 0;
   /// Lets the function have all of the target's shared memory, where that needs asking for.
   virtual void allow_shared_memory(NativeFunction /*function*/) {}
-  virtual void launch(NativeFunction function, const Geometry& geometry,
-                      std::span<const std::byte> arguments, std::span<const Parameter> parameters,
-                      NativeStream stream) = 0;
-  /// For sm_90's persistent kernels. The maps follow the arguments, and the grid is cut to
-  /// one block for each multiprocessor.
-  virtual void launch_persistent(NativeFunction function, Geometry geometry,
-                                 std::span<const std::byte> arguments,
-                                 std::span<const TensorMap> maps, NativeStream stream);
+  virtual void launch(const KernelLaunch& kernel, NativeStream stream) = 0;
+  /// An empty one, or null if the driver has none.
+  virtual std::unique_ptr<DriverGraph> create_graph() { return nullptr; }
 
  protected:
   friend Memory;

@@ -12,6 +12,8 @@ namespace kiln {
 
 using NativePool = struct OpaquePool*;
 using NativeGraph = struct OpaqueGraph*;
+using NativeNode = struct OpaqueNode*;
+using NativeGraphExec = struct OpaqueGraphExec*;
 using NativeUserObject = struct OpaqueUserObject*;
 
 /// CUmemPoolProps and hipMemPoolProps.
@@ -82,8 +84,22 @@ constexpr int function_registers = 4;
   X(launch, cuLaunchKernel, hipModuleLaunchKernel, NativeFunction, unsigned, unsigned, unsigned, \
     unsigned, unsigned, unsigned, unsigned, NativeStream, void**, void**)
 
-/// The same, for what only reports and users' kernels need. Without one, a driver runs the rest.
+/// The same, for driver graphs. A kernel node's parameters are the vendor's own structure.
+#define KILN_GRAPH_FUNCTIONS(X)                                                                 \
+  X(graph_create, cuGraphCreate, hipGraphCreate, NativeGraph*, unsigned)                        \
+  X(graph_destroy, cuGraphDestroy, hipGraphDestroy, NativeGraph)                                \
+  X(graph_add_kernel, cuGraphAddKernelNode_v2, hipGraphAddKernelNode, NativeNode*, NativeGraph, \
+    const NativeNode*, std::size_t, const void*)                                                \
+  X(graph_instantiate, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags,               \
+    NativeGraphExec*, NativeGraph, std::uint64_t)                                               \
+  X(exec_set_kernel, cuGraphExecKernelNodeSetParams_v2, hipGraphExecKernelNodeSetParams,        \
+    NativeGraphExec, NativeNode, const void*)                                                   \
+  X(exec_launch, cuGraphLaunch, hipGraphLaunch, NativeGraphExec, NativeStream)                  \
+  X(exec_destroy, cuGraphExecDestroy, hipGraphExecDestroy, NativeGraphExec)
+
+/// Those, and what only reports and users' kernels need. Without one, a driver runs the rest.
 #define KILN_OPTIONAL_GPU_FUNCTIONS(X)                                                             \
+  KILN_GRAPH_FUNCTIONS(X)                                                                          \
   X(driver_version, cuDriverGetVersion, hipDriverGetVersion, int*)                                 \
   X(module_variable, cuModuleGetGlobal_v2, hipModuleGetGlobal, void**, std::size_t*, NativeModule, \
     const char*)                                                                                   \

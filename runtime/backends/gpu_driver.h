@@ -71,6 +71,7 @@ class GpuDriver : public Driver {
   void* variable(NativeModule module, const VariableSymbol& variable) final;
   Resources resources(NativeFunction function) final;
   Occupancy occupancy(NativeFunction function, const Geometry& geometry) final;
+  std::unique_ptr<DriverGraph> create_graph() final;
 
  protected:
   /// Makes the device current on this thread, and then puts back any other that the program chose.
@@ -129,11 +130,17 @@ class GpuDriver : public Driver {
   virtual void leave(std::uintptr_t previous) noexcept = 0;
   virtual int copy_async(void* to, const void* from, std::size_t bytes, NativeStream stream) = 0;
   virtual const char* status_name(int status) const = 0;
+  /// These two are called within a Scope. `previous` is null for a graph's first node.
+  virtual NativeNode add_node(NativeGraph graph, NativeNode previous,
+                              const KernelLaunch& kernel) = 0;
+  virtual void set_node(NativeGraphExec exec, NativeNode node, const KernelLaunch& kernel) = 0;
 
   GpuApi api_;
   int multiprocessors_ = 0;
 
  private:
+  class Chain;
+
   [[noreturn]] void report_lack(std::string_view purpose) const;
   [[noreturn]] void report(int status, std::string_view doing) const;
 

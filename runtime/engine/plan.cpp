@@ -5,10 +5,11 @@
 #include "runtime/backends/trace.h"
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
-#include "runtime/core/limits.h"
 #include "runtime/core/overlap.h"
 #include "runtime/core/scalar.h"
+#include "runtime/engine/bound_plan.h"
 #include "runtime/engine/meeting_spans.h"
+#include "runtime/engine/plan_graphs.h"
 
 namespace kiln {
 namespace {
@@ -152,56 +153,23 @@ std::size_t detail::PlanState::launch(List<Operand> given_inputs, List<Tensor> g
                                       NativeStream stream, void* workspace) const {
   const TraceRange range(title);
   const std::vector<std::size_t> overwritten = check_memory(given_inputs, given_outputs);
-  const auto encoded = [&](const Number& number) {
-    return number.encoded(std::get<Scalar>(given_inputs[*number.input]));
-  };
+  BoundPlan bound{*this, given_inputs, given_outputs, stream, workspace};
   // A refusal must come before the first kernel has written anything.
   for (std::size_t k = 1; k < dispatches.size(); ++k) {
-    for (const KernelCall::NumberGap& gap : dispatches[k].numbers) encoded(gap.number);
+    for (const KernelCall::NumberGap& gap : dispatches[k].numbers) bound.value_of(gap);
   }
 
   if (stream != nullptr) lend_to_any_graph(*driver, stream, given_inputs, given_outputs);
   Borrowed for_workspace(*driver, stream);
   Borrowed for_copies(*driver, stream);
-  if (workspace == nullptr && workspace_bytes > 0) workspace = for_workspace.take(workspace_bytes);
-  std::vector<void*> copies;
+  if (workspace == nullptr && workspace_bytes > 0)
+    bound.workspace = for_workspace.take(workspace_bytes);
   if (!overwritten.empty())
-    copies = copy_inputs(overwritten, given_inputs, for_copies, *driver, stream);
-  const auto address_of = [&](std::size_t buffer) -> void* {
-    if (buffer < copies.size() && copies[buffer] != nullptr) return copies[buffer];
-    if (buffer < inputs.size()) return state_of(std::get<Tensor>(given_inputs[buffer])).lowest;
-    if (buffer == fault_buffer) return driver->faults().claim(stream);
-    buffer -= inputs.size();
-    return buffer < outputs.size() ? state_of(given_outputs[buffer]).lowest : workspace;
-  };
-
-  std::array<std::uint64_t, limits::argument_bytes / sizeof(std::uint64_t)> words;
-  std::size_t launched = 0;
-  for (const passes::Dispatch& kernel : dispatches) {
-    if (kernel.copies && address_of(kernel.copies->first) == address_of(kernel.copies->second))
-      continue;
-    ++launched;
-    std::ranges::copy(kernel.words, words.begin());
-    for (const KernelCall::AddressGap& gap : kernel.addresses) {
-      words[gap.word] = reinterpret_cast<std::uintptr_t>(address_of(gap.buffer)) +
-                        static_cast<std::uint64_t>(gap.byte_offset);
-    }
-    for (const KernelCall::NumberGap& gap : kernel.numbers) words[gap.word] = encoded(gap.number);
-    const FunctionState& function = modules[kernel.source]->functions.front();
-    const auto arguments = std::as_bytes(std::span(words).first(kernel.words.size()));
-    if (!kernel.persistent) {
-      function.launch(kernel.geometry, arguments, stream);
-      continue;
-    }
-    std::array<TensorMap, most_tensor_maps> maps;
-    for (std::size_t i = 0; i < kernel.maps.size(); ++i) {
-      maps.at(i) = kernel.maps[i].map;
-      maps.at(i).address = std::bit_cast<void*>(words[kernel.maps[i].word]);
-    }
-    driver->launch_persistent(function.ready_for(kernel.geometry), kernel.geometry, arguments,
-                              std::span(maps).first(kernel.maps.size()), stream);
+    bound.copies = copy_inputs(overwritten, given_inputs, for_copies, *driver, stream);
+  if (is_chained() && !driver->is_capturing(stream)) {
+    if (const std::optional<std::size_t> launched = graphs->launch(bound)) return *launched;
   }
-  return launched;
+  return bound.each_launch([&](const KernelLaunch& kernel) { driver->launch(kernel, stream); });
 }
 
 }  // namespace kiln

@@ -13,6 +13,7 @@
 
 namespace kiln {
 
+class PlanGraphs;
 class PlanRange;
 
 struct detail::PlanState : ir::Signature {
@@ -23,6 +24,9 @@ struct detail::PlanState : ir::Signature {
   std::size_t launch(List<Operand> given_inputs, List<Tensor> given_outputs, NativeStream stream,
                      void* workspace) const;
 
+  /// Whether its kernels go as one driver graph, and may each start before the one ahead ends.
+  bool is_chained() const { return graphs != nullptr; }
+
   /// For a profiler.
   std::string title;
   std::shared_ptr<Driver> driver;
@@ -32,6 +36,8 @@ struct detail::PlanState : ir::Signature {
   std::vector<passes::Dispatch> dispatches;
   /// One for each source.
   std::vector<LoadedModule> modules;
+  /// Null for a plan of one operator, or of few kernels. They must end before the modules do.
+  std::shared_ptr<PlanGraphs> graphs;
   std::size_t workspace_bytes = 0;
   passes::Aliasing aliasing;
   /// Whether an input is copied if an output would overwrite it too soon, or the launch is refused.

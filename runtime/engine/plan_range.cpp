@@ -2,11 +2,13 @@
 
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
+#include "runtime/engine/plan_graphs.h"
 
 namespace kiln {
 namespace {
 
 constexpr std::size_t lengths_kept = 1024;
+constexpr std::size_t lengths_with_graphs = 32;
 
 }  // namespace
 
@@ -24,7 +26,10 @@ SharedPlan PlanRange::prepare(std::shared_ptr<Planner> planner, Computation comp
 }
 
 PlanRange::PlanRange(std::shared_ptr<Planner> planner, Computation computation)
-    : planner_(std::move(planner)), computation_(std::move(computation)), plans_(lengths_kept) {}
+    : planner_(std::move(planner)),
+      computation_(std::move(computation)),
+      plans_(lengths_kept),
+      latest_(lengths_with_graphs) {}
 
 std::size_t PlanRange::workspace_bytes() {
   const std::scoped_lock lock(survey_mutex_);
@@ -74,6 +79,19 @@ SharedPlan PlanRange::at(const Lengths& lengths) { return at(values_of(lengths))
 SharedPlan PlanRange::at(const Dims& values) {
   const std::string_view key(reinterpret_cast<const char*>(values.data()),
                              values.size() * sizeof values[0]);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const SharedPlan* known = latest_.find(key)) return *known;
+  }
+  SharedPlan plan = find_or_plan(key, values);
+  std::unique_lock lock(mutex_);
+  const std::optional<SharedPlan> oldest = latest_.insert(key, plan);
+  lock.unlock();
+  if (oldest && (*oldest)->is_chained()) (*oldest)->graphs->clear();
+  return plan;
+}
+
+SharedPlan PlanRange::find_or_plan(std::string_view key, const Dims& values) {
   {
     const std::scoped_lock lock(mutex_);
     if (const SharedPlan* known = plans_.find(key)) return *known;

@@ -30,6 +30,7 @@ class PlanRange {
  private:
   Dims values_of(const Lengths& lengths) const;
   SharedPlan at(const Dims& values);
+  SharedPlan find_or_plan(std::string_view key, const Dims& values);
 
   std::shared_ptr<Planner> planner_;
   Computation computation_;
@@ -37,6 +38,8 @@ class PlanRange {
   std::optional<std::size_t> workspace_bytes_;
   std::mutex mutex_;
   Lru<SharedPlan> plans_;
+  /// The latest of them. Only these keep their driver graphs.
+  Lru<SharedPlan> latest_;
   /// They outlast the plans, which a captured graph may replay long after those have dropped out.
   std::set<LoadedModule> modules_;
 };

@@ -5,6 +5,7 @@
 #include "runtime/core/text.h"
 #include "runtime/engine/bind_arguments.h"
 #include "runtime/engine/data_lengths.h"
+#include "runtime/engine/plan_graphs.h"
 #include "runtime/jit/workers.h"
 
 namespace kiln {
@@ -13,6 +14,8 @@ namespace {
 constexpr std::size_t plans_kept = 4096;
 /// A vendor's compiler scales to about this many threads. Past that, workers repay their start.
 constexpr std::size_t most_kernels_on_threads = 4;
+/// With fewer, updating a driver graph can cost more than launching them.
+constexpr std::size_t least_chained_kernels = 4;
 
 /// Its first few operators.
 std::string title_of(const Computation& computation) {
@@ -97,6 +100,9 @@ SharedPlan Planner::build(const Computation& computation, Compilation& compilati
   plan->may_be_promoted = !computation.names_lengths;
   plan->dispatches = std::move(executable.dispatches);
   plan->modules = std::move(modules);
+  // One operator's kernels stay apart, so that a profiler shows each one's own time.
+  if (computation.steps.size() > 1 && plan->dispatches.size() >= least_chained_kernels)
+    plan->graphs = std::make_shared<PlanGraphs>();
   plan->workspace_bytes = executable.workspace_bytes;
   plan->aliasing = std::move(executable.aliasing);
   plan->copies_overwritten = computation.steps.size() > 1;

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -68,6 +69,14 @@ struct KernelCall {
     TensorMap map;
   };
 
+  /// A word that a launch sets to 1 if the kernel may read some operands before it waits for the
+  /// earlier kernels, since none of those writes them.
+  struct EarlyRead {
+    std::size_t word;
+    /// Which of the kernel's addresses are the operands'.
+    std::vector<std::size_t> addresses;
+  };
+
   /// The kernel of a user's operator has parameters of its own, which only its binary tells. Until
   /// they are known, each word is one argument.
   struct Unbound {
@@ -84,6 +93,9 @@ struct KernelCall {
   /// Whether it runs as one block for each multiprocessor. Only such a kernel has maps.
   bool persistent = false;
   std::vector<MapGap> maps;
+  /// Whether it waits for the earlier kernels itself, and gains by starting before they end.
+  bool may_start_early = false;
+  std::optional<EarlyRead> early_read;
   Unbound unbound;
 };
 

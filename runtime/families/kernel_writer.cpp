@@ -16,6 +16,8 @@ namespace {
 
 /// A few words are enough to recognise a kernel in a profile.
 constexpr std::size_t words_in_name = 5;
+/// With so many blocks for each multiprocessor, it matters little where the first ones go.
+constexpr std::uint64_t blocks_that_even_out = 4;
 
 /// The compiler may not fuse a multiplication with an addition. It would choose differently once an
 /// extent is a constant, and the exact and dynamic kernels must give the same bits.
@@ -73,6 +75,17 @@ std::string KernelWriter::tensor_map(const View& view, const TensorMap& map) {
 }
 
 std::string KernelWriter::fault() { return pointer({.buffer = fault_buffer}, "Fault"); }
+
+std::string KernelWriter::may_read_early(std::span<const View> views) {
+  if (!planning_.target.dependent_launch) return "false";
+  KernelCall::EarlyRead read{add_word(0), {}};
+  for (std::size_t i = 0; i < kernel_.addresses.size(); ++i) {
+    if (std::ranges::count(views, kernel_.addresses[i].buffer, &View::buffer) > 0)
+      read.addresses.push_back(i);
+  }
+  kernel_.early_read = read;
+  return fmt::format("a.value<u32>({}) != 0", read.word);
+}
 
 std::string KernelWriter::number(const Number& number) {
   const std::size_t word = add_word(number.bits);
@@ -200,6 +213,15 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
          kernel_.words.size(), limits::argument_bytes / sizeof(std::uint64_t));
   }
   const std::string name = fmt::format("kiln_{}_{}", function, join(name_parts_, "_"));
+  std::string opening;
+  if (planning_.target.dependent_launch) {
+    include("platform/dependent_launch");
+    opening = "  allow_next_kernel();\n";
+    if (!template_waits_) opening += "  wait_for_earlier_kernels();\n";
+    const auto multiprocessors = static_cast<std::uint64_t>(planning_.target.multiprocessors);
+    kernel_.may_start_early =
+        !spreads_blocks_ || volume(geometry.grid) >= blocks_that_even_out * multiprocessors;
+  }
   std::string text = fmt::format("#include <kiln/{}.h>\n", family);
   for (const std::string& header : headers_) text += fmt::format("#include <kiln/{}.h>\n", header);
   std::map<std::string, std::string> user_headers;
@@ -216,9 +238,9 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
   text += fmt::format(
       "using namespace kiln;\n"
       "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a{}) {{\n"
-      "  {}<{}>(\n      {});\n"
+      "{}  {}<{}>(\n      {});\n"
       "}}\n",
-      join(bounds), name, kernel_.words.size(), maps, function, parameters,
+      join(bounds), name, kernel_.words.size(), maps, opening, function, parameters,
       join(arguments, ",\n      "));
   kernel_.source = {.source = std::move(text),
                     .kernels = {name},

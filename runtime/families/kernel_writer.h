@@ -85,6 +85,16 @@ class KernelWriter {
   /// Has NVIDIA's compiler leave the registers for so many blocks on a multiprocessor.
   void keep_resident(std::int64_t blocks) { resident_blocks_ = blocks; }
 
+  /// Where the target has dependent launch, a kernel's first act is to wait for the earlier ones.
+  /// After this it is not, and the template must call wait_for_earlier_kernels().
+  void leave_wait_to_template() { template_waits_ = true; }
+  /// A bool: whether the template may read these, which have been written as arguments, before it
+  /// waits. See KernelCall::EarlyRead.
+  std::string may_read_early(std::span<const View> views);
+  /// For a kernel that is bound by arithmetic, and whose blocks could share a multiprocessor. An
+  /// early start would crowd them onto the first that are free, so with few blocks it has none.
+  void spread_blocks() { spreads_blocks_ = true; }
+
   /// The kernel that calls `function<parameters>(arguments)` from the family's header. The function
   /// has the family's name unless it is given.
   Kernel finish(std::string_view family, std::string_view function, std::string_view parameters,
@@ -104,6 +114,8 @@ class KernelWriter {
   bool narrow_indices_;
   Kernel kernel_;
   std::int64_t resident_blocks_ = 0;
+  bool template_waits_ = false;
+  bool spreads_blocks_ = false;
   std::set<std::string> headers_;
   std::vector<std::string> user_definitions_;
   std::vector<std::string> name_parts_;

@@ -27,7 +27,7 @@ struct FunctionState {
 
   void launch(const Geometry& geometry, std::span<const std::byte> arguments,
               NativeStream stream) const {
-    driver.launch(ready_for(geometry), geometry, arguments, kernel.parameters, stream);
+    driver.launch({ready_for(geometry), geometry, arguments, kernel.parameters}, stream);
   }
 
   Driver& driver;

@@ -10,7 +10,8 @@
 namespace kiln {
 namespace {
 
-/// The first compute capabilities with clusters and the suffix a, and with the suffix f.
+/// The first compute capabilities with clusters, dependent launch and the suffix a, and with the
+/// suffix f.
 constexpr int first_specific = 90;
 constexpr int first_in_a_family = 100;
 
@@ -64,6 +65,7 @@ Target Target::of_device(std::string_view architecture) {
           .registers_per_multiprocessor = row.register_kibibytes * 1024 / 4,
           .l2_bytes = row.l2_mebibytes << 20,
           .cluster_blocks = capability >= first_specific ? 8 : 1,
+          .dependent_launch = capability >= first_specific || name == "host",
           .unaligned_loads = backend == Backend::hip || name == "host64",
           .matrix = row.matrix,
           .rates = row.rates};

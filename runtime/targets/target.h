@@ -71,6 +71,9 @@ struct Target {
   std::int64_t l2_bytes = 0;
   /// The most blocks of a cluster, on every card of the architecture. 1 where it has no clusters.
   std::int64_t cluster_blocks = 1;
+  /// Whether a kernel can start before the one ahead of it ends, and then wait for it: NVIDIA's
+  /// programmatic dependent launch. The host, which stands in for an H100, plans as if it could.
+  bool dependent_launch = false;
   /// Whether one instruction can load a pack from global memory at any element's address. So it
   /// is on AMD, for which host64 stands in.
   bool unaligned_loads = false;

@@ -50,6 +50,15 @@ TEST(CudaAbi, MatchesNvidiasHeaders) {
   EXPECT_EQ(cuda::launch_list_end, reinterpret_cast<std::uintptr_t>(CU_LAUNCH_PARAM_END));
   EXPECT_EQ(cuda::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   EXPECT_EQ(cuda::launch_cluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION);
+  EXPECT_EQ(cuda::launch_dependent, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  EXPECT_EQ(sizeof(cuda::KernelNode), sizeof(CUDA_KERNEL_NODE_PARAMS_v2));
+  EXPECT_EQ(offsetof(cuda::KernelNode, block), offsetof(CUDA_KERNEL_NODE_PARAMS_v2, blockDimX));
+  EXPECT_EQ(offsetof(cuda::KernelNode, pointers),
+            offsetof(CUDA_KERNEL_NODE_PARAMS_v2, kernelParams));
+  EXPECT_EQ(sizeof(cuda::ProgrammaticEdge), sizeof(CUgraphEdgeData));
+  const auto edge = std::bit_cast<CUgraphEdgeData>(cuda::ProgrammaticEdge());
+  EXPECT_EQ(edge.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC);
+  EXPECT_EQ(edge.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC);
   EXPECT_EQ(sizeof(cuda::LaunchAttribute), sizeof(CUlaunchAttribute));
   EXPECT_EQ(offsetof(cuda::LaunchAttribute, value), offsetof(CUlaunchAttribute, value));
   EXPECT_EQ(sizeof(cuda::LaunchConfig), sizeof(CUlaunchConfig));

@@ -51,7 +51,17 @@ struct LaunchConfig {
 };
 
 using UserObject = std::shared_ptr<void>;
-using Graph = std::vector<UserObject>;
+
+struct Graph {
+  std::vector<UserObject> objects;
+  std::list<FakeCudaRecord::Kernel> nodes;
+};
+
+struct GraphExec {
+  std::list<FakeCudaRecord::Kernel> nodes;
+  /// That of its first launch.
+  std::optional<Stream*> stream{};
+};
 
 struct Capture {
   Stream* stream;
@@ -261,7 +271,8 @@ int cuUserObjectCreate(UserObject** object, void* held, void (*drop)(void*), uns
   return *object = new UserObject(held, drop), 0;
 }
 int cuGraphRetainUserObject(Graph* graph, UserObject* object, unsigned, unsigned) {
-  return Call().then([&] { return graph->push_back(*std::unique_ptr<UserObject>(object)), 0; });
+  return Call().then(
+      [&] { return graph->objects.push_back(*std::unique_ptr<UserObject>(object)), 0; });
 }
 int cuGraphDestroy(Graph* graph) { return delete graph, 0; }
 
@@ -280,6 +291,7 @@ int cuTensorMapEncodeIm2col() { return not_supported; }
 int cuLaunchKernel(void* function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
                    unsigned, Stream* stream, void**, void**) {
   return Call().on(stream).then([&] {
+    fake_cuda_record()->kernels.emplace_back();
     return function == context ? 0 : mistake("a kernel is of another context", invalid_value);
   });
 }
@@ -296,11 +308,59 @@ int cuLaunchKernelEx(const LaunchConfig* config, void*, void**, void**) {
   return Call().on(config->stream).then([&] {
     std::vector<unsigned>& seen = fake_cuda_record()->configured_launch;
     seen.assign(config->sizes.begin(), config->sizes.end());
+    FakeCudaRecord::Kernel& kernel = fake_cuda_record()->kernels.emplace_back();
     for (unsigned i = 0; i < config->count; ++i) {
       const std::array<unsigned, 18>& words = config->attributes[i];
       seen.insert(seen.end(), {words[0], words[2], words[3], words[4]});
+      kernel.dependent |= words[0] == 6 && words[2] == 1;
     }
     return 0;
+  });
+}
+
+using Node = FakeCudaRecord::Kernel;
+int cuGraphCreate(Graph** graph, unsigned) { return *graph = new Graph, 0; }
+int cuGraphAddKernelNode_v2(Node** node, Graph* graph, Node* const* needs, std::size_t count,
+                            const void*) {
+  return Call().then([&] {
+    if (count > 1 || (count == 1 && *needs != &graph->nodes.back()))
+      return mistake("a node does not follow the last", invalid_value);
+    return *node = &graph->nodes.emplace_back(Node{.from_graph = true}), 0;
+  });
+}
+int cuGraphKernelNodeSetAttribute(Node*, int, const void*) { return 0; }
+int cuGraphAddDependencies_v2(Graph* graph, Node* const* from, Node* const* to,
+                              const std::array<std::uint8_t, 8>* edge, std::size_t) {
+  return Call().then([&] {
+    if (*to != &graph->nodes.back() || *from != &*std::prev(graph->nodes.end(), 2))
+      return mistake("a node does not follow the last", invalid_value);
+    return (*to)->dependent = *edge == std::array<std::uint8_t, 8>{1, 0, 1}, 0;
+  });
+}
+int cuGraphInstantiateWithFlags(GraphExec** exec, Graph* graph, std::uint64_t) {
+  return Call().unsafe().then([&, &record = *fake_cuda_record()] {
+    ++record.instantiated;
+    if (record.refuses_graphs) return not_supported;
+    return *exec = new GraphExec{graph->nodes}, ++record.graphs, ++record.alive, 0;
+  });
+}
+int cuGraphExecKernelNodeSetParams_v2(GraphExec*, Node*, const void*) {
+  return Call().then([] { return ++fake_cuda_record()->updates, 0; });
+}
+int cuGraphLaunch(GraphExec* exec, Stream* stream) {
+  FakeCudaRecord& record = *fake_cuda_record();
+  if (record.on_graph_launch) record.on_graph_launch();
+  return Call().on(stream).then([&] {
+    if (is_captured(stream))
+      return mistake("a graph is launched in a capture", not_during_a_capture);
+    if (std::exchange(exec->stream, stream).value_or(stream) != stream)
+      return mistake("a graph makes one stream wait for another", invalid_value);
+    return std::ranges::copy(exec->nodes, std::back_inserter(record.kernels)), 0;
+  });
+}
+int cuGraphExecDestroy(GraphExec* exec) {
+  return Call().unsafe().then([&, &record = *fake_cuda_record()] {
+    return delete exec, --record.graphs, --record.alive, 0;
   });
 }
 #endif

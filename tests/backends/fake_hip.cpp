@@ -96,6 +96,38 @@ int launch_or_record(const Kernel& kernel, const Launch& launch) {
   });
 }
 
+/// From the address of each.
+std::string packed_arguments(const Kernel& kernel, const char* const* pointers) {
+  std::string arguments;
+  for (const Kernel::Argument& argument : kernel.arguments) {
+    if (argument.is_hidden()) continue;
+    arguments.resize(argument.offset);
+    arguments.append(*pointers++, argument.size);
+  }
+  return arguments;
+}
+
+/// hipKernelNodeParams.
+struct KernelNode {
+  std::array<unsigned, 3> block;
+  void** extra;
+  const Kernel* kernel;
+  std::array<unsigned, 3> grid;
+  const char** pointers;
+  unsigned shared;
+
+  std::pair<const Kernel*, Launch> copy() const {
+    return {kernel,
+            {{grid[0], grid[1], grid[2]},
+             {block[0], block[1], block[2]},
+             shared,
+             packed_arguments(*kernel, pointers)}};
+  }
+};
+
+/// A chain of kernels. A node's handle is its place, counted from 1.
+using NodeChain = std::vector<std::pair<const Kernel*, Launch>>;
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): HIP's names.
@@ -215,12 +247,7 @@ int hipModuleLaunchCooperativeKernel(const Kernel* kernel, unsigned grid_x, unsi
                                      unsigned grid_z, unsigned block_x, unsigned block_y,
                                      unsigned block_z, unsigned shared, void*,
                                      const char** pointers) {
-  std::string arguments;
-  for (const Kernel::Argument& argument : kernel->arguments) {
-    if (argument.is_hidden()) continue;
-    arguments.resize(argument.offset);
-    arguments.append(*pointers++, argument.size);
-  }
+  const std::string arguments = packed_arguments(*kernel, pointers);
   return launch_or_record(
       *kernel, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, arguments, true});
 }
@@ -236,5 +263,31 @@ int hipModuleLaunchKernel(const Kernel* kernel, unsigned grid_x, unsigned grid_y
   return launch_or_record(
       *kernel, {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared, arguments});
 }
+
+int hipGraphCreate(NodeChain** graph, unsigned) {
+  return attempt([&] { *graph = new NodeChain, ++fake_hip_record()->alive; });
+}
+int hipGraphDestroy(NodeChain* graph) {
+  return attempt([&] { delete graph, --fake_hip_record()->alive; });
+}
+int hipGraphAddKernelNode(std::size_t* node, NodeChain* graph, const std::size_t* needs,
+                          std::size_t count, const KernelNode* kernel) {
+  if (count != (graph->empty() ? 0U : 1U) || (count == 1 && *needs != graph->size()))
+    return last_error = invalid_value;
+  return graph->push_back(kernel->copy()), *node = graph->size(), 0;
+}
+int hipGraphInstantiateWithFlags(NodeChain** exec, const NodeChain* graph, std::uint64_t) {
+  return attempt([&] { *exec = new NodeChain(*graph), ++fake_hip_record()->alive; });
+}
+int hipGraphExecKernelNodeSetParams(NodeChain* exec, std::size_t node, const KernelNode* kernel) {
+  return attempt([&] { exec->at(node - 1) = kernel->copy(), ++fake_hip_record()->updates; });
+}
+int hipGraphLaunch(const NodeChain* exec, void*) {
+  for (const auto& [kernel, launch] : *exec) {
+    if (const int status = launch_or_record(*kernel, launch)) return status;
+  }
+  return attempt([] { ++fake_hip_record()->graph_launches; });
+}
+int hipGraphExecDestroy(NodeChain* exec) { return hipGraphDestroy(exec); }
 }
 // NOLINTEND(readability-identifier-naming, readability-named-parameter)

@@ -21,6 +21,9 @@ struct FakeHipRecord {
   /// The current one.
   int device = 0;
   bool capturing = false;
+  int graph_launches = 0;
+  /// Of the nodes of executable graphs.
+  int updates = 0;
 };
 
 extern "C" FakeHipRecord* fake_hip_record();

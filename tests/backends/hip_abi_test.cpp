@@ -58,6 +58,11 @@ TEST(HipAbi, MatchesAmdsHeaders) {
   EXPECT_EQ(launch_buffer_pointer,
             reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_POINTER));
   EXPECT_EQ(launch_buffer_size, reinterpret_cast<std::uintptr_t>(HIP_LAUNCH_PARAM_BUFFER_SIZE));
+  EXPECT_EQ(sizeof(hip::KernelNode), sizeof(hipKernelNodeParams));
+  EXPECT_EQ(offsetof(hip::KernelNode, function), offsetof(hipKernelNodeParams, func));
+  EXPECT_EQ(offsetof(hip::KernelNode, grid), offsetof(hipKernelNodeParams, gridDim));
+  EXPECT_EQ(offsetof(hip::KernelNode, pointers), offsetof(hipKernelNodeParams, kernelParams));
+  EXPECT_EQ(offsetof(hip::KernelNode, shared_bytes), offsetof(hipKernelNodeParams, sharedMemBytes));
   EXPECT_EQ(hip::device_multiprocessors, hipDeviceAttributeMultiprocessorCount);
   EXPECT_EQ(function_max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   EXPECT_EQ(function_static_shared, HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);

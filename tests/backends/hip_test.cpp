@@ -8,7 +8,7 @@
 #include "runtime/core/process.h"
 #include "runtime/core/text.h"
 #include "tests/backends/fake_hip.h"
-#include "tests/support/support.h"
+#include "tests/support/chain.h"
 
 namespace kiln::test {
 namespace {
@@ -102,6 +102,28 @@ TEST_F(FakeHip, AModuleAsksTheDriverAboutItsParts) {
               HasSubstr("gfx942 has no clusters"));
   EXPECT_THAT(error_of([&] { k.launch({.grid = 1 << 22, .block = 1024}, 1, 2.0F); }),
               HasSubstr("to (4194303, 65535, 65535)"));
+}
+
+TEST_F(FakeHip, ADriverGraphLaunchesWhatANewPlanWould) {
+  const Runtime runtime(options_for("hip"));
+  const Plan plan = prepare_chain(runtime);
+  const Tensor indices = runtime.empty({DType::int32, {4}});
+  std::vector<Tensor> memory(4);
+  for (Tensor& tensor : memory) tensor = runtime.empty({DType::float32, {4}});
+  const Tensor workspace = runtime.empty({DType::uint8, {1 << 16}});
+  const auto launches_of = [&](const Plan& launched, std::size_t turn) {
+    launched.launch({memory[turn / 3 % 2], indices, turn % 4 == 0 ? 1.5 : 2.5},
+                    {memory[2 + turn % 2]}, {},
+                    static_cast<std::byte*>(workspace.data()) + turn / 5 * 256);
+    std::vector<std::tuple<std::string, std::array<unsigned, 7>, std::string>> all;
+    for (const FakeHipRecord::Launch& launch : std::exchange(record().launches, {}))
+      all.emplace_back(launch.symbol, launch.geometry, launch.arguments);
+    return all;
+  };
+  record().graph_launches = 0;
+  for (std::size_t turn = 0; turn < 10; ++turn)
+    EXPECT_EQ(launches_of(plan, turn), launches_of(prepare_chain(runtime), turn)) << turn;
+  EXPECT_EQ(record().graph_launches, 8);
 }
 
 TEST_F(FakeHip, AnOperatorsArgumentsLieWhereTheNotesSay) {

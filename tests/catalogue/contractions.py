@@ -283,6 +283,7 @@ def path_cases():
                 tile="mma 16x32",
             )
         ],
+        "a GEMV": [tuned(edge_product(F16, (False, True), m=3, n=21, k=520), tile="gemv")],
         "TF32": [tuned(edge_product(F32, (False, False), True, **small), tile="mma 64x64")],
         "mma on int8": [
             tuned(edge_product(I8, (True, False), m=48, n=80, k=144), tile="mma 64x64")

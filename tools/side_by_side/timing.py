@@ -27,11 +27,19 @@ class Timer:
 
     @staticmethod
     def trace(work: Callable[[], Any]) -> list[tuple[str, float]]:
-        """The name and microseconds of each kernel, copy and fill, in order."""
+        """The name and microseconds of each kernel, copy and fill, in order.
+
+        A kernel that starts early counts from the end of the one ahead of it.
+        """
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
             work()
         events = [e for e in profiler.events() if e.device_type.name == "CUDA"]
-        return [(e.name, e.device_time) for e in sorted(events, key=lambda e: e.time_range.start)]
+        times, busy_until = [], float("-inf")
+        for event in sorted(events, key=lambda e: e.time_range.start):
+            start = max(event.time_range.start, busy_until)
+            busy_until = max(event.time_range.end, start)
+            times.append((event.name, busy_until - start))
+        return times
 
     def microseconds(self, call: Callable[[], Any]) -> float:
         return self.in_turn({"": call})[""]

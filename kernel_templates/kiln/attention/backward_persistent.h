@@ -289,6 +289,7 @@ KILN_DEVICE void attention_backward_persistent(const Problem& problem,
     native::fence_async_proxy();
   }
   __syncthreads();
+  wait_for_earlier_kernels();
   const u32 warpgroup = warpgroup_index();
   if (warpgroup == Config::consumers) {
     native::decrease_registers<24>();

@@ -291,12 +291,16 @@ KILN_DEVICE void attention_persistent(const AttentionShape<Index>& shape, const 
   constexpr int consumers = Config::consumers;
   constexpr u32 producer = consumers * native::warpgroup_threads;
   if (threadIdx.x == producer) {
+    native::prefetch_map(q);
+    native::prefetch_map(k);
+    native::prefetch_map(v);
     Config::shared().q_stages.init(Config::consumer_warps);
     Config::shared().k_stages.init(Config::consumer_warps);
     Config::shared().v_stages.init(Config::consumer_warps);
     native::fence_async_proxy();
   }
   __syncthreads();
+  wait_for_earlier_kernels();
   const u32 warpgroup = warpgroup_index();
   if (warpgroup == consumers) {
     if constexpr (consumers > 1) native::decrease_registers<consumers == 2 ? 24 : 32>();

@@ -10,6 +10,7 @@
 #include <kiln/attention/results.h>
 #include <kiln/attention/row_copy.h>
 #include <kiln/contract/warp_tile.h>
+#include <kiln/platform/dependent_launch.h>
 
 namespace kiln {
 
@@ -56,6 +57,22 @@ class TiledAttention {
       : shape_(shape),
         scoring_(scoring),
         work_(shape.template work_tile<Config::rows, keys, false>(scoring, number)) {}
+
+  /// Brings to L2 the keys and values that fill the stages first. A decode step writes to them, so
+  /// they cannot be loaded before the wait.
+  KILN_DEVICE void prefetch(const Input& k, const Input& v) const {
+    constexpr i32 line = 128 / sizeof(T);
+    const i32 end =
+        least(work_.first_key + least(work_.key_tiles, Config::stages) * keys, shape_.keys);
+    KILN_KEEP_ROLLED
+    for (i32 key = work_.first_key + static_cast<i32>(threadIdx.x); key < end;
+         key += Config::threads) {
+      for (i32 column = 0; column < shape_.key_size; column += line)
+        prefetch_to_l2(k.at(work_.batch, work_.key_head, key, column));
+      for (i32 column = 0; column < shape_.value_size; column += line)
+        prefetch_to_l2(v.at(work_.batch, work_.key_head, key, column));
+    }
+  }
 
   KILN_DEVICE void accumulate(const Input& q, const Input& k, const Input& v) {
     constexpr int stages = Config::stages;
@@ -184,12 +201,18 @@ class TiledAttention {
   typename Config::Sums sums_;
 };
 
-template <class Config, class Index, class Scoring, class Input, class Destination>
+/// Only a problem with no band `Prefetches`.
+template <class Config, bool Prefetches, class Index, class Scoring, class Input, class Destination>
 KILN_DEVICE void attention_tiled(const AttentionShape<Index>& shape, const Scoring& scoring,
                                  const Input& q, const Input& k, const Input& v,
                                  const Destination& destination) {
   each_block(shape.work_tiles, [&](Index number) KILN_INLINE {
+    if constexpr (!Prefetches) wait_for_earlier_kernels();
     TiledAttention<Config, Index, Scoring> block(shape, scoring, number);
+    if constexpr (Prefetches) {
+      block.prefetch(k, v);
+      wait_for_earlier_kernels();
+    }
     block.accumulate(q, k, v);
     block.store(destination);
   });

@@ -40,6 +40,13 @@ KILN_DEVICE void apply_epilogue(int first, const Fragments& fragment, const Expr
   }(views.template open<Width>(own.exists ? own.flat : 0)...);
 }
 
+/// An expression of two products' sums, as one of a Pack of them.
+template <class Expression>
+KILN_DEVICE auto of_both(const Expression& expression) {
+  return [expression](const auto& sums, auto&&... rest)
+             KILN_INLINE { expression(sums.values[0], sums.values[1], rest...); };
+}
+
 /// A block that finishes its own sums. See streamed_cluster.h for the other kind.
 struct LoneBlock {
   static constexpr int blocks = 1;

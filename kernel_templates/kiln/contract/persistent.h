@@ -13,6 +13,9 @@
 // multicasts the operand that the blocks have in common. Along k, they add up their sums through
 // each other's shared memory, in a fixed order.
 //
+// Before it waits for the earlier kernels, a block sets up its mbarriers, and where B is weights,
+// starts to fill every stage with those.
+//
 // Shared memory holds the stages, then a buffer for each consumer warp, then the mbarriers.
 #pragma once
 
@@ -92,8 +95,10 @@ class PersistentPipeline {
 
   KILN_DEVICE bool is_producer() const { return warp_ >= consumer_warps; }
 
-  KILN_DEVICE void produce(const OperandA& a, const OperandB& b) {
+  KILN_DEVICE void produce(const OperandA& a, const OperandB& b, bool may_read_b_early) {
     if (!uses_cp_async && !leads()) return;
+    Index early_k_tiles = may_read_b_early ? start_first_b(b) : 0;
+    wait_for_earlier_kernels();
     bool loads_b = true;
     each_work_tile([&](const WorkTile<Index>& work, bool /*is_last*/) KILN_INLINE {
       const LoaderA loader_a(a, work.batch, work.m, problem_.m);
@@ -106,13 +111,15 @@ class PersistentPipeline {
           full(stage_).arrive_and_expect(loader_a.tma_bytes() +
                                          (loads_b ? loader_b.tma_bytes() : 0));
           loader_a.start_tma(tile_a(stage_), k, full(stage_));
-          if (loads_b) loader_b.start_tma(tile_b(stage_), k, full(stage_));
+          if (loads_b && k_tile >= early_k_tiles)
+            loader_b.start_tma(tile_b(stage_), k, full(stage_));
         }
         loader_a.start_copies(tile_a(stage_), k, problem_.k);
         if (loads_b) loader_b.start_copies(tile_b(stage_), k, problem_.k);
         if constexpr (uses_cp_async) full(stage_).arrive_after_async_copies();
       }
       loads_b = !Config::keeps_b;
+      early_k_tiles = 0;
       // The stages hold the consumers' sums between these two.
       if constexpr (Cluster::k > 1) {
         native::sync_cluster();
@@ -130,6 +137,7 @@ class PersistentPipeline {
 
   template <class Epilogue, class... Arguments>
   KILN_DEVICE void consume(Epilogue epilogue, const Arguments&... arguments) {
+    wait_for_earlier_kernels();
     Consumer consumer;
     const u32 own_turn = warp_ / 4;
     u32 turn = 0;
@@ -193,23 +201,42 @@ class PersistentPipeline {
     empty(stage).arrive();
   }
 
-  /// Calls `visit(the block's part of it, whether it is the last)` for each of the cluster's.
+  /// This block's part of one of the cluster's.
+  KILN_DEVICE WorkTile<Index> work_tile(Index number) const {
+    const Index rank = blockIdx.x % Cluster::size;
+    WorkTile<Index> work =
+        problem_.template work_tile<Cluster::m * Config::m, Cluster::n * Config::n, Config::A::k>(
+            number);
+    work.m += rank % Cluster::m * Config::m;
+    work.n += rank % Cluster::n * Config::n;
+    const Index before = work.k_tiles * (rank % Cluster::k) / Cluster::k;
+    work.k_tiles = work.k_tiles * (rank % Cluster::k + 1) / Cluster::k - before;
+    work.first_k_tile += before;
+    return work;
+  }
+
+  /// Calls `visit(work tile, whether it is the last)` for each of the block's.
   template <class Visit>
   KILN_DEVICE void each_work_tile(const Visit& visit) const {
     const Index step = gridDim.x / Cluster::size;
-    const Index rank = blockIdx.x % Cluster::size;
     KILN_KEEP_ROLLED
-    for (Index number = blockIdx.x / Cluster::size; number < problem_.work_tiles; number += step) {
-      WorkTile<Index> work =
-          problem_.template work_tile<Cluster::m * Config::m, Cluster::n * Config::n, Config::A::k>(
-              number);
-      work.m += rank % Cluster::m * Config::m;
-      work.n += rank % Cluster::n * Config::n;
-      const Index before = work.k_tiles * (rank % Cluster::k) / Cluster::k;
-      work.k_tiles = work.k_tiles * (rank % Cluster::k + 1) / Cluster::k - before;
-      work.first_k_tile += before;
-      visit(work, number + step >= problem_.work_tiles);
+    for (Index number = blockIdx.x / Cluster::size; number < problem_.work_tiles; number += step)
+      visit(work_tile(number), number + step >= problem_.work_tiles);
+  }
+
+  /// Starts TMA's loads of B for the first k tiles of the first work tile, and gives how many. An
+  /// mbarrier counts their bytes even if they come before it is told to expect them.
+  KILN_DEVICE Index start_first_b(const OperandB& b) const {
+    if (!LoaderB::uses_tma || !leads()) return 0;
+    const WorkTile<Index> work = work_tile(blockIdx.x / Cluster::size);
+    const LoaderB loader(b, work.batch, work.n, problem_.n);
+    const Index count = least<Index>(work.k_tiles, Config::stages);
+    KILN_KEEP_ROLLED
+    for (u32 stage = 0; stage < count; ++stage) {
+      const Index k = problem_.k_tile(work, stage) * Config::A::k;
+      if (native::elect_one()) loader.start_tma(tile_b(stage), k, full(stage));
     }
+    return count;
   }
 
   /// `started` is called once all have been given to wgmma.
@@ -309,7 +336,7 @@ class PersistentPipeline {
 /// is a StagedEpilogue or a TmaEpilogue, then the expression and its views.
 template <class Config, class Problem, class OperandA, class OperandB, class... Epilogue>
 KILN_DEVICE void contract_persistent(const Problem& problem, const OperandA& a, const OperandB& b,
-                                     const Epilogue&... epilogue) {
+                                     bool may_read_b_early, const Epilogue&... epilogue) {
   PersistentPipeline<Config, Problem, OperandA, OperandB> pipeline(problem, a, b);
   // For each thread, in eights. All start with the most that fit in 65,536 registers.
   constexpr int warpgroups = Config::consumers + 1;
@@ -319,7 +346,7 @@ KILN_DEVICE void contract_persistent(const Problem& problem, const OperandA& a, 
       (all_registers - producer_registers) / Config::consumers / 8 * 8;
   if (pipeline.is_producer()) {
     if constexpr (Config::consumers > 1) native::decrease_registers<producer_registers>();
-    pipeline.produce(a, b);
+    pipeline.produce(a, b, may_read_b_early);
   } else {
     if constexpr (Config::consumers > 1) native::increase_registers<consumer_registers>();
     pipeline.consume(epilogue...);

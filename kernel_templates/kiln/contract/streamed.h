@@ -10,6 +10,7 @@
 #include <kiln/contract/patch_stream.h>
 #include <kiln/contract/streamed_atoms.h>
 #include <kiln/grid.h>
+#include <kiln/platform/dependent_launch.h>
 
 namespace kiln {
 
@@ -142,7 +143,8 @@ KILN_DEVICE void finish_streamed(typename Config::Stream& stream,
 /// The index of `rows` is that of a row-major batch of m x k.
 template <class Config, class Index, class Rows, class Weights, class... Epilogue>
 KILN_DEVICE void contract_streamed(const ProblemShape<Index>& problem, const Rows& rows,
-                                   const Weights& weights, const Epilogue&... epilogue) {
+                                   const Weights& weights, bool may_read_weights_early,
+                                   const Epilogue&... epilogue) {
   using Stage = RowStage<Config>;
   each_block(problem.work_tiles, [&](Index number) KILN_INLINE {
     // A cluster's blocks are adjacent in the grid, and a split's work tiles are.
@@ -159,7 +161,11 @@ KILN_DEVICE void contract_streamed(const ProblemShape<Index>& problem, const Row
     };
     PatchStream<Config, Index, Weights> patches(
         weights, reinterpret_cast<u8*>(stages + 2 * Stage::size), problem, work, warp_k);
-    patches.start([&]() KILN_INLINE { fill(0); });
+    if (!may_read_weights_early) wait_for_earlier_kernels();
+    patches.start([&]() KILN_INLINE {
+      wait_for_earlier_kernels();
+      fill(0);
+    });
 
     // The warps of a scheduler copy rows at different steps, so that some are always multiplying.
     // The copies join that step's group, which must be awaited by the end of the k tile.

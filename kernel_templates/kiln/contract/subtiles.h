@@ -5,6 +5,7 @@
 // before it multiplies, and which gives `finish(subtile, sums)`. They give the same bits.
 #pragma once
 
+#include <kiln/contract/epilogue.h>
 #include <kiln/contract/wgmma.h>
 #include <kiln/contract/work_tile.h>
 #include <kiln/view.h>
@@ -64,8 +65,8 @@ struct WarpRows : Cut {
     const u32 lane = threadIdx.x % wave_size;
     KILN_KEEP_ROLLED
     for (int subtile = first; subtile < Cut::count; subtile = after(subtile))
-      native::prefetch_to_l2(
-          view.data + view.layout.offset(flat(subtile, lane / 2, lane % 2 * (Cut::width - 1))));
+      prefetch_to_l2(view.data +
+                     view.layout.offset(flat(subtile, lane / 2, lane % 2 * (Cut::width - 1))));
   }
   template <class View>
   KILN_DEVICE void prefetch(const View& /*view*/) const {}
@@ -85,13 +86,6 @@ KILN_DEVICE auto select(int which, const Value& value) {
     asm volatile("");
   }
   return value(Count - 1);
-}
-
-/// An expression of two products' sums, as one of a Pack of them.
-template <class Expression>
-KILN_DEVICE auto of_both(const Expression& expression) {
-  return [expression](const auto& sums, auto&&... rest)
-             KILN_INLINE { expression(sums.values[0], sums.values[1], rest...); };
 }
 
 }  // namespace kiln

@@ -2,6 +2,7 @@
 // and the sharing of registers. Only a plan for a target with wgmma includes this.
 #pragma once
 
+#include <kiln/platform/dependent_launch.h>
 #include <kiln/platform/pairs.h>
 #include <kiln/platform/wgmma.h>
 
@@ -26,10 +27,6 @@ KILN_DEVICE bool elect_one() {
   asm volatile("{ .reg .pred is; elect.sync _|is, 0xffffffff; selp.u32 %0, 1, 0, is; }"
                : "=r"(elected));
   return elected != 0;
-}
-
-KILN_DEVICE void prefetch_to_l2(const void* address) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(address)));
 }
 
 /// One of a block's barriers from 1 to 15, which opens once `threads` have come. Those that only

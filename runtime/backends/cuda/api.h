@@ -15,6 +15,7 @@ constexpr int function_max_dynamic_shared = 8;
 constexpr std::uintptr_t launch_list_end = 0;
 constexpr int launch_cooperative = 2;
 constexpr int launch_cluster = 4;
+constexpr int launch_dependent = 6;
 /// Those of 16 and 32 bits follow.
 constexpr int map_of_8_bits = 0;
 constexpr int map_of_tf32 = 11;
@@ -43,6 +44,26 @@ struct LaunchConfig {
   unsigned attribute_count;
 };
 
+/// CUDA_KERNEL_NODE_PARAMS_v2.
+struct KernelNode {
+  NativeFunction function;
+  std::array<std::uint32_t, 3> grid;
+  std::array<std::uint32_t, 3> block;
+  std::uint32_t shared_bytes;
+  void** pointers;
+  void** list = nullptr;
+  void* kernel = nullptr;
+  Context context = nullptr;
+};
+
+/// CUgraphEdgeData, for an edge whose second kernel may start once the first allows it.
+struct ProgrammaticEdge {
+  std::uint8_t from_port = 1;
+  std::uint8_t to_port = 0;
+  std::uint8_t type = 1;
+  std::array<std::uint8_t, 5> unused{};
+};
+
 /// X(our name, NVIDIA's, parameter types...). Each returns a status, 0 for success.
 #define KILN_CUDA_FUNCTIONS(X)                                                                   \
   X(error_name, cuGetErrorName, int, const char**)                                               \
@@ -61,8 +82,11 @@ struct LaunchConfig {
   X(set_function_attribute, cuFuncSetAttribute, NativeFunction, int, int)
 
 /// Those that a driver may lack.
-#define KILN_OPTIONAL_CUDA_FUNCTIONS(X) \
-  X(launch_configured, cuLaunchKernelEx, const LaunchConfig*, NativeFunction, void**, void**)
+#define KILN_OPTIONAL_CUDA_FUNCTIONS(X)                                                       \
+  X(launch_configured, cuLaunchKernelEx, const LaunchConfig*, NativeFunction, void**, void**) \
+  X(set_node_attribute, cuGraphKernelNodeSetAttribute, NativeNode, int, const void*)          \
+  X(add_edges, cuGraphAddDependencies_v2, NativeGraph, const NativeNode*, const NativeNode*,  \
+    const ProgrammaticEdge*, std::size_t)
 
 #define KILN_NVRTC_FUNCTIONS(X)                             \
   X(version, nvrtcVersion, int*, int*)                      \

@@ -51,43 +51,103 @@ class CudaDriver final : public GpuDriver {
           "allowing shared memory");
   }
 
-  void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, std::span<const Parameter> parameters,
-              NativeStream stream) override {
+  void launch(const KernelLaunch& kernel, NativeStream stream) override {
     // One buffer is a little quicker. But where a parameter that is aligned to more than 16 bytes
     // lies is the driver's secret.
     const auto may_be_overaligned = [](const Parameter& each) { return each.size % 32 == 0; };
-    if (geometry.cooperative || volume(geometry.cluster) > 1) {
-      launch_with_attributes(function, geometry, stream,
-                             ArgumentPointers(arguments, parameters).data());
-    } else if (std::ranges::any_of(parameters, may_be_overaligned)) {
-      launch_with(function, geometry, stream, ArgumentPointers(arguments, parameters).data(),
-                  nullptr);
-    } else {
-      launch_with(function, geometry, stream, nullptr,
-                  ArgumentBuffer(arguments, parameters, launch_list_end).data());
+    Attributes attributes(kernel.geometry);
+    if (is_dependent(kernel)) attributes.add({launch_dependent, {1}});
+    if (attributes.count == 0 && !kernel.persistent &&
+        std::ranges::none_of(kernel.parameters, may_be_overaligned)) {
+      return launch_with(
+          kernel.function, kernel.geometry, stream, nullptr,
+          ArgumentBuffer(kernel.arguments, kernel.parameters, launch_list_end).data());
     }
+    const Scope scope(*this);
+    spell_out(kernel, [&](const Geometry& geometry, void** pointers) {
+      if (attributes.count == 0)
+        return launch_with(kernel.function, geometry, stream, pointers, nullptr);
+      const LaunchConfig config{geometry.grid, geometry.block,         geometry.shared_bytes,
+                                stream,        attributes.list.data(), attributes.count};
+      check(require(cuda_.launch_configured, "cooperative and cluster launches")(
+                &config, kernel.function, pointers, nullptr),
+            "a launch");
+    });
   }
 
-  void launch_persistent(NativeFunction function, Geometry geometry,
-                         std::span<const std::byte> arguments, std::span<const TensorMap> maps,
-                         NativeStream stream) override {
-    const Scope scope(*this);
+ private:
+  struct Attributes {
+    explicit Attributes(const Geometry& geometry) {
+      const auto& [x, y, z] = geometry.cluster;
+      if (geometry.cooperative) add({launch_cooperative, {1}});
+      if (volume(geometry.cluster) > 1) add({launch_cluster, {x, y, z}});
+    }
+    void add(const LaunchAttribute& attribute) { list.at(count++) = attribute; }
+
+    std::array<LaunchAttribute, 3> list;
+    unsigned count = 0;
+  };
+
+  /// Before CUDA 12.3 a graph has no edge for it, and so a capture could not record it.
+  bool is_dependent(const KernelLaunch& kernel) const {
+    return kernel.dependent && cuda_.add_edges != nullptr;
+  }
+
+  /// Calls `use(geometry, the address of each parameter)`.
+  template <class Use>
+  void spell_out(const KernelLaunch& kernel, const Use& use) const {
+    Geometry geometry = kernel.geometry;
+    if (!kernel.persistent)
+      return use(geometry, ArgumentPointers(kernel.arguments, kernel.parameters).data());
     std::array<EncodedMap, most_tensor_maps> encoded;
-    std::array<void*, 1 + most_tensor_maps> parameters = {const_cast<std::byte*>(arguments.data())};
-    for (std::size_t i = 0; i < maps.size(); ++i) {
-      parameters.at(1 + i) = &encoded.at(i);
-      check(encode(maps[i], encoded.at(i)), "describing a tensor");
+    std::array<void*, 1 + most_tensor_maps> pointers = {
+        const_cast<std::byte*>(kernel.arguments.data())};
+    for (std::size_t i = 0; i < kernel.maps.size(); ++i) {
+      pointers.at(1 + i) = &encoded.at(i);
+      check(encode(kernel.maps[i], encoded.at(i)), "describing a tensor");
     }
     const std::uint32_t cluster = geometry.cluster[0];
     const std::uint32_t clusters =
         std::max(static_cast<std::uint32_t>(multiprocessors_) / cluster, 1U);
     geometry.grid[0] = std::min(geometry.grid[0], clusters * cluster);
-    if (cluster > 1) return launch_with_attributes(function, geometry, stream, parameters.data());
-    launch_with(function, geometry, stream, parameters.data(), nullptr);
+    use(geometry, pointers.data());
   }
 
- private:
+  /// Calls `use(the kernel as a node's parameters)`, which gives a status.
+  template <class Use>
+  void as_node(const KernelLaunch& kernel, const Use& use) const {
+    spell_out(kernel, [&](const Geometry& geometry, void** pointers) {
+      const KernelNode node{kernel.function, geometry.grid, geometry.block, geometry.shared_bytes,
+                            pointers};
+      check(use(&node), "putting a kernel in a graph");
+    });
+  }
+
+  NativeNode add_node(NativeGraph graph, NativeNode previous, const KernelLaunch& kernel) override {
+    const bool has_plain_edge = previous != nullptr && !is_dependent(kernel);
+    NativeNode node = nullptr;
+    as_node(kernel, [&](const KernelNode* parameters) {
+      return api_.graph_add_kernel(&node, graph, has_plain_edge ? &previous : nullptr,
+                                   has_plain_edge ? 1 : 0, parameters);
+    });
+    const Attributes attributes(kernel.geometry);
+    for (const LaunchAttribute& attribute : std::span(attributes.list).first(attributes.count)) {
+      check(require(cuda_.set_node_attribute, "clusters in a graph")(node, attribute.id,
+                                                                     attribute.value.data()),
+            "setting a kernel's attribute");
+    }
+    const ProgrammaticEdge edge;
+    if (previous != nullptr && !has_plain_edge)
+      check(cuda_.add_edges(graph, &previous, &node, &edge, 1), "joining two kernels");
+    return node;
+  }
+
+  void set_node(NativeGraphExec exec, NativeNode node, const KernelLaunch& kernel) override {
+    as_node(kernel, [&](const KernelNode* parameters) {
+      return api_.exec_set_kernel(exec, node, parameters);
+    });
+  }
+
   int encode(const TensorMap& map, EncodedMap& encoded) const {
     const int type =
         map.rounds_to_tf32 ? map_of_tf32 : map_of_8_bits + std::countr_zero(map.element_bytes);
@@ -101,21 +161,6 @@ class CudaDriver final : public GpuDriver {
                                    map.stride_bytes.data(), map.im2col->lower.data(),
                                    map.im2col->upper.data(), map.box[0], map.box[1],
                                    map.steps.data(), 0, swizzle, map_promotion_256, 0);
-  }
-
-  void launch_with_attributes(NativeFunction function, const Geometry& geometry,
-                              NativeStream stream, void** pointers) {
-    const Scope scope(*this);
-    const auto& [grid, block, shared_bytes, cooperative, cluster] = geometry;
-    std::array<LaunchAttribute, 2> attributes;
-    unsigned count = 0;
-    if (cooperative) attributes[count++] = {launch_cooperative, {1}};
-    if (volume(cluster) > 1)
-      attributes[count++] = {launch_cluster, {cluster[0], cluster[1], cluster[2]}};
-    const LaunchConfig config{grid, block, shared_bytes, stream, attributes.data(), count};
-    check(require(cuda_.launch_configured, "cooperative and cluster launches")(&config, function,
-                                                                               pointers, nullptr),
-          "a launch");
   }
 
   std::optional<std::uintptr_t> enter() noexcept override {

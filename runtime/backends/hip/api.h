@@ -17,6 +17,16 @@ struct alignas(8) DeviceProperties {
   std::array<char, 56> after;
 };
 
+/// hipKernelNodeParams.
+struct KernelNode {
+  std::array<std::uint32_t, 3> block;
+  void** list;
+  NativeFunction function;
+  std::array<std::uint32_t, 3> grid;
+  void** pointers;
+  std::uint32_t shared_bytes;
+};
+
 /// X(our name, HIP's, parameter types...). Each returns a status, 0 for success.
 #define KILN_HIP_FUNCTIONS(X)                                \
   X(current_device, hipGetDevice, int*)                      \

@@ -2,6 +2,7 @@
 
 #include "runtime/backends/backends.h"
 #include "runtime/backends/hip/api.h"
+#include "runtime/core/error.h"
 #include "runtime/core/text.h"
 
 namespace kiln::hip {
@@ -41,19 +42,47 @@ class HipDriver final : public GpuDriver {
 
   ~HipDriver() override { stop(); }
 
-  void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, std::span<const Parameter> parameters,
-              NativeStream stream) override {
-    if (geometry.cooperative) {
-      launch_cooperative(function, geometry, stream,
-                         ArgumentPointers(arguments, parameters).data());
+  void launch(const KernelLaunch& kernel, NativeStream stream) override {
+    if (kernel.geometry.cooperative) {
+      launch_cooperative(kernel.function, kernel.geometry, stream,
+                         ArgumentPointers(kernel.arguments, kernel.parameters).data());
       return;
     }
-    launch_with(function, geometry, stream, nullptr,
-                ArgumentBuffer(arguments, parameters, launch_list_end).data());
+    launch_with(kernel.function, kernel.geometry, stream, nullptr,
+                ArgumentBuffer(kernel.arguments, kernel.parameters, launch_list_end).data());
   }
 
  private:
+  /// Calls `use(the kernel as a node's parameters)`, which gives a status.
+  template <class Use>
+  void as_node(const KernelLaunch& kernel, const Use& use) const {
+    ArgumentPointers pointers(kernel.arguments, kernel.parameters);
+    const KernelNode node{.block = kernel.geometry.block,
+                          .list = nullptr,
+                          .function = kernel.function,
+                          .grid = kernel.geometry.grid,
+                          .pointers = pointers.data(),
+                          .shared_bytes = kernel.geometry.shared_bytes};
+    check(use(&node), "putting a kernel in a graph");
+  }
+
+  NativeNode add_node(NativeGraph graph, NativeNode previous, const KernelLaunch& kernel) override {
+    if (kernel.geometry.cooperative)
+      fail(ErrorKind::unavailable, "a graph of {} takes no cooperative kernel", info().id);
+    NativeNode node = nullptr;
+    as_node(kernel, [&](const KernelNode* parameters) {
+      return api_.graph_add_kernel(&node, graph, previous != nullptr ? &previous : nullptr,
+                                   previous != nullptr ? 1 : 0, parameters);
+    });
+    return node;
+  }
+
+  void set_node(NativeGraphExec exec, NativeNode node, const KernelLaunch& kernel) override {
+    as_node(kernel, [&](const KernelNode* parameters) {
+      return api_.exec_set_kernel(exec, node, parameters);
+    });
+  }
+
   void launch_cooperative(NativeFunction function, const Geometry& geometry, NativeStream stream,
                           void** pointers) {
     const Scope scope(*this);

@@ -112,11 +112,9 @@ class HostDriver final : public Driver {
                    std::min(most_resident_blocks, stacks / volume(geometry.block)))};
   }
 
-  void launch(NativeFunction function, const Geometry& geometry,
-              std::span<const std::byte> arguments, std::span<const Parameter> /*parameters*/,
-              NativeStream /*stream*/) override {
-    run_grid(reinterpret_cast<host_abi::Entry>(function), geometry, arguments.data(),
-             target().wave_size);
+  void launch(const KernelLaunch& kernel, NativeStream /*stream*/) override {
+    run_grid(reinterpret_cast<host_abi::Entry>(kernel.function), kernel.geometry,
+             kernel.arguments.data(), target().wave_size);
   }
 
  private:

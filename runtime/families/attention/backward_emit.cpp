@@ -88,6 +88,7 @@ class BackwardEmitter {
     const std::int64_t blocks = config_.work_tiles(shape_);
     KernelWriter writer = new_writer(blocks);
     writer.make_persistent();
+    writer.leave_wait_to_template();
     const auto map = [&](const Placed& tensor, std::int64_t lines, bool of_keys) {
       return write_query_map(writer, tensor, lines, of_keys ? 1 : config_.packed);
     };
@@ -133,6 +134,7 @@ class BackwardEmitter {
   Kernel emit_tiled() const {
     const std::int64_t blocks = config_.work_tiles(shape_);
     KernelWriter writer = new_writer(blocks);
+    writer.spread_blocks();
     std::vector arguments = write_tiled_inputs(writer);
     write_results(writer, arguments);
     return writer.finish("attention/backward_tiled", "attention_backward_tiled",

@@ -183,13 +183,10 @@ void place_queries(Config& config, const Shape& shape, const Target& target) {
                possible_stages(config, &Config::query_stages, shape, target).back());
 }
 
-/// Whether it streams k and v with cp.async, and has little else to do.
-bool streams(const Config& config) { return config.atom == mma && config.rows <= few_rows; }
-
 /// Where blocks are many, those of one multiprocessor hide each other's loads.
 std::int64_t usual_stages(const Config& config, const Shape& shape, const Target& target) {
   if (config.is_persistent()) return most_stages;
-  if (!streams(config)) return 1;
+  if (!config.streams()) return 1;
   const std::int64_t blocks = ceil_div(config.work_tiles(shape), target.multiprocessors);
   return blocks == 1 ? 3 : blocks <= 3 ? 2 : 1;
 }
@@ -209,6 +206,8 @@ std::int64_t section_strips(const Config& config, const Shape& shape, const Targ
 }  // namespace
 
 std::string Config::name() const { return fmt::format("{} {}x{}", name_of(atom), rows, keys); }
+
+bool Config::streams() const { return atom == mma && rows <= few_rows; }
 
 std::int64_t Config::threads() const {
   // One more warpgroup is the producer.
@@ -253,7 +252,7 @@ Config choose_config(const Shape& shape, const Planning& planning) {
   config.stages = planning.tunables.choose(
       "attention.stages", std::min(usual_stages(config, shape, target), stages.back()), stages);
   // Four blocks leave 128 registers for each thread, of which addresses and the like take 48.
-  if (streams(config) && config.stages == 1 && registers_of(config, shape) <= 128 - 48)
+  if (config.streams() && config.stages == 1 && registers_of(config, shape) <= 128 - 48)
     config.resident_blocks = 4;
   config.section_strips = section_strips(config, shape, target);
   return config;

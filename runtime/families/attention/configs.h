@@ -27,6 +27,8 @@ struct Config : Division {
   /// As an option of "attention.tile".
   std::string name() const;
   bool is_persistent() const { return atom == Atom::wgmma; }
+  /// Whether it streams k and v with cp.async, and has little else to do.
+  bool streams() const;
   std::int64_t threads() const;
   /// The columns that a product takes, of rows of this size.
   std::int64_t columns(std::int64_t size) const;

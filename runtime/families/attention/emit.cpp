@@ -94,6 +94,7 @@ class Emitter {
   Kernel emit_persistent() const {
     KernelWriter writer = new_writer();
     writer.make_persistent();
+    writer.leave_wait_to_template();
     const Typed stager = write_staged(writer);
     const std::vector arguments = {write_shape(writer, shape_, config_),
                                    write_scoring(writer, call_.scores, operands_.inputs, staged_),
@@ -114,6 +115,8 @@ class Emitter {
   Kernel emit_tiled() const {
     KernelWriter writer = new_writer();
     writer.keep_resident(config_.resident_blocks);
+    writer.leave_wait_to_template();
+    if (!config_.streams()) writer.spread_blocks();
     if (config_.atom != Atom::fma)
       writer.include(fmt::format("contract/{}", name_of(config_.atom)));
     const std::vector arguments = {write_shape(writer, shape_, config_),
@@ -132,7 +135,13 @@ class Emitter {
                     tile(q(), config_.rows, true), tile(k(), config_.keys, true),
                     tile(v(), config_.keys, false),
                     join(Dims{config_.warps_m, config_.slices, config_.stages, unrolled}));
-    return writer.finish("attention/tiled", "attention_tiled", parameters, arguments, geometry());
+    // A band's bounds may be in memory, and so are not known before the wait.
+    const bool prefetches = planning_.target.dependent_launch && config_.streams() &&
+                            std::ranges::none_of(call_.scores.band, [](const auto& bound) {
+                              return bound.has_value();
+                            });
+    return writer.finish("attention/tiled", "attention_tiled",
+                         fmt::format("{}, {}", parameters, prefetches), arguments, geometry());
   }
 
   Kernel emit_merge() const {

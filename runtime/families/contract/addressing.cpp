@@ -19,6 +19,15 @@ std::int64_t AxisGroup::size(const Dims& shape) const {
   return size;
 }
 
+std::vector<Run> runs_without(Dims shape, const View& view, AxisGroup axes) {
+  Dims strides = view.strides;
+  for (Dims* dims : {&shape, &strides}) {
+    dims->erase(dims->begin() + static_cast<std::ptrdiff_t>(axes.begin),
+                dims->begin() + static_cast<std::ptrdiff_t>(axes.end));
+  }
+  return runs_of(shape, strides);
+}
+
 bool moves_along(const View& view, AxisGroup axes) {
   return !std::ranges::all_of(std::span(view.strides).subspan(axes.begin, axes.end - axes.begin),
                               is_zero);

@@ -19,6 +19,8 @@ struct AxisGroup {
 };
 
 bool moves_along(const View& view, AxisGroup axes);
+/// A view's runs over all the other axes.
+std::vector<Run> runs_without(Dims shape, const View& view, AxisGroup axes);
 
 /// Axes that an operand steps through as if they were one.
 struct StepRun {

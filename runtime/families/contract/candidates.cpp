@@ -7,6 +7,7 @@
 #include "runtime/core/dtype.h"
 #include "runtime/families/contract/emit.h"
 #include "runtime/families/contract/gathered.h"
+#include "runtime/families/contract/gemv.h"
 #include "runtime/families/contract/phases.h"
 #include "runtime/families/contract/thin.h"
 #include "runtime/families/contract/unfold.h"
@@ -53,6 +54,12 @@ void add_tiled(const Gemm& gemm, const Planning& planning, std::vector<Candidate
   }
 }
 
+void add_gemv(const Gemm& gemm, const Planning& planning, std::vector<Candidate>& all) {
+  if (!allows_gemv(gemm)) return;
+  add_candidate(all, prefers_gemv(gemm, planning.target),
+                {"gemv", [&](Scratch& scratch) { return plan_gemv(gemm, planning, scratch); }});
+}
+
 }  // namespace
 
 void add_candidate(std::vector<Candidate>& all, bool is_preferred, Candidate candidate) {
@@ -74,7 +81,10 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
   }
   const double cycles =
       add_persistent(gemm, persistent_shape(gemm, planning.target), planning, all);
-  if (gemm.twin) return all;
+  if (gemm.twin) {
+    add_gemv(gemm, planning, all);
+    return all;
+  }
   const auto persistent = static_cast<std::ptrdiff_t>(all.size());
   add_tiled(gemm, planning, all);
   if (is_small_float8(gemm)) std::rotate(all.begin(), all.begin() + persistent, all.end());
@@ -91,6 +101,7 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
         {"gathered", [&](Scratch& scratch) { return plan_gathered(gemm, planning, scratch); }});
   }
   add_thin(gemm, planning, cycles, all);
+  add_gemv(gemm, planning, all);
   return all;
 }
 

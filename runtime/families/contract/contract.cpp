@@ -3,6 +3,7 @@
 #include "runtime/core/layout.h"
 #include "runtime/families/contract/candidates.h"
 #include "runtime/families/contract/direct_config.h"
+#include "runtime/families/contract/gemv.h"
 #include "runtime/families/contract/operand_layout.h"
 #include "runtime/families/contract/persistent_config.h"
 
@@ -35,7 +36,9 @@ bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
                   const ContractProblem& second, const Target& target) {
   using contraction::Gemm;
   const Gemm gemm(paired);
-  return !gemm.swapped && contraction::persistent_shape(gemm, target) &&
+  if (gemm.swapped) return false;
+  if (contraction::prefers_gemv(gemm, target)) return true;
+  return contraction::persistent_shape(gemm, target) &&
          usual_cycles(gemm, target) <
              usual_cycles(Gemm(first), target) + usual_cycles(Gemm(second), target);
 }

@@ -219,6 +219,7 @@ class GroupedWriter {
     Geometry geometry = linear_geometry(blocks(), threads());
     geometry.shared_bytes = static_cast<std::uint32_t>(config_.shared_bytes);
     writer_.keep_resident(config_.resident);
+    writer_.spread_blocks();
     return writer_.finish(fmt::format("contract/{}", name), fmt::format("contract_{}", name),
                           fmt::format("{}, {}, {}", config, parameters, config_.stages), arguments,
                           geometry);

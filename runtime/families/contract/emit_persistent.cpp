@@ -138,6 +138,10 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
                               : layout.addressing.write(writer, layout.batch, layout.mn, layout.k));
     }
   }
+  std::vector<View> weights;
+  for (const Produced& operand : std::span(operands).subspan(1))
+    weights.push_back(operand.layout.addressing.data());
+  arguments.push_back(writer.may_read_early(weights));
   const std::int64_t width = write_epilogue(writer, gemm, epilogue, config, arguments);
 
   const std::string parameters = fmt::format(
@@ -149,6 +153,7 @@ Kernels emit_persistent(const Gemm& gemm, const PersistentShape& shape, Persiste
   geometry.shared_bytes = static_cast<std::uint32_t>(config.shared_bytes(shape));
   geometry.cluster[0] = static_cast<std::uint32_t>(cluster.size());
   writer.make_persistent();
+  writer.leave_wait_to_template();
   kernels.push_back(
       writer.finish("contract/persistent", "contract_persistent", parameters, arguments, geometry));
   epilogue.append_reduction(kernels, planning, scratch);

@@ -79,6 +79,7 @@ Kernels emit_tiled(const Gemm& gemm, const TiledConfig& config, const Planning& 
   KernelWriter writer(planning, epilogue.fits_32_bits() && fits_32_bits(gemm.size(gemm.k)) &&
                                     fits_32_bits(config.work_tiles * config.threads()) &&
                                     a.addressing.fits_32_bits() && b.addressing.fits_32_bits());
+  writer.spread_blocks();
   writer.mention(name_of(config.atom));
   writer.mention(short_name(gemm.dtype()));
   const DeviceTemplate warp_tile = warp_tile_of(config);

@@ -36,17 +36,6 @@ std::string_view stream_of(Atom atom) {
   return atom == Atom::wgmma ? "WarpgroupStream" : atom == Atom::mma ? "MmaStream" : "FmaStream";
 }
 
-/// Over the batch, m and k.
-std::vector<Run> runs_of_rows(const StreamedProblem& problem) {
-  Dims shape = problem.shape;
-  Dims strides = problem.rows.strides;
-  for (Dims* dims : {&shape, &strides}) {
-    dims->erase(dims->begin() + static_cast<std::ptrdiff_t>(problem.n.begin),
-                dims->begin() + static_cast<std::ptrdiff_t>(problem.n.end));
-  }
-  return runs_of(shape, strides);
-}
-
 bool operands_fit_32_bits(const StreamedProblem& problem, const Prologue& prologue) {
   const auto fits = [&](const Dims& strides, std::int64_t origin) {
     return fits_32_bits(reach_of(problem.shape, strides).size() + std::abs(origin));
@@ -122,8 +111,16 @@ Kernels plan_streamed(const StreamedProblem& problem, const Planning& planning, 
   }
   std::vector arguments = {
       sizes.text(),
-      writer.input(problem.rows, runs_of_rows(problem), config.row_width(problem.dtype())).text(),
+      writer
+          .input(problem.rows, runs_without(problem.shape, problem.rows, problem.n),
+                 config.row_width(problem.dtype()))
+          .text(),
       fmt::format("computed({})", join(weights, ",\n      "))};
+  std::vector<View> read;
+  for (const Load& load : problem.prologue_inputs) read.push_back(load.view());
+  arguments.push_back(writer.may_read_early(read));
+  writer.leave_wait_to_template();
+  writer.spread_blocks();
   epilogue.write(writer, width, arguments);
 
   const std::string parameters = fmt::format(

@@ -89,6 +89,16 @@ std::vector<KernelTrace::Kernel> KernelTrace::take() {
   flush_(1);
   const std::scoped_lock lock(collector.mutex);
   std::ranges::sort(collector.kernels, {}, &Kernel::start_us);
+  // A kernel that starts early only waits, until the one ahead of it ends.
+  double busy_until_us = 0;
+  for (Kernel& kernel : collector.kernels) {
+    const double end_us = kernel.start_us + kernel.duration_us;
+    if (&kernel != collector.kernels.data() && kernel.start_us < busy_until_us) {
+      kernel.start_us = busy_until_us;
+      kernel.duration_us = std::max(end_us - busy_until_us, 0.0);
+    }
+    busy_until_us = kernel.start_us + kernel.duration_us;
+  }
   return std::exchange(collector.kernels, {});
 }
 

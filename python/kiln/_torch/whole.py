@@ -185,7 +185,9 @@ def with_fallback(op: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
         rest = [keywords.get(each.name, each.default_value) for each in schema]
         x = args[0]
         takes = x.is_floating_point() and not x.is_nested and (x.is_cpu or x.is_cuda)
-        if takes and (result := rule(*args, *rest)) is not None:
+        names = (each.name for each in op._schema.arguments)
+        eps = dict(zip(names, [*args, *rest], strict=True)).get("eps") or 0
+        if takes and eps >= 0 and (result := rule(*args, *rest)) is not None:
             return result
         with sdpa_kernel(SDPBackend.MATH):  # Attention is then spelled out with the table's rows.
             return own(*args, **keywords)

@@ -14,6 +14,8 @@ class Graph {
  public:
   const Node& operator[](Value value) const { return nodes_[value]; }
   std::size_t size() const { return nodes_.size(); }
+  /// For a pass that makes another graph of them.
+  std::deque<Node> take_nodes() && { return std::move(nodes_); }
 
   /// The nodes from here on come from this one of the caller's operators.
   void begin_call(std::optional<std::size_t> call) { call_ = call; }

@@ -125,7 +125,7 @@ class Configurer {
     std::vector<Number> numbers;
     for (Number* number : numbers_of(task.problem))
       numbers.push_back(std::exchange(*number, {number->dtype, 0, numbers.size()}));
-    const auto [known, is_new] = configured_.try_emplace(text + offsets_of(task.problem, accesses));
+    const auto [known, is_new] = configured_.try_emplace(text + offsets_of(task.problem));
     if (is_new || counts_positions_)
       known->second = plan(std::move(task.problem), text, buffers.size());
 
@@ -143,16 +143,6 @@ class Configurer {
     // Where blocks share a row, a second kernel reads after the first has written.
     if (std::holds_alternative<ReduceProblem>(task.problem) && step.dispatches.size() > 1)
       step.in_place.clear();
-  }
-
-  /// What a problem's text leaves out, and its kernels depend on.
-  static std::string offsets_of(Problem& problem, const Accesses& accesses) {
-    Dims numbers;
-    std::vector<View*> views = std::visit([](auto& each) { return each.views(); }, problem);
-    std::ranges::copy(accesses.all(), std::back_inserter(views));
-    for (const View* view : views)
-      numbers.insert(numbers.end(), {view->offset, static_cast<std::int64_t>(view->align)});
-    return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof numbers[0]};
   }
 
   static void fill_in(Dispatch& dispatch, const std::vector<std::size_t>& buffers,

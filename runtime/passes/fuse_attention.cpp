@@ -146,7 +146,7 @@ Credits fuse_attention(Program& program) {
     if (rewrite.rounded[value]) copy = fused.graph.cast(copy, graph[value].dtype);
   }
   for (const Value result : program.results) fused.results.push_back(rewrite.renamed[result]);
-  program = simplify(fused);
+  program = simplify(std::move(fused));
   return credits;
 }
 

@@ -94,16 +94,18 @@ std::optional<StreamedProblem> with_prologue(const ContractProblem& product, std
 }  // namespace
 
 Tasks fuse_prologues(Tasks tasks, const Target& target, const Tunings& tunings) {
-  TaskMerger merger(std::move(tasks), tunings);
+  const auto pays = [&](const Problem& /*map*/, const Problem& product, const Problem& both) {
+    return streaming_pays(std::get<StreamedProblem>(both), std::get<ContractProblem>(product),
+                          target);
+  };
+  TaskMerger merger(std::move(tasks), tunings, pays);
   for (std::size_t task = 0; task < merger.size(); ++task) {
     const auto* product = std::get_if<ContractProblem>(&merger.problem(task));
     for (std::size_t operand = 2; product != nullptr && operand-- > 0;) {
       const auto merge = [&](const Problem& writer) -> std::optional<Problem> {
         const auto* map = std::get_if<MapProblem>(&writer);
         if (map == nullptr || !can_be_prologue(*map)) return std::nullopt;
-        std::optional<StreamedProblem> both = with_prologue(*product, operand, *map);
-        if (!both || !streaming_pays(*both, *product, target)) return std::nullopt;
-        return std::move(*both);
+        return with_prologue(*product, operand, *map);
       };
       if (merger.merge_writer(product->operands.at(operand).tensor.view, task, merge)) break;
     }

@@ -79,7 +79,11 @@ ContractProblem paired(const ContractProblem& first, const ContractProblem& seco
 }  // namespace
 
 Tasks pair_products(Tasks tasks, const Target& target, const Tunings& tunings) {
-  TaskMerger merger(std::move(tasks), tunings);
+  const auto pays = [&](const Problem& first, const Problem& second, const Problem& both) {
+    return pairing_pays(std::get<ContractProblem>(both), std::get<ContractProblem>(first),
+                        std::get<ContractProblem>(second), target);
+  };
+  TaskMerger merger(std::move(tasks), tunings, pays);
   for (std::size_t task = 0; task < merger.size(); ++task) {
     const auto* second = std::get_if<ContractProblem>(&merger.problem(task));
     for (std::size_t input = 1; second != nullptr && input < second->inputs.size(); ++input) {
@@ -90,9 +94,7 @@ Tasks pair_products(Tasks tasks, const Target& target, const Tunings& tunings) {
             first != nullptr ? common_operand(*first, *second) : std::nullopt;
         if (!common || first->outputs != std::vector{read} || !have_room(*first, *second))
           return std::nullopt;
-        ContractProblem both = paired(*first, *second, input, *common);
-        if (!pairing_pays(both, *first, *second, target)) return std::nullopt;
-        return both;
+        return paired(*first, *second, input, *common);
       };
       if (merger.merge_writer(read, task, merge)) break;
     }

@@ -1,5 +1,7 @@
 #include "runtime/passes/problem_text.h"
 
+#include <algorithm>
+
 #include "runtime/core/dtype.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
@@ -113,6 +115,15 @@ std::string text_of(const OpaqueProblem& opaque) {
 
 std::string to_string(const Problem& problem) {
   return std::visit([](const auto& each) { return text_of(each); }, problem);
+}
+
+std::string offsets_of(Problem& problem) {
+  Dims numbers;
+  std::vector<View*> views = std::visit([](auto& each) { return each.views(); }, problem);
+  std::ranges::copy(accesses_of(problem).all(), std::back_inserter(views));
+  for (const View* view : views)
+    numbers.insert(numbers.end(), {view->offset, static_cast<std::int64_t>(view->align)});
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof numbers[0]};
 }
 
 }  // namespace kiln::passes

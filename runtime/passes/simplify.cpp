@@ -24,14 +24,15 @@ std::vector<bool> find_live(const Program& program) {
   return live;
 }
 
-/// Copies the live nodes. `add` takes each one's old value and its copy, and gives its new value.
+/// Moves the live nodes. `add` takes each one's old value and the node, and gives its new value.
 template <class Add>
-void copy_live(const Program& from, Program& to, Add add) {
+void move_live(Program from, Program& to, Add add) {
   const std::vector<bool> live = find_live(from);
+  std::deque<Node> nodes = std::move(from.graph).take_nodes();
   std::vector<Value> renamed(live.size());
   for (Value value = 0; value < live.size(); ++value) {
     if (!live[value]) continue;
-    Node node = from.graph[value];
+    Node& node = nodes[value];
     if (has_no_elements(node) && !node.is<Input>()) node = {node.dtype, node.shape, Empty{}};
     for (Value& operand : node.operands) operand = renamed[operand];
     to.graph.begin_call(node.call);
@@ -65,6 +66,16 @@ Restride folded(Restride outer, const Restride& inner) {
   return {std::move(outer.axes), std::move(origin)};
 }
 
+/// Equal for nodes that print alike, and far quicker than printing.
+std::uint64_t rough_hash(const Node& node) {
+  std::uint64_t hash = node.what.index();
+  const auto mix = [&](std::uint64_t part) { hash = (hash + 1) * 0x9e3779b97f4a7c15 + part; };
+  if (const auto* input = node.as<Input>()) mix(input->index);
+  for (const Value operand : node.operands) mix(operand);
+  for (const std::int64_t extent : node.shape) mix(static_cast<std::uint64_t>(extent));
+  return hash;
+}
+
 class Simplifier {
  public:
   explicit Simplifier(Graph& graph) : graph_(graph) {}
@@ -79,6 +90,10 @@ class Simplifier {
 
  private:
   Value intern(Node node) {
+    const auto [first, is_first] = unprinted_.try_emplace(rough_hash(node));
+    if (is_first) return first->second.emplace(graph_.add(std::move(node)));
+    if (const std::optional<Value> like = std::exchange(first->second, std::nullopt))
+      values_.emplace(to_string(graph_[*like]), *like);
     const auto [known, is_new] = values_.try_emplace(to_string(node));
     if (is_new) known->second = graph_.add(std::move(node));
     return known->second;
@@ -160,7 +175,8 @@ class Simplifier {
   }
 
   Graph& graph_;
-  /// By how they print.
+  /// By their rough hashes, until a second node has the same. From then on, by how they print.
+  std::unordered_map<std::uint64_t, std::optional<Value>> unprinted_;
   std::unordered_map<std::string, Value> values_;
 };
 
@@ -180,18 +196,17 @@ void separate_results(Program& program) {
 
 }  // namespace
 
-Program simplify(const Program& program) {
-  const Signature& signature = program;
+Program simplify(Program program) {
   const std::vector<bool> read_by_arithmetic = find_read_by_arithmetic(program);
-  Program merged{signature};
+  Program merged{static_cast<const Signature&>(program)};
   Simplifier simplifier(merged.graph);
-  copy_live(program, merged, [&](Value value, Node node) {
+  move_live(std::move(program), merged, [&](Value value, Node node) {
     return simplifier.add(std::move(node), read_by_arithmetic[value]);
   });
   separate_results(merged);
   // Folding has left dead views behind.
-  Program simplified{signature};
-  copy_live(merged, simplified,
+  Program simplified{static_cast<const Signature&>(merged)};
+  move_live(std::move(merged), simplified,
             [&](Value /*value*/, Node node) { return simplified.graph.add(std::move(node)); });
   return simplified;
 }

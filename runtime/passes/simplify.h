@@ -9,6 +9,6 @@ namespace kiln::passes {
 ///
 /// Afterwards, each result is a node of its own and no input, only an input or an Empty has no
 /// elements, and no Concat has more pieces than a kernel reads.
-ir::Program simplify(const ir::Program& program);
+ir::Program simplify(ir::Program program);
 
 }  // namespace kiln::passes

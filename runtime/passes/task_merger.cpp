@@ -26,9 +26,10 @@ bool were_tuned_apart(const Problem& first, const Problem& second, const Problem
 
 }  // namespace
 
-TaskMerger::TaskMerger(Tasks tasks, const Tunings& tunings)
+TaskMerger::TaskMerger(Tasks tasks, const Tunings& tunings, Pays pays)
     : result_(std::move(tasks)),
       tunings_(tunings),
+      pays_(std::move(pays)),
       buffers_(result_.first_temporary + result_.temporaries.size()),
       is_gone_(size()) {
   for (std::size_t task = 0; task < size(); ++task) {
@@ -48,6 +49,16 @@ bool TaskMerger::can_wait(std::size_t writer, std::size_t reader) {
       });
 }
 
+bool TaskMerger::should_merge(Problem& writer, Problem& reader, Problem& both) {
+  std::string key;
+  for (Problem* each : {&writer, &reader, &both}) key += to_string(*each) + offsets_of(*each);
+  const auto [verdict, is_new] = verdicts_.try_emplace(std::move(key));
+  if (is_new)
+    verdict->second =
+        pays_(writer, reader, both) && !were_tuned_apart(writer, reader, both, tunings_);
+  return verdict->second;
+}
+
 bool TaskMerger::merge_writer(const View& read, std::size_t reader, const Merge& merge) {
   const std::size_t buffer = read.buffer;
   if (buffer < result_.first_temporary || buffer >= buffers_.size() ||
@@ -56,7 +67,8 @@ bool TaskMerger::merge_writer(const View& read, std::size_t reader, const Merge&
   const std::size_t writer = buffers_[buffer].writers[0];
   if (!can_wait(writer, reader)) return false;
   std::optional<Problem> both = merge(problem(writer));
-  if (!both || were_tuned_apart(problem(writer), problem(reader), *both, tunings_)) return false;
+  if (!both || !should_merge(result_.tasks[writer].problem, result_.tasks[reader].problem, *both))
+    return false;
   std::vector<std::size_t> operators;
   std::ranges::set_union(result_.tasks[writer].operators, result_.tasks[reader].operators,
                          std::back_inserter(operators));

@@ -3,6 +3,8 @@
 
 #include <functional>
 #include <optional>
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/passes/configure.h"
@@ -11,10 +13,13 @@ namespace kiln::passes {
 
 class TaskMerger {
  public:
-  /// Gives the one problem that stands for both, if there is one and it pays.
+  /// Gives the one problem that stands for both, if there is one.
   using Merge = std::function<std::optional<Problem>(const Problem& writer)>;
+  /// Whether that is quicker than the two. Equal layers share one answer, since costing is slow.
+  using Pays =
+      std::function<bool(const Problem& writer, const Problem& reader, const Problem& both)>;
 
-  TaskMerger(Tasks tasks, const Tunings& tunings);
+  TaskMerger(Tasks tasks, const Tunings& tunings, Pays pays);
 
   std::size_t size() const { return result_.tasks.size(); }
   const Problem& problem(std::size_t task) const { return result_.tasks[task].problem; }
@@ -33,9 +38,13 @@ class TaskMerger {
   };
 
   bool can_wait(std::size_t writer, std::size_t reader);
+  bool should_merge(Problem& writer, Problem& reader, Problem& both);
 
   Tasks result_;
   const Tunings& tunings_;
+  Pays pays_;
+  /// By the three problems.
+  std::unordered_map<std::string, bool> verdicts_;
   std::vector<Buffer> buffers_;
   std::vector<bool> is_gone_;
 };

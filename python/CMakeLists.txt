@@ -4,8 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 3 CONFIG REQUIRED)
 
 # The binding sees only the library's public API.
-file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp ../tools/terminal/*.cpp)
 nanobind_add_module(_native NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+target_include_directories(_native PRIVATE ../tools/terminal)
 target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(_native PRIVATE kiln::kiln)
 

@@ -9,6 +9,8 @@
 #include <string>
 #include <tuple>
 
+#include "progress_bar.h"
+
 namespace kiln::python {
 namespace {
 
@@ -36,6 +38,10 @@ std::string name_of(DLDevice device) {
 
 Context::Context(Options options, nb::object on_log) : on_log_(std::move(on_log)) {
   if (on_log_) options.log = logger_for(on_log_);
+  options.progress = [](const Progress& progress) {
+    if (!progress.has_ended) handle_signals();
+  };
+  terminal::report_to_bar(options);
   if (!options.command && std::getenv("KILN_COMMAND") == nullptr)
     options.command = installed_command();
   runtime_ = without_gil([&] { return Runtime(options); });

@@ -115,6 +115,12 @@ decltype(Options::log) logger_for(nb::handle on_log) {
   };
 }
 
+void handle_signals() {
+  if (is_shut_out()) return;
+  const Locked locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void close_the_door() {
   closed_it = true;
   closed = true;

@@ -54,6 +54,10 @@ auto without_gil(const Work& work) {
 /// Calls `on_log` from any thread, until the door is closed. The caller keeps it alive.
 decltype(Options::log) logger_for(nb::handle on_log);
 
+/// Runs Python's handlers of any signals that have come, and throws what they raise, as Ctrl-C's
+/// does. For a thread in a Visit that has let go of the GIL.
+void handle_signals();
+
 /// For the thread that ends the interpreter. No other gets in after this, and those that are inside
 /// have a moment to leave. One that is later still is halted where it would come back to Python.
 void close_the_door();

@@ -42,6 +42,8 @@ void raise_in_python(const std::exception_ptr& thrown, void* /*payload*/) {
   const auto raise = [](const char* type, const auto&... arguments) {
     try {
       const Visit visit;
+      // Ctrl-C ends a compiler's process too, and that is then no error of its own.
+      if (PyErr_CheckSignals() != 0) return;
       const nb::object error = nb::module_::import_("kiln._errors").attr(type)(arguments...);
       PyErr_SetObject(error.type().ptr(), error.ptr());
     } catch (nb::python_error& instead) {

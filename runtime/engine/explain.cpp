@@ -99,8 +99,8 @@ class Explainer {
 
   /// Each kernel once, as the first lengths that need it launch it.
   void add_range(const Computation& computation, Json& report) {
-    const Survey found =
-        survey(computation, Constants::as_given, target_, tunings_, *options_.jobs, log_);
+    const Survey found = survey(computation, Constants::as_given, target_, tunings_,
+                                Parallelism::of(options_), log_);
     report["workspace_bytes"] = found.workspace_bytes;
     for (const Survey::Need& need : found.kernels) {
       Json& kernel = report["kernels"].emplace_back(

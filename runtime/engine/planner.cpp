@@ -35,7 +35,7 @@ bool reports_faults(const passes::Dispatch& dispatch) {
 Planner::Planner(const Options& options, Log log, std::shared_ptr<Driver> driver,
                  BinaryStore& store)
     : mode_(*options.specialize),
-      jobs_(*options.jobs),
+      parallelism_(Parallelism::of(options)),
       command_(*options.command),
       log_(std::move(log)),
       driver_(std::move(driver)),
@@ -59,7 +59,7 @@ void Planner::count(std::uint64_t compiled, std::uint64_t cache_hits, Stats* sta
 }
 
 std::pair<std::vector<LoadedModule>, std::size_t> Planner::obtain(std::span<const Source> sources,
-                                                                  unsigned jobs) {
+                                                                  const Parallelism& parallelism) {
   std::vector<LoadedModule> modules(sources.size());
   std::vector<std::size_t> missing;
   for (std::size_t i = 0; i < sources.size(); ++i) {
@@ -67,10 +67,10 @@ std::pair<std::vector<LoadedModule>, std::size_t> Planner::obtain(std::span<cons
       missing.push_back(i);
   }
   // The host's compiler is a process of its own anyway.
-  const bool wants_workers = jobs != 1 && missing.size() > most_kernels_on_threads &&
+  const bool wants_workers = parallelism.jobs != 1 && missing.size() > most_kernels_on_threads &&
                              driver_->target().backend != Backend::host;
   std::atomic<std::size_t> compiled = 0;
-  compile_in_parallel(missing.size(), jobs, wants_workers ? command_ : "",
+  compile_in_parallel(missing.size(), parallelism, wants_workers ? command_ : "",
                       [&](std::size_t index, CompileWorker* worker) {
                         const ModuleCache::Obtained obtained =
                             modules_.obtain(sources[missing[index]], worker);
@@ -81,11 +81,11 @@ std::pair<std::vector<LoadedModule>, std::size_t> Planner::obtain(std::span<cons
 }
 
 SharedPlan Planner::build(const Computation& computation, Compilation& compilation, Variant variant,
-                          unsigned jobs, Stats* stats) {
+                          const Parallelism& parallelism, Stats* stats) {
   for (const std::string& warning : compilation.warnings(variant)) log_.warn(warning);
   Executable& executable = compilation.executable(variant);
   if (std::ranges::any_of(executable.dispatches, reports_faults)) driver_->expect_faults();
-  auto [modules, compiled] = obtain(executable.kernels.sources, jobs);
+  auto [modules, compiled] = obtain(executable.kernels.sources, parallelism);
   count(compiled, executable.dispatches.size() - compiled, stats);
   for (passes::Dispatch& dispatch : executable.dispatches) {
     const detail::FunctionState& function = modules[dispatch.source]->functions.front();
@@ -125,10 +125,11 @@ SharedPlan Planner::choose(const Computation& computation, Compilation& compilat
             "the attention kernel for a graph's constants is missing, so a slower one for any "
             "constants runs; record the program and warm it again");
       }
-      return build(computation, general, *variant, jobs_, stats);
+      return build(computation, general, *variant, parallelism_, stats);
     }
   }
-  return build(computation, compilation, found.value_or(variant_to_compile(mode)), jobs_, stats);
+  return build(computation, compilation, found.value_or(variant_to_compile(mode)), parallelism_,
+               stats);
 }
 
 Planner::Remembered Planner::recall(std::string_view key, Stats* stats) {
@@ -170,7 +171,7 @@ void Planner::promote(std::string_view key, const Computation& computation, Vari
     try {
       StoredTunings stored(store_);
       Compilation compilation(computation, driver_->target(), stored);
-      remember(key, build(computation, compilation, wanted, 1, nullptr));
+      remember(key, build(computation, compilation, wanted, {.jobs = 1}, nullptr));
       if (wanted == Variant::exact) ++promoted_;
     } catch (const std::exception& error) {
       log_.warn(fmt::format("a hot call keeps its general kernel: {}", error.what()));
@@ -202,13 +203,13 @@ Survey Planner::survey_range(const Computation& computation) {
   // The workspace must do for whichever kernels choose() takes.
   const bool can_compile = store_.can_compile(driver_->target());
   return survey(computation, can_compile ? Constants::as_given : Constants::any, driver_->target(),
-                stored, jobs_, log_);
+                stored, parallelism_, log_);
 }
 
 std::vector<LoadedModule> Planner::load(const Survey& survey) {
   std::vector<Source> sources;
   for (const Survey::Need& need : survey.kernels) sources.push_back(need.source);
-  auto [modules, compiled] = obtain(sources, jobs_);
+  auto [modules, compiled] = obtain(sources, parallelism_);
   count(compiled, sources.size() - compiled, nullptr);
   return std::move(modules);
 }

@@ -75,15 +75,15 @@ class Planner {
   SharedPlan choose(const Computation& computation, Compilation& compilation, Specialize mode,
                     Stats* stats);
   SharedPlan build(const Computation& computation, Compilation& compilation, Variant variant,
-                   unsigned jobs, Stats* stats);
+                   const Parallelism& parallelism, Stats* stats);
   /// With how many of them it compiled.
   std::pair<std::vector<LoadedModule>, std::size_t> obtain(std::span<const Source> sources,
-                                                           unsigned jobs);
+                                                           const Parallelism& parallelism);
   void count(std::uint64_t compiled, std::uint64_t cache_hits, Stats* stats);
 
   Birth birth_;
   Specialize mode_;
-  unsigned jobs_;
+  Parallelism parallelism_;
   std::filesystem::path command_;
   Log log_;
   std::shared_ptr<Driver> driver_;

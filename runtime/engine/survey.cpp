@@ -1,15 +1,12 @@
 #include "runtime/engine/survey.h"
 
-#include <atomic>
-
 #include "runtime/core/error.h"
 #include "runtime/core/limits.h"
-#include "runtime/core/threads.h"
 
 namespace kiln {
 namespace {
 
-std::int64_t count_combinations(const Computation& computation) {
+std::size_t count_combinations(const Computation& computation) {
   double count = 1;
   for (const NamedLength& length : computation.lengths)
     count *= static_cast<double>(length.most - length.least) + 1;
@@ -20,7 +17,7 @@ std::int64_t count_combinations(const Computation& computation) {
          "combinations or {} operators in all; narrow the ranges",
          count, operators, limits::length_combinations, limits::operators_over_lengths);
   }
-  return static_cast<std::int64_t>(count);
+  return static_cast<std::size_t>(count);
 }
 
 /// The last length counts fastest.
@@ -80,27 +77,25 @@ class Findings {
 }  // namespace
 
 Survey survey(const Computation& computation, Constants constants, const Target& target,
-              StoredTunings& stored, unsigned jobs, const Log& log) {
-  const std::int64_t count = count_combinations(computation);
+              StoredTunings& stored, const Parallelism& parallelism, const Log& log) {
   Findings findings;
-  std::atomic<std::int64_t> next = 0;
-  run_on_threads(threads_for(static_cast<std::size_t>(count), jobs), [&] {
-    for (std::int64_t number = next++; number < count; number = next++) {
-      const Dims values = combination(computation.lengths, number);
-      try {
-        const Computation bound = computation.at(values);
-        Compilation compilation(bound, target, stored);
-        findings.add(values, compilation.executable(Variant::dynamic));
-        if (constants == Constants::any && compilation.depends_on_constants()) {
-          Compilation general(bound.for_any_numbers(), target, stored);
-          findings.add(values, general.executable(Variant::dynamic));
-        }
-      } catch (const Error& error) {
-        if (error.kind() == ErrorKind::internal) throw;
-        findings.add_refusal(values, error);
+  const auto plan = [&](std::size_t number) {
+    const Dims values = combination(computation.lengths, static_cast<std::int64_t>(number));
+    try {
+      const Computation bound = computation.at(values);
+      Compilation compilation(bound, target, stored);
+      findings.add(values, compilation.executable(Variant::dynamic));
+      if (constants == Constants::any && compilation.depends_on_constants()) {
+        Compilation general(bound.for_any_numbers(), target, stored);
+        findings.add(values, general.executable(Variant::dynamic));
       }
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::internal) throw;
+      findings.add_refusal(values, error);
     }
-  });
+  };
+  work_through("lengths", count_combinations(computation), parallelism,
+               [&](Backlog& backlog) { backlog.drain(plan); });
   return findings.finish(computation.lengths, log);
 }
 

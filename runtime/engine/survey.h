@@ -1,6 +1,7 @@
 // The kernels that serve a range of lengths.
 #pragma once
 
+#include "runtime/core/parallel.h"
 #include "runtime/engine/compilation.h"
 
 namespace kiln {
@@ -26,6 +27,6 @@ enum class Constants { as_given, any };
 /// with the same bits. Dynamic kernels differ only in their configurations, of which there are few.
 /// Values at which the computation is refused are left out, with a warning.
 Survey survey(const Computation& computation, Constants constants, const Target& target,
-              StoredTunings& stored, unsigned jobs, const Log& log);
+              StoredTunings& stored, const Parallelism& parallelism, const Log& log);
 
 }  // namespace kiln

@@ -50,7 +50,8 @@ struct Work {
   void add(const Computation& computation, Specialize mode, const Target& target) {
     if (!computation.lengths.empty()) {
       for (const Survey::Need& need :
-           survey(computation, Constants::any, target, tunings, *options.jobs, log).kernels)
+           survey(computation, Constants::any, target, tunings, Parallelism::of(options), log)
+               .kernels)
         add_launch(add(need.source, target), need.dispatch);
       return;
     }
@@ -119,7 +120,7 @@ void run_jobs(Work& work, BinaryStore& store, const WarmOptions& how, WarmReport
     }
     if (how.progress) how.progress(++done, jobs.size());
   };
-  compile_in_parallel(jobs.size(), *work.options.jobs, *work.options.command, run);
+  compile_in_parallel(jobs.size(), Parallelism::of(work.options), *work.options.command, run);
   for (const auto& [key, job] : work.jobs) {
     if (job.failure) report.failures.push_back(*job.failure);
   }

@@ -1,7 +1,6 @@
 """`kiln warm`, and what a later process finds."""
 
 import json
-import os
 
 import pytest
 
@@ -106,13 +105,3 @@ def test_each_job_is_a_process_of_its_own(cold_kiln):
         wait_until(lambda: len(compiler.callers()) == 3)
         compiler.release()
     assert len(set(compiler.callers()) - {process.pid}) == 3
-
-
-def test_progress_shows_only_on_a_terminal(kiln):
-    (kiln.folder / "m.json").write_text(json.dumps(SPEC))
-    assert kiln("warm", "m.json").stderr == ""
-    screen, terminal = os.openpty()
-    kiln.start("warm", "m.json", stderr=terminal).communicate()
-    os.close(terminal)
-    with open(screen) as shown:
-        assert any("3/3 kernels" in line for line in shown)

@@ -9,9 +9,20 @@
 
 #include "commands.h"
 #include "output.h"
+#include "progress_bar.h"
 
 namespace kiln::tool {
 namespace {
+
+/// Ctrl-C ends the command as it would have, but leaves no bar behind.
+void erase_bar_on_interrupt() {
+  const auto handler = [](int signal) {
+    terminal::erase_bar();
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  if (std::signal(SIGINT, handler) == SIG_IGN) std::signal(SIGINT, SIG_IGN);
+}
 
 class CommandLine {
  public:
@@ -92,6 +103,7 @@ class CommandLine {
       given_.options.log_level = LogLevel::warning;
     // This path stays valid even if the program's file is replaced meanwhile.
     given_.options.command = "/proc/self/exe";
+    terminal::report_to_bar(given_.options);
     for (const std::string& file : given_.definitions) define_file(file);
     return chosen_(given_);
   }
@@ -169,6 +181,7 @@ class CommandLine {
 int main(int count, char** arguments) {
   // A file that outgrows its quota is then an error like any other.
   std::signal(SIGXFSZ, SIG_IGN);
+  kiln::tool::erase_bar_on_interrupt();
   try {
     return kiln::tool::CommandLine().execute(count, arguments);
   } catch (const kiln::Error& error) {

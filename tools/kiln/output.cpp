@@ -1,7 +1,6 @@
 #include "output.h"
 
 #include <spdlog/fmt/fmt.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
@@ -9,6 +8,8 @@
 #include <cstring>
 #include <iostream>
 #include <nlohmann/json.hpp>
+
+#include "progress_bar.h"
 
 namespace kiln::tool {
 namespace {
@@ -24,6 +25,7 @@ bool is_figure(const std::string& cell) {
 }  // namespace
 
 void print(std::string_view line) {
+  terminal::erase_bar();
   if (!(std::cout << line << std::endl)) {
     throw Error(ErrorKind::io,
                 fmt::format("cannot write to standard output: {}", std::strerror(errno)));
@@ -52,10 +54,7 @@ void print_table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 void show_progress(std::string_view what, std::size_t done, std::size_t total) {
-  constexpr std::size_t width = 40;
-  if (::isatty(STDERR_FILENO) == 0) return;
-  std::cerr << fmt::format("\r[{:{}}] {}/{} {}{}", std::string(width * done / total, '#'), width,
-                           done, total, what, done == total ? "\n" : "");
+  done < total ? terminal::draw_bar(what, done, total) : terminal::erase_bar();
 }
 
 std::string format_bytes(double bytes) {
@@ -67,11 +66,13 @@ std::string format_bytes(double bytes) {
 }
 
 int complain(const Error& error) {
+  terminal::erase_bar();
   std::cerr << "kiln: " << error.what() << '\n';
   return error.kind() == ErrorKind::invalid_argument || error.kind() == ErrorKind::limit ? 2 : 1;
 }
 
 int report_failure(const Error& error) {
+  terminal::erase_bar();
   // Not through print(): the failure may be that of standard output.
   std::cout << text_of({{"error", {{"kind", name_of(error.kind())}, {"message", error.what()}}}})
             << std::endl;

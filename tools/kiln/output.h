@@ -19,7 +19,7 @@ void print_json(const Json& value);
 /// In aligned columns. Those of numbers are aligned to the right.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
-/// A bar on standard error, if that is a terminal.
+/// A bar for the command's own loops, which goes when all is done.
 void show_progress(std::string_view what, std::size_t done, std::size_t total);
 
 std::string format_bytes(double bytes);

@@ -1,7 +1,6 @@
 #include <kiln/warm.h>
 #include <spdlog/fmt/fmt.h>
 
-#include <functional>
 #include <set>
 
 #include "commands.h"
@@ -13,10 +12,9 @@ namespace kiln::tool {
 int warm(const Invocation& given) {
   Input input(given.file);
 
-  WarmOptions how{.targets = given.targets,
-                  .folder = input.folder(),
-                  .bundle = given.options.bundle.value_or("")};
-  how.progress = std::bind_front(show_progress, "kernels");
+  const WarmOptions how{.targets = given.targets,
+                        .folder = input.folder(),
+                        .bundle = given.options.bundle.value_or("")};
   const WarmReport report = kiln::warm(input.read_all(max_manifest_bytes), how, given.options);
   int first_failure = 0;
   std::set<std::string> said;

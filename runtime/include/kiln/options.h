@@ -29,6 +29,18 @@ struct Allocator {
   std::function<void(void* memory, void* stream)> free{};
 };
 
+/// How far a long piece of work has come.
+struct Progress {
+  /// `kernels` while they compile, or `lengths` while a range is planned.
+  std::string_view what;
+  std::size_t done = 0;
+  std::size_t total = 0;
+  /// Since the work began.
+  double seconds = 0;
+  /// True in the last report, whether or not the work has succeeded.
+  bool has_ended = false;
+};
+
 /// A Runtime's settings. One that is left unset comes from its environment variable, if that is
 /// set.
 struct KILN_API Options {
@@ -65,6 +77,10 @@ struct KILN_API Options {
   /// The `kiln` command, by path or by name. With it, a plan that lacks many kernels compiles them
   /// in worker processes, which scale further than threads. KILN_COMMAND.
   std::optional<std::filesystem::path> command{};
+  /// Called about ten times a second on a thread that waits for several kernels or for a range, and
+  /// once more at the end. If it throws, the work stops, and the exception reaches the
+  /// caller; the last call must not throw.
+  std::function<void(const Progress&)> progress{};
 
   /// Sets an option from text, under its name on the command line: `set("specialize", "exact")`.
   void set(std::string_view name, std::string_view value);

@@ -93,7 +93,7 @@ class Checker {
     std::string manifest;
     for (const Trial& trial : trials) manifest += trial.request.dump() + "\n";
     try {
-      kiln::warm(manifest, {.progress = std::bind_front(show_progress, "kernels")}, options_);
+      kiln::warm(manifest, {}, options_);
     } catch (const Error&) {
       // It only saves time. What stopped it is reported below, if it stops a call too.
     }

@@ -11,6 +11,7 @@ target_include_directories(_native SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(_native PRIVATE kiln::kiln)
 
 if(SKBUILD)
-  install(TARGETS _native LIBRARY DESTINATION kiln)
-  install(TARGETS kiln_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  # The command lies in the package, so that it finds the libraries that auditwheel adds.
+  install(TARGETS _native kiln_command LIBRARY DESTINATION kiln RUNTIME DESTINATION kiln)
+  include(../cmake/licences.cmake)
 endif()

@@ -98,9 +98,11 @@ Paths python_package_folders() {
   Dl_info own{};
   ::dladdr(reinterpret_cast<const void*>(&add_root), &own);
   std::error_code unreadable;
-  return {fs::path(own.dli_fname).parent_path().parent_path(),
-          fs::read_symlink("/proc/self/exe", unreadable).parent_path().parent_path() /
-              "lib/python3*/site-packages"};
+  // The extension and the command both lie in the package. Another program may lie in bin/.
+  const fs::path above_program =
+      fs::read_symlink("/proc/self/exe", unreadable).parent_path().parent_path();
+  return {fs::path(own.dli_fname).parent_path().parent_path(), above_program,
+          above_program / "lib/python3*/site-packages"};
 }
 
 LibrarySearch cuda_toolkit_library(std::string_view title, const char* override_variable,

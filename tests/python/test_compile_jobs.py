@@ -1,9 +1,6 @@
 """A plan's kernels compile in parallel."""
 
-import os
-import sys
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,32 +40,3 @@ def test_each_compile_thread_can_log(cold_kiln, monkeypatch):
 def test_bad_jobs():
     with pytest.raises(kiln.Error, match="not a count"):
         kiln.Runtime(device="host", jobs=-1)
-
-
-def test_the_command_is_the_one_that_the_installer_listed(tmp_path, monkeypatch):
-    site, command = tmp_path / "lib/site-packages", tmp_path / "bin/kiln"
-    record = site / f"kiln-{kiln.__version__}.dist-info/RECORD"
-    for file in (record, command):
-        file.parent.mkdir(parents=True)
-    command.write_text("12345")
-    command.chmod(0o755)
-    monkeypatch.setenv("PATH", str(command.parent))
-
-    def found():
-        return kiln._command.installed_beside(str(site))
-
-    assert found() is None
-    record.write_text("kiln/__init__.py,sha256=a,7\r\n\n../../bin/kiln,sha256=b,5\r\n")
-    assert found() == str(command.resolve())
-    command.write_text("another")
-    assert found() is None
-    command.unlink()
-    assert found() is None
-
-
-def test_the_wheel_finds_its_command():
-    site = Path(kiln._native.__file__).parents[1]
-    if not any(site.glob("kiln-*.dist-info")):
-        pytest.skip("the package was not installed from a wheel")
-    command = Path(sys.executable).with_name("kiln")
-    assert os.path.samefile(kiln._command.installed_beside(str(site)), command)

@@ -123,7 +123,10 @@ def definitions(table: list[Schema]) -> dict[str, Schema]:
                 "shape": list_of(LENGTH) | {"maxItems": 8},
                 "data": ref("data"),
                 "file": TEXT,
+                "tensor": TEXT,
                 "random": ref("random"),
+                "constant": {"type": "boolean"},
+                "state": TEXT,
             }
         ),
         "output": record(LAYOUT | {"name": TEXT, "file": TEXT, "in_place": any_of(TEXT, INTEGER)}),
@@ -144,10 +147,21 @@ def definitions(table: list[Schema]) -> dict[str, Schema]:
         "several": record(
             SHARED
             | {
+                "format": {"const": "kiln model"},
+                "version": {"const": 1},
                 "inputs": object_of(operand),
                 "ops": list_of(ref("step")) | {"minItems": 1},
             },
             "ops",
+        ),
+        "model": record(
+            {key: SHARED[key] for key in ("id", "lengths", "tuning")}
+            | {
+                "model": TEXT,
+                "inputs": object_of(operand),
+                "outputs": list_of(record({"name": TEXT, "file": TEXT}, "name", "file")),
+            },
+            "model",
         ),
         **{f"{name}_attribute": schema for name, schema in ATTRIBUTES.items()},
         "call": {
@@ -165,7 +179,7 @@ def main() -> None:
     head = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A Kiln request",
-        "oneOf": [ref("one"), ref("several")],
+        "oneOf": [ref("one"), ref("several"), ref("model")],
     }
     # A definition to a line, so that a change of one operator is a change of one line.
     lines = [

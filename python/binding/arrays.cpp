@@ -99,6 +99,19 @@ TensorSpec spec_of(nb::handle array) {
   return Arrays(*context, leader).borrow(array, Use::describe).spec();
 }
 
+Tensor lasting_view_of(nb::handle array) {
+  const Leader leader(array);
+  const std::shared_ptr<Context> context = Context::usual(leader.seen.device);
+  Arrays arrays(*context, leader);
+  const Tensor tensor = arrays.borrow(array, Use::address);
+  without_gil([&] { arrays.stream().synchronize(); });
+  const std::shared_ptr<void> owner(array.inc_ref().ptr(), [](PyObject* object) {
+    const nb::gil_scoped_acquire lock;
+    nb::handle(object).dec_ref();
+  });
+  return context->runtime().wrap(tensor.data(), tensor.spec(), owner);
+}
+
 nb::object Export::capsule() const {
   return nb::steal(PyCapsule_New(tensor.to_dlpack(), plain_capsule, [](PyObject* capsule) {
     // A consumer renames the capsule that it takes over.

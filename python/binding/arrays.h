@@ -46,6 +46,8 @@ enum class Use {
 
 /// An array's dtype and layout, on any device.
 TensorSpec spec_of(nb::handle array);
+/// A tensor that keeps the array alive. It first waits for the stream of the array's library.
+Tensor lasting_view_of(nb::handle array);
 
 /// The arrays of one call. It runs on the stream that its leader's library is using, and its
 /// results are that library's arrays.

@@ -51,6 +51,15 @@ class RecordedGraph {
                           : add_input(scalar_of(like, "an array or a number"));
   }
 
+  NumberedNode constant(nb::handle array) {
+    if (!is_array(array)) refuse("an array", array);
+    const Node node =
+        graph_.constant(nb::isinstance<Export>(array) ? nb::cast<const Export&>(array).tensor
+                                                      : lasting_view_of(array));
+    has_constants_ = true;
+    return numbered(node);
+  }
+
   nb::object call(std::string_view op, const nb::args& given, const nb::kwargs& keywords) {
     if (keywords.contains("out") || keywords.contains("like"))
       throw nb::type_error("a graph's call takes only attributes as keywords");
@@ -104,6 +113,7 @@ class RecordedGraph {
          {"plan", nb::make_tuple(runtime, version, nb::tuple(steps_), plain_outputs)}},
         !lengths_.empty(),
         !specs.empty()};
+    if (has_constants_) plan.recipe = {};
     plan.handle =
         without_gil([&] { return runtime.context->runtime().prepare(graph_, nodes, specs); });
     return plan;
@@ -160,6 +170,7 @@ class RecordedGraph {
   bool has_expressions_ = false;
   nb::list steps_;
   std::size_t nodes_ = 0;
+  bool has_constants_ = false;
 };
 
 void refuse_pickling(nb::handle /*self*/) {
@@ -204,6 +215,7 @@ void bind_graphs(nb::module_& module, nb::class_<SharedRuntime>& runtime) {
       .def("input", &RecordedGraph::input, "like"_a = nb::none(), nb::kw_only(),
            "dtype"_a = nb::none(), "shape"_a = nb::none(), "strides"_a = nb::none(),
            "align"_a = nb::none(), Guarded())
+      .def("constant", &RecordedGraph::constant, "array"_a, Guarded())
       .def("call", &RecordedGraph::call, Guarded())
       .def("__reduce__", refuse_pickling);
 

@@ -9,11 +9,14 @@ namespace kiln::python {
 
 /// The arguments for a function of _pickling.py that makes an object again.
 struct Recipe {
-  const char* function;
+  /// Null for a plan with constants, whose originals may be gone.
+  const char* function = nullptr;
   nb::tuple arguments;
 
   /// As __reduce__ gives it.
   nb::tuple reduce() const {
+    if (function == nullptr)
+      throw nb::type_error("a plan with constants cannot be pickled; keep it as a model's folder");
     return nb::make_tuple(nb::module_::import_("kiln._pickling").attr(function), arguments);
   }
 };
@@ -48,6 +51,7 @@ nb::class_<Object> picklable_class(nb::module_& module, const char* name) {
 }
 
 void bind_plans(nb::module_& module);
+void bind_models(nb::module_& module);
 void bind_own_kernels(nb::module_& module, nb::class_<SharedRuntime>& runtime);
 void bind_graphs(nb::module_& module, nb::class_<SharedRuntime>& runtime);
 

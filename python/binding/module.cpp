@@ -116,6 +116,8 @@ void bind_functions(nb::module_& module) {
         return shared_runtime(device.device_type, device.device_id);
       },
       "array"_a, Guarded());
+  module.def(
+      "hold", [](nb::handle array) { return Export{lasting_view_of(array)}; }, Guarded());
   module.def("shared_runtime", shared_runtime, Guarded());
   module.def("set_installed_command", Context::set_installed_command);
   module.def("forget_parent", [] {
@@ -143,6 +145,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
       .def("__dlpack_device__", &Export::device);
   nb::class_<SharedRuntime> runtime = bind_runtime(module);
   bind_plans(module);
+  bind_models(module);
   bind_graphs(module, runtime);
   bind_own_kernels(module, runtime);
   bind_functions(module);

@@ -11,10 +11,7 @@ namespace kiln::python {
 namespace {
 
 PreparedPlan plan_at(const PreparedPlan& plan, const nb::kwargs& given) {
-  Lengths lengths;
-  for (const auto [name, value] : given) {
-    if (!nb::try_cast(value, lengths[nb::cast<std::string>(name)])) refuse("an integer", value);
-  }
+  const Lengths lengths = lengths_from(given);
   return {{plan.context,
            without_gil([&] { return plan.handle.at(lengths); }),
            {"plan_at", nb::make_tuple(nb::find(plan), lengths)}},

@@ -51,6 +51,15 @@ Dims dims_of(nb::handle given, const GraphIdentity& graph) {
   return list;
 }
 
+Lengths lengths_from(const nb::kwargs& given) {
+  Lengths lengths;
+  for (const auto [name, value] : given) {
+    if (!nb::try_cast(value, lengths[nb::borrow<nb::str>(name).c_str()]))
+      refuse("an integer", value);
+  }
+  return lengths;
+}
+
 std::string dtype_name(nb::handle dtype) {
   const std::string name = nb::str(nb::getattr(dtype, "__name__", dtype)).c_str();
   return name.substr(name.rfind('.') + 1);

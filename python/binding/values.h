@@ -45,6 +45,7 @@ class HostBytes {
 
 /// A list of integers, among which the lengths of `graph` may stand.
 Dims dims_of(nb::handle given, const GraphIdentity& graph);
+Lengths lengths_from(const nb::kwargs& given);
 /// Of "float16", numpy.float16, numpy.dtype("float16") or torch.float16.
 std::string dtype_name(nb::handle dtype);
 

@@ -70,6 +70,9 @@ def assembly(
 
 def define(definition: str, folder: _Path, /) -> list[str]: ...
 def define_file(file: _Path, /) -> list[str]: ...
+def hold(array: Array, /) -> Array:
+    """For Graph.constant. Graphs that are given the same one share what is folded from it."""
+
 def shared_runtime(device_type: int, device_id: int, /) -> Runtime: ...
 def set_installed_command(path: bytes, /) -> None: ...
 def forget_parent() -> None: ...
@@ -184,6 +187,10 @@ class Graph:
     ) -> Node:
         """The same with no array. Strides are in elements, and `align` is 16 bytes by default."""
 
+    def constant(self, array: Array) -> Node:
+        """An array that will never change. It is no input: `prepare` computes once what depends
+        only on constants, and the plan keeps only the arrays that it then needs."""
+
     def call(self, op: str, /, *inputs: Node | bool | int | float, **attributes: Any) -> Any:
         """A node, or a tuple of several. A bare number is a constant."""
 
@@ -204,6 +211,26 @@ class Plan:
     @property
     def workspace_bytes(self) -> int:
         """The scratch memory that a call needs, at any length."""
+
+@final
+class Model:
+    """A model's folder, with its weights and its state on the runtime's device."""
+
+    def __init__(self, runtime: Runtime, folder: _Path) -> None: ...
+    def __call__(self, /, **inputs: _Operand) -> dict[str, Any]:
+        """Queues a run, which also updates the state. Gives the outputs by name.
+
+        They are of the first array's library. If no input is an array, pass one as `like`."""
+
+    def at(self, /, **lengths: int) -> Model:
+        """The same model and state at one value of each length, for those that no shape gives."""
+
+    @property
+    def state(self) -> dict[str, Array]:
+        """The very memory that a run updates, for any library's `from_dlpack`."""
+
+    def reset(self, *, like: Array | None = None) -> None:
+        """Gives the state its first values, after the work on the stream that `like` is using."""
 
 @final
 class Module:

@@ -6,7 +6,8 @@
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
-#include "runtime/engine/plan_range.h"
+#include "runtime/engine/folded.h"
+#include "runtime/engine/tensor.h"
 #include "runtime/ops/computation.h"
 #include "runtime/ops/formula/typing.h"
 #include "runtime/ops/registry.h"
@@ -17,7 +18,7 @@ namespace kiln {
 /// Values are numbered here in the order in which they were made. A Computation numbers them by
 /// kind.
 struct detail::GraphState {
-  enum class Role { input, constant, result };
+  enum class Role { input, frozen, constant, result };
 
   std::size_t add(Role role, const ops::Argument& value) {
     roles.push_back(role);
@@ -28,6 +29,7 @@ struct detail::GraphState {
   std::mutex mutex;
   Computation computation;
   std::vector<Role> roles;
+  std::vector<Tensor> frozen;
   /// The calls so far, lowered, for their errors and their outputs' shapes. Each length is at
   /// its longest.
   ir::Graph lowered;
@@ -71,12 +73,16 @@ ops::SharedOperator users_row_for(GraphState& graph, std::string_view op) {
   return row;
 }
 
-Computation computation_of(GraphState& graph, List<Node> outputs) {
+/// With its constant tensors.
+std::pair<Computation, std::vector<Tensor>> computation_of(GraphState& graph, List<Node> outputs) {
   if (outputs.empty()) reject("a graph needs at least one output");
   const std::scoped_lock lock(graph.mutex);
   Computation computation = graph.computation;
-  std::array<std::size_t, 3> next = {0, computation.inputs.size(),
-                                     computation.inputs.size() + computation.constants.size()};
+  computation.frozen = graph.frozen.size();
+  for (const Tensor& tensor : graph.frozen) computation.inputs.emplace_back(tensor.spec());
+  const std::size_t inputs = computation.inputs.size();
+  std::array<std::size_t, 4> next = {0, inputs - computation.frozen, inputs,
+                                     inputs + computation.constants.size()};
   std::vector<std::size_t> renumbered;
   for (const Role role : graph.roles)
     renumbered.push_back(next.at(static_cast<std::size_t>(role))++);
@@ -86,7 +92,7 @@ Computation computation_of(GraphState& graph, List<Node> outputs) {
   for (const Node& output : outputs)
     computation.results.push_back(renumbered[number_of(output, graph)]);
   if (computation.steps.empty()) reject("the graph has no operator");
-  return computation;
+  return {std::move(computation), graph.frozen};
 }
 
 }  // namespace
@@ -130,6 +136,14 @@ Node Graph::input(const OperandSpec& spec) const {
   return add_node(shared_state(*this), Role::input, value);
 }
 
+Node Graph::constant(const Tensor& tensor) const {
+  GraphState& graph = state_of(*this);
+  const std::scoped_lock lock(graph.mutex);
+  const ir::Value value = graph.lowered.input(graph.values.size(), tensor.spec());
+  graph.frozen.push_back(tensor);
+  return add_node(shared_state(*this), Role::frozen, value);
+}
+
 std::vector<Node> Graph::call_many(std::string_view op, List<Argument> inputs,
                                    const Attributes& attributes) const {
   GraphState& graph = state_of(*this);
@@ -160,12 +174,19 @@ Node Graph::call(std::string_view op, List<Argument> inputs, const Attributes& a
 }
 
 Plan Runtime::prepare(const Graph& graph, List<Node> outputs, List<TensorSpec> layouts) const {
-  Computation computation = computation_of(state_of(graph), outputs);
-  computation.outputs.assign(layouts.begin(), layouts.end());
-  Planner& planner = state_of(*this).planner;
-  if (computation.lengths.empty()) return make_handle<Plan>(planner.prepare(computation));
-  return make_handle<Plan>(
-      PlanRange::prepare({shared_state(*this), &planner}, std::move(computation)));
+  auto described = computation_of(state_of(graph), outputs);
+  described.first.outputs.assign(layouts.begin(), layouts.end());
+  const std::vector<Tensor>& constants = described.second;
+  detail::RuntimeState& runtime = state_of(*this);
+  for (const Tensor& tensor : constants) {
+    const Driver& home = *state_of(tensor).stream->driver;
+    if (!home.same_device(*runtime.driver))
+      reject("a constant is on {}, and the plan on {}", home.info().id, device().id);
+  }
+  const Computation folded = fold(std::move(described.first), runtime.driver->target());
+  Plan plan = prepare_plan(*this, folded);
+  runtime.constants.make(folded, [&](std::size_t number) { return constants[number]; });
+  return plan;
 }
 
 }  // namespace kiln

@@ -31,6 +31,8 @@ void Plan::launch(List<Operand> inputs, List<Tensor> outputs, const Stream& stre
                   void* workspace) const {
   const detail::PlanState& plan = state_of(*this);
   if (plan.range) return at(lengths_of(inputs)).launch(inputs, outputs, stream, workspace);
+  std::vector<Operand> with_constants;
+  if (plan.folded) inputs = with_constants = plan.with_constants(inputs);
   plan.check_specs(inputs, outputs);
   if (alignment_of(reinterpret_cast<std::uintptr_t>(workspace)) < widest_access) {
     reject("the workspace at {} is not aligned to {} bytes", workspace, widest_access);

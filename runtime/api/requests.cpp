@@ -5,12 +5,13 @@
 #include <algorithm>
 #include <mutex>
 
+#include "runtime/api/loading.h"
 #include "runtime/api/runtime.h"
 #include "runtime/core/handles.h"
 #include "runtime/core/layout.h"
 #include "runtime/engine/call_key.h"
 #include "runtime/engine/data_lengths.h"
-#include "runtime/engine/tensor.h"
+#include "runtime/engine/folded.h"
 #include "runtime/request/inspect.h"
 #include "runtime/request/reply.h"
 #include "runtime/request/request.h"
@@ -20,91 +21,62 @@ namespace {
 
 using request::Request;
 
-/// A tensor with no more alignment than its spec says, so that a request can replay any call.
-Tensor allocate_as(const Runtime& runtime, const TensorSpec& spec) {
-  const Reach reach = reach_of(spec);
-  const auto skipped = static_cast<std::int64_t>(spec.align % widest_access / size_of(spec.dtype));
-  return runtime.empty({spec.dtype, {skipped + reach.size()}})
-      .view(spec.shape, spec.strides, skipped - reach.begin);
-}
-
-/// All the memory that it spans, a piece at a time.
-void fill(const Tensor& tensor, const request::Random& random) {
-  constexpr std::int64_t piece = std::int64_t{1} << 23;
-  const Reach reach = reach_of(tensor.spec());
-  std::vector<std::byte> bytes;
-  for (std::int64_t done = 0; done < reach.size(); done += piece) {
-    const std::int64_t count = std::min(piece, reach.size() - done);
-    bytes.resize(static_cast<std::size_t>(count) * size_of(tensor.dtype()));
-    random.fill(bytes, static_cast<std::uint64_t>(done));
-    tensor.view({count}, {}, reach.begin + done).write(bytes);
-  }
-}
-
-void fill(const Tensor& tensor, const std::string& elements) {
-  tensor.write(std::as_bytes(std::span(elements)));
-}
-
-void fill(const Tensor& tensor, const request::NpyFile& file) {
-  const std::string elements = request::read_npy_elements(file.path, file.header);
-  if (is_row_major(file.header.spec)) return fill(tensor, elements);
-  // Fortran's order is the row-major order of the transpose.
-  const auto reversed = [](const Dims& dims) { return Dims(dims.rbegin(), dims.rend()); };
-  fill(tensor.view(reversed(tensor.shape()), reversed(tensor.strides())), elements);
-}
-
-void fill(const Tensor& /*tensor*/, std::monostate /*no values*/) {}
-
 /// For all but warm() and explain(), which take ranges.
-Request read_bound(const Runtime& runtime, const request::Field& root,
-                   const std::filesystem::path& folder) {
-  Request request = request::read_request(root, folder, runtime.device().wave_size);
-  for (const NamedLength& length : request.computation.lengths)
-    reject("lengths.{}: to be run, a length needs a value, and not a range", length.name);
-  return request;
-}
+struct BoundRequest : Request {
+  BoundRequest(const Runtime& runtime, const request::Field& root,
+               const std::filesystem::path& folder)
+      : Request(request::read_request(root, folder, runtime.device().wave_size)) {
+    for (const NamedLength& length :
+         computation.narrowed.empty() ? computation.lengths : computation.narrowed) {
+      if (length.least < length.most)
+        reject("lengths.{}: to be run, a length needs a value, and not a range", length.name);
+    }
+    if (!computation.lengths.empty()) range = computation;
+    computation = fold(std::move(computation), state_of(runtime).driver->target());
+    if (!range) return;
+    computation = computation.at_longest();
+    const ir::Program program = lower(computation, runtime.device().wave_size);
+    computation.outputs.assign(program.callers_outputs().begin(), program.callers_outputs().end());
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].spec = program.inputs[i];
+  }
 
-void require_values(const Request& request) {
-  for (const request::Input& input : request.inputs) {
-    if (std::holds_alternative<TensorSpec>(input.spec) && input.values.index() == 0)
-      reject("{}: to be run, a tensor needs one of data, file and random", input.place);
-  }
-}
+  /// Whether its plan is its own, and cannot be shared with an equal request.
+  bool owns_plan() const { return range || computation.folded || computation.updates_freely; }
 
-/// Before anything is compiled or allocated.
-void require_room(const Request& request, const DeviceInfo& device) {
-  std::uint64_t bytes = 0;
-  const auto count = [&](const TensorSpec& spec) {
-    bytes += static_cast<std::uint64_t>(reach_of(spec).size()) * size_of(spec.dtype);
-  };
-  for (const request::Input& input : request.inputs) {
-    if (const auto* spec = std::get_if<TensorSpec>(&input.spec)) count(*spec);
-  }
-  for (std::size_t i = 0; i < request.outputs.size(); ++i) {
-    if (!request.outputs[i].in_place) count(request.computation.outputs[i]);
-  }
-  if (bytes > device.memory_bytes) {
-    fail(ErrorKind::limit, "the request's tensors take {} bytes, past the {} of {}", bytes,
-         device.memory_bytes, device.id);
-  }
+  /// For a model that is run at one value of each length: the model's own computation.
+  std::optional<Computation> range;
+};
+
+SharedPlan prepare_own(const Runtime& runtime, const BoundRequest& request) {
+  Planner& planner = state_of(runtime).planner;
+  if (request.range) planner.begin_range(*request.range);
+  SharedPlan plan = request.range ? planner.prepare_in_range(request.computation)
+                                  : planner.prepare(request.computation);
+  load_constants(runtime, request, request.computation);
+  return plan;
 }
 
 PreparedRequest load(const Runtime& runtime, const Request& request, const SharedPlan& plan) {
   PreparedRequest loaded{make_handle<Plan>(plan), {}, {}};
   for (const request::Input& input : request.inputs) {
+    if (input.is_constant) continue;
     if (const auto* spec = std::get_if<TensorSpec>(&input.spec)) {
       const Tensor tensor = allocate_as(runtime, *spec);
-      std::visit([&](const auto& values) { fill(tensor, values); }, input.values);
+      fill(tensor, input, *request.files);
       loaded.inputs.emplace_back(tensor);
     } else {
       loaded.inputs.emplace_back(std::get<Scalar>(input.spec));
     }
   }
-  for (std::size_t i = 0; i < plan->outputs.size(); ++i) {
-    const auto in_place = i < request.outputs.size() ? request.outputs[i].in_place : std::nullopt;
-    loaded.outputs.push_back(in_place ? std::get<Tensor>(loaded.inputs[*in_place])
-                                      : allocate_as(runtime, plan->outputs[i]));
+  for (const request::Output& output : request.outputs) {
+    loaded.outputs.push_back(output.in_place
+                                 ? std::get<Tensor>(loaded.inputs[*output.in_place])
+                                 : allocate_as(runtime, plan->outputs[loaded.outputs.size()]));
   }
+  for (const std::size_t state : request.updated)
+    loaded.outputs.push_back(std::get<Tensor>(loaded.inputs[state]));
+  while (loaded.outputs.size() < plan->outputs.size())
+    loaded.outputs.push_back(allocate_as(runtime, plan->outputs[loaded.outputs.size()]));
   return loaded;
 }
 
@@ -122,24 +94,35 @@ SharedPlan prepare_for_any_numbers(const Runtime& runtime, const Computation& co
   return guarded;
 }
 
+SharedPlan plan_to_run(const Runtime& runtime, const BoundRequest& request, Stats& stats) {
+  if (!request.owns_plan()) {
+    return state_of(runtime).planner.for_call(
+        CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
+  }
+  const Stats before = runtime.stats();
+  SharedPlan plan = prepare_own(runtime, request);
+  stats.compiled = runtime.stats().compiled - before.compiled;
+  stats.cache_hits = runtime.stats().cache_hits - before.cache_hits;
+  return plan;
+}
+
 /// The members of a successful reply.
-std::string run(const Runtime& runtime, Request request) {
-  require_values(request);
+std::string run(const Runtime& runtime, BoundRequest request) {
+  for (const request::Input& input : request.inputs) require_values(input, *request.files);
   require_room(request, runtime.device());
   request::OutputWriter writer(request);
   Stats stats;
   std::size_t launches = 0;
   PreparedRequest loaded;
   for (;; require_room(request, runtime.device())) {
-    const SharedPlan plan = state_of(runtime).planner.for_call(
-        CallKey(request.computation).bytes(), [&] { return request.computation; }, &stats);
+    const SharedPlan plan = plan_to_run(runtime, request, stats);
     loaded = {};
     loaded = load(runtime, request, plan);
-    launches += plan->launch(loaded.inputs, loaded.outputs, nullptr, nullptr);
+    launches += plan->launch(plan->with_constants(loaded.inputs), loaded.outputs, nullptr, nullptr);
     runtime.default_stream().synchronize();
     if (cut_to_counts(plan->counted, loaded.outputs, request.computation, {})) break;
   }
-  for (const Tensor& output : loaded.outputs) {
+  for (const Tensor& output : std::span(loaded.outputs).first(request.outputs.size())) {
     std::string elements(element_bytes(output.spec()), '\0');
     output.read(std::as_writable_bytes(std::span(elements)));
     writer.add(output.dtype(), output.shape(), elements);
@@ -163,7 +146,7 @@ Reply run_request(const Runtime& runtime, std::string_view request,
   try {
     const request::Field root = request::Field::parse(request);
     if (const auto given = root.find("id")) id = fmt::format(R"("id": {}, )", given->dump());
-    return {"{" + id + run(runtime, read_bound(runtime, root, folder)) + "}", std::nullopt};
+    return {"{" + id + run(runtime, {runtime, root, folder}) + "}", std::nullopt};
   } catch (const Error& error) {
     return failure(error);
   } catch (const std::exception& error) {
@@ -173,9 +156,14 @@ Reply run_request(const Runtime& runtime, std::string_view request,
 
 PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                 const std::filesystem::path& folder) {
-  const Request read = read_bound(runtime, request::Field::parse(request), folder);
+  const BoundRequest read(runtime, request::Field::parse(request), folder);
+  for (const request::Input& input : read.inputs) {
+    if (input.is_constant || input.values.index() > 0) require_values(input, *read.files);
+  }
   require_room(read, runtime.device());
-  return load(runtime, read, prepare_for_any_numbers(runtime, read.computation));
+  return load(runtime, read,
+              read.owns_plan() ? prepare_own(runtime, read)
+                               : prepare_for_any_numbers(runtime, read.computation));
 }
 
 std::string detail::quote_non_finite(std::string_view request) {
@@ -184,7 +172,8 @@ std::string detail::quote_non_finite(std::string_view request) {
 
 void store_tuning(const Runtime& runtime, std::string_view request,
                   const std::filesystem::path& folder) {
-  const Computation call = read_bound(runtime, request::Field::parse(request), folder).computation;
+  const Computation call =
+      BoundRequest(runtime, request::Field::parse(request), folder).computation;
   if (!call.tuning) reject("the request has no key 'tuning'");
   state_of(runtime).planner.store_tuning(call);
 }

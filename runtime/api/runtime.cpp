@@ -6,6 +6,7 @@
 #include "runtime/engine/bundled_operators.h"
 #include "runtime/engine/call_key.h"
 #include "runtime/engine/data_lengths.h"
+#include "runtime/engine/plan_range.h"
 #include "runtime/engine/tensor.h"
 #include "runtime/ops/registry.h"
 #include "runtime/user/source_check.h"
@@ -61,6 +62,13 @@ detail::RuntimeState::RuntimeState(const Options& given)
 const std::shared_ptr<StreamState>& detail::RuntimeState::stream_for(const Stream& stream) const {
   native_stream(stream, *driver);
   return stream ? shared_state(stream) : default_stream;
+}
+
+Plan prepare_plan(const Runtime& runtime, Computation computation) {
+  Planner& planner = state_of(runtime).planner;
+  if (computation.lengths.empty()) return make_handle<Plan>(planner.prepare(computation));
+  return make_handle<Plan>(
+      PlanRange::prepare({shared_state(runtime), &planner}, std::move(computation)));
 }
 
 Runtime::Runtime(const Options& options) {

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "runtime/engine/folded.h"
 #include "runtime/engine/planner.h"
 #include "runtime/engine/stream.h"
 #include "runtime/jit/binary_store.h"
@@ -22,6 +23,10 @@ struct detail::RuntimeState {
   std::shared_ptr<StreamState> default_stream;
   BinaryStore store;
   Planner planner;
+  ConstantMaker constants{planner, default_stream};
 };
+
+/// A plan for all of its lengths, if it has any.
+Plan prepare_plan(const Runtime& runtime, Computation computation);
 
 }  // namespace kiln

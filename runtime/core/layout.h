@@ -52,6 +52,11 @@ void check_shape(const Dims& shape, DType dtype);
 TensorSpec normalise(TensorSpec spec);
 
 bool is_row_major(const TensorSpec& spec);
+/// Whether a kernel that was made for `wanted` can take it. Both are normalised.
+inline bool serves(const TensorSpec& given, const TensorSpec& wanted) {
+  return given.dtype == wanted.dtype && given.shape == wanted.shape &&
+         given.strides == wanted.strides && given.align >= wanted.align;
+}
 
 /// The offsets that a layout touches, in elements from its first: `begin <= 0`, and `end` is past
 /// the last. Both are 0 for an empty shape.

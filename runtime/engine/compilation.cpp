@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/text.h"
+#include "runtime/engine/folded.h"
 #include "runtime/passes/fuse_attention.h"
 
 namespace kiln {
@@ -40,7 +41,8 @@ Compilation::Compilation(const Computation& computation, const Target& target,
       constants_(computation.constants),
       inspection_{.after = print_after},
       has_own_tuning_(computation.tuning.has_value()) {
-  const ir::Program lowered = lower(computation, target.wave_size);
+  ir::Program lowered = lower(computation, target.wave_size);
+  if (computation.folded) lowered = computation.folded->folding.body(std::move(lowered));
   signature_ = static_cast<const ir::Signature&>(lowered);
   tasks_ = passes::plan_tasks(lowered, target, inspection_);
 
@@ -49,7 +51,8 @@ Compilation::Compilation(const Computation& computation, const Target& target,
     tunings_.stored = [&stored, &target](const std::string& problem) {
       return stored.find(tuning_key(problem, target));
     };
-    if (computation.steps.size() <= most_operators_of_format_1 && computation.definitions().empty())
+    if (computation.steps.size() <= most_operators_of_format_1 && computation.frozen == 0 &&
+        computation.definitions().empty())
       given = stored.find(call_tuning_key(computation, signature_, target));
   }
   const bool is_one_operator = computation.steps.size() == 1;
@@ -66,6 +69,13 @@ Compilation::Compilation(const Computation& computation, const Target& target,
   }
   tasks_ = passes::merge_tasks(signature_, std::move(tasks_), target, tunings_, inspection_);
 }
+
+Compilation::Compilation(const ir::Program& program, const Target& target)
+    : target_(target),
+      names_lengths_(false),
+      signature_(static_cast<const ir::Signature&>(program)),
+      tasks_(passes::plan_tasks(program, target, inspection_)),
+      has_own_tuning_(false) {}
 
 Executable& Compilation::executable(Variant variant) {
   std::optional<Executable>& planned = executables_.at(static_cast<std::size_t>(variant));

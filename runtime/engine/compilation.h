@@ -19,6 +19,8 @@ class Compilation {
   /// The computation's lengths are bound. Its own tuning comes before any that is stored.
   Compilation(const Computation& computation, const Target& target, StoredTunings& stored,
               std::string_view print_after = {});
+  /// For a program that came from no computation, and to which no tuning applies.
+  Compilation(const ir::Program& program, const Target& target);
 
   const ir::Signature& signature() const { return signature_; }
   /// Each is planned when it is first asked for.

@@ -5,8 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/backends/driver.h"
+#include "runtime/core/layout.h"
 #include "runtime/core/text.h"
 #include "runtime/engine/bundled_operators.h"
+#include "runtime/engine/folded.h"
 #include "runtime/engine/survey.h"
 #include "runtime/jit/binary_store.h"
 #include "runtime/request/manifest.h"
@@ -59,7 +61,7 @@ class Explainer {
   Json explain(const request::Record& record) {
     if (const auto* source = std::get_if<Source>(&record.what))
       return {{"target", target_.name}, {"kernels", {describe(*source)}}};
-    const auto& computation = std::get<Computation>(record.what);
+    const Computation computation = fold(std::get<Computation>(record.what), target_);
     const bool has_ranges = !computation.lengths.empty();
     Compilation compilation(computation.at_longest(), target_, tunings_, after_);
     const auto is_stored = [&](const Source& source, Origin furthest) {
@@ -84,6 +86,7 @@ class Explainer {
       if (!combinations.empty()) report["dials"].back()["combinations"] = combinations;
     }
     has_ranges ? add_range(computation, report) : add_launches(computation, executable, report);
+    if (computation.folded) add_folding(computation, report);
     if (!after_.empty()) report["ir"] = compilation.printed(variant);
     return report;
   }
@@ -108,6 +111,16 @@ class Explainer {
       for (std::size_t i = 0; i < need.lengths.size(); ++i)
         kernel["lengths"][computation.lengths[i].name] = need.lengths[i];
     }
+  }
+
+  void add_folding(const Computation& computation, Json& report) {
+    std::size_t bytes = 0;
+    for (const passes::Folding::Constant& constant : computation.folded->folding.constants())
+      bytes += element_bytes(constant.spec);
+    report["constant_bytes"] = bytes;
+    Json& kernels = report["prelude"] = Json::array();
+    for (const Source& source : prelude_sources(computation, target_))
+      kernels.push_back(describe(source));
   }
 
   static Json with_launch(Json kernel, const passes::Dispatch& dispatch,

@@ -8,6 +8,7 @@
 #include "runtime/core/overlap.h"
 #include "runtime/core/scalar.h"
 #include "runtime/engine/bound_plan.h"
+#include "runtime/engine/folded.h"
 #include "runtime/engine/meeting_spans.h"
 #include "runtime/engine/plan_graphs.h"
 
@@ -18,8 +19,7 @@ using detail::TensorState;
 
 void check_spec(std::string_view role, std::size_t index, const TensorSpec& wanted,
                 const TensorSpec& given) {
-  if (given.dtype != wanted.dtype || given.shape != wanted.shape ||
-      given.strides != wanted.strides || given.align < wanted.align) {
+  if (!serves(given, wanted)) {
     reject("{} {} is {}, but the plan was prepared for {}", role, index, to_string(given),
            to_string(wanted));
   }
@@ -105,6 +105,19 @@ void detail::PlanState::check_specs(List<Operand> given_inputs, List<Tensor> giv
   check_outputs(given_outputs);
 }
 
+std::vector<Operand> detail::PlanState::with_constants(List<Operand> callers_inputs) const {
+  const List<Operand> constants = folded ? folded->tensors : List<Operand>();
+  if (callers_inputs.size() + constants.size() != inputs.size()) {
+    reject("the plan takes {} input(s), and was given {}", inputs.size() - constants.size(),
+           callers_inputs.size());
+  }
+  std::vector<Operand> all;
+  all.reserve(inputs.size());
+  all.insert(all.end(), callers_inputs.begin(), callers_inputs.end());
+  all.insert(all.end(), constants.begin(), constants.end());
+  return all;
+}
+
 void detail::PlanState::check_outputs(List<Tensor> given_outputs) const {
   for (std::size_t i = 0; i < outputs.size(); ++i)
     check_spec("output", i, outputs[i], state_of(given_outputs[i]).spec);
@@ -133,7 +146,7 @@ std::vector<std::size_t> detail::PlanState::check_memory(List<Operand> given_inp
     if (other < first_output && a.lowest == b.lowest) {
       const Outcome outcome = aliasing.of(other, output);
       if (outcome == Outcome::right) return;
-      if (outcome == Outcome::overwritten && copies_overwritten)
+      if (updates_freely || (outcome == Outcome::overwritten && copies_overwritten))
         return overwritten.push_back(other);
     }
     if (!may_share_memory(a.spec, b.spec, b.lowest - a.lowest)) return;

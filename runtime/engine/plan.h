@@ -15,11 +15,14 @@ namespace kiln {
 
 class PlanGraphs;
 class PlanRange;
+struct Folded;
 
 struct detail::PlanState : ir::Signature {
   /// Refuses operands that are not what the plan was made for.
   void check_specs(List<Operand> given_inputs, List<Tensor> given_outputs) const;
   void check_outputs(List<Tensor> given_outputs) const;
+  /// The caller's inputs, and then the folded constants.
+  std::vector<Operand> with_constants(List<Operand> callers_inputs) const;
   /// For operands that are known to match. Gives how many kernels it launched.
   std::size_t launch(List<Operand> given_inputs, List<Tensor> given_outputs, NativeStream stream,
                      void* workspace) const;
@@ -43,6 +46,10 @@ struct detail::PlanState : ir::Signature {
   /// Whether an input is copied if an output would overwrite it too soon, or the launch is refused.
   /// The caller can tell what one operator does, but not how a graph is cut into kernels.
   bool copies_overwritten = false;
+  /// Whether even a product's operand is copied rather than refused.
+  bool updates_freely = false;
+  /// The constants that follow the caller's inputs, if it has any.
+  std::shared_ptr<const Folded> folded;
   /// For a graph with named lengths. The rest is then its plan at the longest.
   std::shared_ptr<PlanRange> range;
   /// For a prepared request: see Computation::literals. A launch that passes other numbers there

@@ -106,6 +106,8 @@ SharedPlan Planner::build(const Computation& computation, Compilation& compilati
   plan->workspace_bytes = executable.workspace_bytes;
   plan->aliasing = std::move(executable.aliasing);
   plan->copies_overwritten = computation.steps.size() > 1;
+  plan->updates_freely = computation.updates_freely;
+  plan->folded = computation.folded;
   return plan;
 }
 
@@ -209,6 +211,16 @@ Survey Planner::survey_range(const Computation& computation) {
 std::vector<LoadedModule> Planner::load(const Survey& survey) {
   std::vector<Source> sources;
   for (const Survey::Need& need : survey.kernels) sources.push_back(need.source);
+  return load(sources);
+}
+
+SharedPlan Planner::prepare_prelude(const ir::Program& prelude) {
+  Compilation compilation(prelude, driver_->target());
+  return build({}, compilation, Variant::dynamic, parallelism_, nullptr);
+}
+
+std::vector<LoadedModule> Planner::load(std::span<const Source> sources) {
+  check_not_inherited();
   auto [modules, compiled] = obtain(sources, parallelism_);
   count(compiled, sources.size() - compiled, nullptr);
   return std::move(modules);

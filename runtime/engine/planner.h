@@ -49,6 +49,10 @@ class Planner {
   /// For one value of each of those lengths.
   SharedPlan prepare_in_range(const Computation& bound);
 
+  /// For the preludes that fold constants. The first makes all their kernels ready at once.
+  std::vector<LoadedModule> load(std::span<const Source> sources);
+  SharedPlan prepare_prelude(const ir::Program& prelude);
+
   /// Stores the computation's own tuning, for each of its kernels' problems.
   void store_tuning(const Computation& computation);
 

@@ -9,6 +9,7 @@
 #include "runtime/core/text.h"
 #include "runtime/engine/bind_arguments.h"
 #include "runtime/engine/bundled_operators.h"
+#include "runtime/engine/folded.h"
 #include "runtime/engine/survey.h"
 #include "runtime/jit/binary_store.h"
 #include "runtime/jit/stored_form.h"
@@ -47,7 +48,9 @@ struct Work {
     if (!launch.unbound.types.empty()) job.unbound.push_back(launch);
   }
 
-  void add(const Computation& computation, Specialize mode, const Target& target) {
+  void add(const Computation& given, Specialize mode, const Target& target) {
+    const Computation computation = fold(given, target);
+    for (const Source& source : prelude_sources(computation, target)) add(source, target);
     if (!computation.lengths.empty()) {
       for (const Survey::Need& need :
            survey(computation, Constants::any, target, tunings, Parallelism::of(options), log)

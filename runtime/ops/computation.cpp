@@ -53,6 +53,7 @@ Computation Computation::at(const Dims& of_lengths) const {
   Computation bound = *this;
   if (lengths.empty()) return bound;
   bound.lengths.clear();
+  bound.narrowed.clear();
   bound.expressions = {};
   const Dims values = expressions.with_values(of_lengths);
   for (OperandSpec& input : bound.inputs) {

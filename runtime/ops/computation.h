@@ -4,6 +4,7 @@
 #include <kiln/operand.h>
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@
 #include "runtime/ops/operator.h"
 
 namespace kiln {
+
+struct Folded;
 
 struct Computation {
   /// Values are numbered: first the inputs, then the constants, then each step's outputs in turn.
@@ -50,13 +53,26 @@ struct Computation {
   bool hides_constants = false;
   /// The arithmetic on `lengths` whose markers stand beside theirs.
   LengthExpressions expressions{};
+  /// How many of the inputs, at their end, are constant tensors. No launch supplies those.
+  std::size_t frozen = 0;
+  /// If only a part of each range is wanted. Constants are still folded as for the whole.
+  std::vector<NamedLength> narrowed{};
+  /// What the engine has made of the constant tensors, for all lengths.
+  std::shared_ptr<Folded> folded{};
+  /// Whether any output must be able to take an input's place, as a model's state does.
+  bool updates_freely = false;
 
   bool shows_constants() const {
-    return !literals.empty() || (!constants.empty() && !hides_constants);
+    // What has been folded with them could serve no others.
+    return frozen == 0 && (!literals.empty() || (!constants.empty() && !hides_constants));
   }
   /// The same, with kernels that serve any other constants of their kinds.
   Computation for_any_numbers() const;
 
+  /// Whether this number stands for one of the lengths, or for arithmetic on them.
+  bool is_marker(std::int64_t number) const {
+    return length_marked_by(number, lengths.size()) || expressions.marked_by(number) != nullptr;
+  }
   /// With a value in place of each length.
   Computation at(const Dims& values) const;
   Computation at_longest() const { return at(longest(lengths)); }

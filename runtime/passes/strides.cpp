@@ -18,15 +18,6 @@ bool needs_row_major(const Node& reader) {
   return reader.is<Apply>() || (reader.is<Opaque>() && !takes_strides(reader.as<Opaque>()->call));
 }
 
-/// The strides for a value of `size` that give a view of it these. The view may repeat elements.
-std::optional<IndexMap> strides_behind(IndexMap view, Dims strides, std::int64_t size) {
-  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
-    if (view.strides[axis] == 0) view.shape[axis] = 1;
-  }
-  const std::optional<IndexMap> back = inverse(view, size);
-  return back ? compose(*back, {view.shape, std::move(strides)}) : std::nullopt;
-}
-
 /// The copies that a reader would have to make of a value. Each comes with the strides that would
 /// save it, if there are any, and if the value is now row-major.
 std::vector<std::optional<IndexMap>> copies_of(Value value, const Fusion& reader,
@@ -116,6 +107,14 @@ std::optional<IndexMap> in_order_of(const Fusion& reader, Value value, const Pla
 }
 
 }  // namespace
+
+std::optional<IndexMap> strides_behind(IndexMap view, Dims strides, std::int64_t size) {
+  for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
+    if (view.strides[axis] == 0) view.shape[axis] = 1;
+  }
+  const std::optional<IndexMap> back = inverse(view, size);
+  return back ? compose(*back, {view.shape, std::move(strides)}) : std::nullopt;
+}
 
 bool suits_users(Value value, const Users& users, const Placement& placement,
                  const Target& target) {

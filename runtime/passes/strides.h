@@ -14,6 +14,9 @@ struct Users {
   std::vector<const Fusion*> readers;
 };
 
+/// The strides for a value of `size` that give a view of it these. The view may repeat elements.
+std::optional<IndexMap> strides_behind(IndexMap view, Dims strides, std::int64_t size);
+
 /// Whether its writer can write it, and those that load it can, where it now lies.
 bool suits_users(ir::Value value, const Users& users, const Placement& placement,
                  const Target& target);

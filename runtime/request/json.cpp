@@ -145,6 +145,11 @@ Dims Field::integers() const {
   return values;
 }
 
+bool Field::flag() const {
+  expect(value_->is_boolean(), "true or false");
+  return value_->get<bool>();
+}
+
 DType Field::dtype() const {
   const std::string& name = text();
   return at_place(place_, [&] { return parse_dtype(name); });

@@ -57,6 +57,7 @@ class Field {
   /// 2.0 is 2.
   std::int64_t integer() const;
   Dims integers() const;
+  bool flag() const;
   DType dtype() const;
 
   /// A number, or lists of them nested evenly, in row-major order.

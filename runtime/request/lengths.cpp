@@ -8,13 +8,18 @@
 
 namespace kiln::request {
 
+std::pair<std::int64_t, std::int64_t> read_range(const Field& given) {
+  const Dims ends = given.is_array() ? given.integers() : Dims(2, given.integer());
+  if (ends.size() != 2) given.reject("a range is a list of its two ends");
+  return {ends[0], ends[1]};
+}
+
 LengthReader::LengthReader(const std::optional<Field>& lengths, LengthExpressions& expressions)
     : expressions_(expressions) {
   if (!lengths) return;
   for (const auto& [name, given] : lengths->members()) {
-    const Dims ends = given.is_array() ? given.integers() : Dims(2, given.integer());
-    if (ends.size() != 2) given.reject("a range is a list of its two ends");
-    const NamedLength length{name, ends[0], ends[1]};
+    const auto [least, most] = read_range(given);
+    const NamedLength length{name, least, most};
     at_place(given.place(), [&] { check_length(length, all_); });
     all_.push_back(length);
     if (length.least < length.most) ranges_.push_back(length);

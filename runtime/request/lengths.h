@@ -5,6 +5,9 @@
 
 namespace kiln::request {
 
+/// The two ends of a range, which may be given as one value.
+std::pair<std::int64_t, std::int64_t> read_range(const Field& given);
+
 /// A request's `lengths`, and the integers in which their names may stand.
 class LengthReader {
  public:

@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
-#include <system_error>
 
-#include "cache/file.h"
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
 #include "runtime/core/layout.h"
 #include "runtime/core/text.h"
+#include "runtime/request/reading.h"
 
 namespace kiln::request {
 namespace {
@@ -60,15 +59,6 @@ DType parse_type(std::string_view descr, std::optional<DType> expected) {
     if (type_code(dtype) == descr) return dtype;
   }
   reject("Kiln has no dtype for its elements, {}", quote(descr));
-}
-
-template <class Read>
-auto reading(const std::filesystem::path& path, Read read) {
-  try {
-    return at_place(path.string(), [&] { return read(cache::open_to_read(path)); });
-  } catch (const std::system_error& error) {
-    reject("cannot read {}", error.what());
-  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "runtime/core/layout.h"
 #include "runtime/core/scalar.h"
+#include "runtime/core/text.h"
 
 namespace kiln::request {
 namespace {
@@ -50,6 +51,18 @@ Input from_file(const Field& file, std::optional<DType> dtype, const std::option
   return {file.place(), spec, NpyFile{path, header}};
 }
 
+/// Nothing unless the object names a tensor, or a file whose extension says that it holds several.
+std::optional<StoredTensor> stored_tensor(const Field& field, const std::string& name,
+                                          const std::filesystem::path& folder) {
+  if (!field.find("tensor") && !field.find("file")) return std::nullopt;
+  const std::filesystem::path path = read_path(field.at("file"), folder);
+  const std::string extension = lower_case(path.extension().string());
+  if (!field.find("tensor") && extension != ".safetensors" && extension != ".json")
+    return std::nullopt;
+  return StoredTensor{path,
+                      field.find("tensor") || name.empty() ? field.at("tensor").text() : name};
+}
+
 }  // namespace
 
 std::filesystem::path read_path(const Field& field, const std::filesystem::path& folder) {
@@ -73,37 +86,67 @@ TensorSpec with_markers(const Field& field, const LengthReader& lengths, TensorS
   return spec;
 }
 
-Input read_input(const Field& field, const LengthReader& lengths,
-                 const std::filesystem::path& folder) {
-  if (field.is_array()) return from_data(field, std::nullopt, std::nullopt);
-  if (!field.is_object()) return {field.place(), field.number()};
+TensorSpec check_stored(const StoredTensor& stored, std::optional<DType> dtype,
+                        const std::optional<Dims>& shape, SafetensorsFiles& files) {
+  TensorSpec spec = files.spec_of(stored);
+  if (dtype.value_or(spec.dtype) != spec.dtype || shape.value_or(spec.shape) != spec.shape) {
+    reject("{} holds {} as {} {}, and not as {} {}", stored.path.string(), quote(stored.name),
+           name_of(spec.dtype), to_string(spec.shape), name_of(dtype.value_or(spec.dtype)),
+           to_string(shape.value_or(spec.shape)));
+  }
+  return spec;
+}
 
-  field.allow_keys({"dtype", "shape", "data", "file", "random", "strides", "align"});
+Input InputReader::read(const Field& field, const std::string& name) const {
+  if (field.is_array() || field.is_object()) return read_tensor(field, name, std::nullopt);
+  return {.place = field.place(), .spec = field.number(), .name = name};
+}
+
+Input InputReader::read_tensor(const Field& field, const std::string& name,
+                               std::optional<DType> dtype) const {
+  if (!field.is_object()) {
+    Input input = from_data(field, dtype, std::nullopt);
+    input.name = name;
+    return input;
+  }
+  field.allow_keys({"dtype", "shape", "data", "file", "tensor", "random", "strides", "align",
+                    "constant", "state"});
   const auto data = field.find("data");
   const auto file = field.find("file");
   const auto random = field.find("random");
   if ((data && file) || (random && (data || file)))
     field.reject("give only one of data, file and random");
-  std::optional<DType> dtype;
   std::optional<Dims> shape;
   if (const auto given = field.find("dtype")) dtype = given->dtype();
   if (const auto given = field.find("shape")) shape = lengths.longest(*given);
 
   Input input;
-  if (data) {
+  if (const std::optional<StoredTensor> stored = stored_tensor(field, name, folder)) {
+    input.values = *stored;
+    input.spec = dtype && shape ? TensorSpec{*dtype, *shape} : at_place(field.place(), [&] {
+      return check_stored(*stored, dtype, shape, files);
+    });
+  } else if (data) {
     input = from_data(*data, dtype, shape);
   } else if (file) {
     input = from_file(*file, dtype, shape, folder);
   } else {
-    input.spec = TensorSpec{random ? dtype.value_or(DType::float32) : field.at("dtype").dtype(),
-                            lengths.longest(field.at("shape"))};
-    if (random) input.values = Random(*random, std::get<TensorSpec>(input.spec).dtype);
+    if (!dtype) dtype = random ? DType::float32 : field.at("dtype").dtype();
+    input.spec = TensorSpec{*dtype, lengths.longest(field.at("shape"))};
+    if (random) input.values = Random(*random, *dtype);
   }
   const TensorSpec spec = with_layout(field, lengths, std::get<TensorSpec>(input.spec));
   if ((data || file) && may_overlap_itself(spec))
     field.reject("with the strides {}, its values would overwrite each other",
                  to_string(spec.strides));
-  return {field.place(), spec, std::move(input.values)};
+  const bool is_state = field.find("state").has_value();
+  if (is_state && is_constant(field)) field.reject("it cannot be both constant and state");
+  return {field.place(), spec, std::move(input.values), name, is_constant(field), is_state};
+}
+
+bool is_constant(const Field& input) {
+  const auto flag = input.is_object() ? input.find("constant") : std::nullopt;
+  return flag && flag->flag();
 }
 
 }  // namespace kiln::request

@@ -82,6 +82,7 @@ std::string value_name(std::size_t value) { return fmt::format("v{}", value); }
 }  // namespace
 
 Record read_record(const Field& root, const std::filesystem::path& folder, int wave_size) {
+  if (root.find("format")) return {read_request(root, folder, wave_size).computation, std::nullopt};
   if (const auto version = root.find("version"); version && version->integer() != format_version) {
     version->reject("this Kiln reads records of version {}, not {}", format_version,
                     version->integer());
@@ -101,7 +102,10 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
     record["lengths"][name] = {least, most};
   const CallWriter write(computation);
   const bool is_bound = computation.lengths.empty();
-  const std::vector<OperandSpec>& input_specs = is_bound ? signature.inputs : computation.inputs;
+  // A signature has the folded constants in place of the original ones, which are normalised.
+  std::vector<OperandSpec> input_specs = computation.inputs;
+  const std::size_t callers = input_specs.size() - computation.frozen;
+  if (is_bound) std::copy_n(signature.inputs.begin(), callers, input_specs.begin());
   Json outputs = Json::array();
   for (const TensorSpec& spec : signature.callers_outputs()) {
     const TensorSpec layout = is_bound                      ? spec
@@ -119,8 +123,10 @@ std::string record_of(const Computation& computation, const ir::Signature& signa
     std::map<std::size_t, Scalar> in_place = computation.literals;
     std::size_t next_value = 0;
     for (const OperandSpec& input : input_specs) {
+      Json written = write.input(input);
+      if (next_value >= callers) written["constant"] = true;
       if (!in_place.contains(next_value))
-        append(record["inputs"], value_name(next_value), write.input(input));
+        append(record["inputs"], value_name(next_value), std::move(written));
       ++next_value;
     }
     for (const Scalar& constant : computation.constants) in_place.emplace(next_value++, constant);

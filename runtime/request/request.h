@@ -24,10 +24,14 @@ struct Output {
 };
 
 struct Request {
-  /// Its outputs are filled in, one for each of ours.
+  /// Its outputs are filled in: one for each of ours, and then one for each of `updated`.
   Computation computation;
+  /// The constants come last.
   std::vector<Input> inputs;
   std::vector<Output> outputs;
+  /// The inputs that are state.
+  std::vector<std::size_t> updated;
+  std::shared_ptr<SafetensorsFiles> files = std::make_shared<SafetensorsFiles>();
 };
 
 /// A request's definitions join the registry. A record's are only its own: they may be long out of
@@ -36,5 +40,7 @@ enum class Form { request, record };
 
 Request read_request(const Field& root, const std::filesystem::path& folder, int wave_size,
                      Form form = Form::request);
+
+std::map<std::string, std::string> read_tuning(const Field& object);
 
 }  // namespace kiln::request

@@ -1,5 +1,5 @@
 # With KILN_FUZZ these are libFuzzer programs. Without it they are only compiled, so they stay in step.
-foreach(reader bundle entry expression npy request)
+foreach(reader bundle entry expression npy request safetensors)
   if(KILN_FUZZ)
     add_executable(fuzz_${reader} ${reader}.cpp)
     target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)

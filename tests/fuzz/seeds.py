@@ -53,6 +53,11 @@ def main(folder):
             "inputs": [{"dtype": "u8", "shape": [2, 9]}],
         },
     ]
+    model = json.loads((stored / "model" / "model.json").read_text())
+    for tensor in model["inputs"].values():
+        tensor.pop("file", None)
+        tensor.pop("tensor", None)
+    requests.append({key: model[key] for key in ("lengths", "inputs", "ops", "outputs")})
     expressions = ["ceil_div(a, bb) * -2 % 0x7", "a <= 3 && !bb ? size(x) << 2 : min(a, 1) | 5"]
     seeds = {
         "expression": [bytes(range(16)) + each.encode() for each in expressions],
@@ -63,6 +68,7 @@ def main(folder):
             *(json.dumps(each).encode() for each in requests),
         ],
         "npy": [],
+        "safetensors": [each.read_bytes() for each in (stored / "model").glob("*.safetensors*")],
     }
     for reader, inputs in seeds.items():
         (folder / reader).mkdir(parents=True, exist_ok=True)

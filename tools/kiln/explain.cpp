@@ -65,10 +65,17 @@ int explain(const Invocation& given) {
       print(request["ir"].get<std::string>());
       continue;
     }
+    if (const Json prelude = request.value("prelude", Json::array()); !prelude.empty()) {
+      print("These kernels fold the constants, once:\n");
+      for (const Json& kernel : prelude) print_kernel(request, kernel);
+      print("These run at each launch:\n");
+    }
     if (request["kernels"].empty()) print("The request needs no kernel.");
     for (const Json& kernel : request["kernels"]) print_kernel(request, kernel);
     if (const auto bytes = request.value("workspace_bytes", std::size_t{0}); bytes > 0)
       print(fmt::format("The workspace takes {} bytes.", bytes));
+    if (request.contains("constant_bytes"))
+      print(fmt::format("The constants take {} bytes.", request["constant_bytes"].dump()));
     Rows tunables = {{"PARAMETER", "AT", "OPTIONS"}};
     for (const Json& each : request.value("dials", Json::array()))
       tunables.push_back(

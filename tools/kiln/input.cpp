@@ -9,12 +9,19 @@
 
 namespace kiln::tool {
 
-Input::Input(const std::string& name) : name_(name) {
+Input::Input(const std::string& name, Purpose purpose) : name_(name) {
   if (name == "-") return;
-  opened_.reset(std::fopen(name.c_str(), "rbe"));
+  // Opening it gives the reason for any failure here.
+  if (std::error_code ignored; std::filesystem::is_directory(name, ignored)) {
+    const std::filesystem::path example = std::filesystem::path(name) / "example.json";
+    name_ = purpose == Purpose::run && exists(example, ignored)
+                ? example
+                : std::filesystem::path(name) / "model.json";
+  }
+  opened_.reset(std::fopen(name_.c_str(), "rbe"));
   if (!opened_) fail();
   // A pipe, as from <(...), has no folder of its own.
-  if (std::filesystem::is_regular_file(name)) folder_ = std::filesystem::path(name).parent_path();
+  if (std::filesystem::is_regular_file(name_)) folder_ = std::filesystem::path(name_).parent_path();
 }
 
 void Input::fail() const {

@@ -13,7 +13,11 @@ namespace kiln::tool {
 /// for plus one byte, which is enough for the library to see that a limit was passed.
 class Input {
  public:
-  explicit Input(const std::string& name);
+  /// A model's folder stands for its model.json. To be run, it needs inputs, and so stands for its
+  /// example.json if it has one.
+  enum class Purpose { compile, run };
+
+  explicit Input(const std::string& name, Purpose purpose = Purpose::compile);
 
   /// Where the paths in its requests start from.
   const std::filesystem::path& folder() const { return folder_; }

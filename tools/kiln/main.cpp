@@ -31,13 +31,15 @@ class CommandLine {
     app_.require_subcommand(1);
 
     CLI::App& run = command(app_, "run", "Run a JSON request", tool::run);
-    run.add_option("FILE", given_.file, "The request; - is standard input")->required();
+    run.add_option("FILE", given_.file, "The request, or a model's folder; - is standard input")
+        ->required();
     run.add_flag("--lines", given_.lines,
                  "One request a line, and one reply a line, as for a .jsonl file");
 
     CLI::App& warm =
         command(app_, "warm", "Compile what some requests need, with no GPU", tool::warm);
-    warm.add_option("FILE", given_.file, "A request, an array of them, JSON Lines, or a bundle")
+    warm.add_option("FILE", given_.file,
+                    "A request, an array of them, JSON Lines, a bundle, or a model's folder")
         ->required();
     list_option(warm, "--target", given_.targets, "As in sm_90, gfx942 or host; may be repeated");
     warm.get_option("--bundle")->description("Write the kernels to this bundle");
@@ -45,7 +47,9 @@ class CommandLine {
 
     CLI::App& explain = command(
         app_, "explain", "Show a request's kernels, and whether they are cached", tool::explain);
-    explain.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")
+    explain
+        .add_option("FILE", given_.file,
+                    "A request, an array of them, JSON Lines, or a model's folder")
         ->required();
     explain.add_option("--target", given_.name, "As in sm_90; by default, the device's");
     explain
@@ -72,7 +76,7 @@ class CommandLine {
 
     CLI::App& bench =
         command(app_, "bench", "Time a request, or the reference workloads", tool::bench);
-    bench.add_option("FILE", given_.file, "A request, or a .jsonl file of them");
+    bench.add_option("FILE", given_.file, "A request, a .jsonl file of them, or a model's folder");
     list_option(bench, "--only", given_.only, "Names of reference workloads")->excludes("FILE");
     bench.add_flag("--no-check", given_.no_check, "Do not check the outputs");
     bench.add_flag("--list", given_.list, "Print the reference workloads as requests, one a line")
@@ -81,7 +85,9 @@ class CommandLine {
 
     CLI::App& tune = command(
         app_, "tune", "Find the fastest plans for some requests, and store them", tool::tune);
-    tune.add_option("FILE", given_.file, "A request, an array of them, or JSON Lines")->required();
+    tune.add_option("FILE", given_.file,
+                    "A request, an array of them, JSON Lines, or a model's folder")
+        ->required();
 
     CLI::App& check = command(app_, "check", "Test the operators on the device", tool::check);
     list_option(check, "--only", given_.only, "Names of operators; each brings its gradient");

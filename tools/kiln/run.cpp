@@ -34,7 +34,7 @@ void define_again(const std::vector<std::string>& files, std::set<std::string>& 
 }  // namespace
 
 int run(const Invocation& given) {
-  Input input(given.file);
+  Input input(given.file, Input::Purpose::run);
   const Runtime runtime(given.options);
   if (!given.lines && !input.is_json_lines()) {
     const Reply reply = run_request(runtime, input.read_all(max_request_bytes), input.folder());

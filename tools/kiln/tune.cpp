@@ -51,13 +51,13 @@ class Tuner {
 
   /// Starts from the request's own tuning, if it has one.
   Json tune(Json request) {
-    request.erase("version");
+    if (!request.contains("format")) request.erase("version");
     request.erase("specialize");
     Json best = request.value("tuning", Json::object());
     request["tuning"] = Json::object();
-    const PreparedRequest usual = run_once(request);
-    const std::vector<Values> expected(usual.outputs.begin(), usual.outputs.end());
-    const double usual_time = timer_.measure(usual).microseconds;
+    const Trial usual = run_once(request);
+    const std::vector<Values>& expected = usual.outputs;
+    const double usual_time = timer_.measure(usual.loaded).microseconds;
     Json report = {{"usual", usual_time},
                    {"tuned", usual_time},
                    {"tuning", Json::object()},
@@ -100,6 +100,11 @@ class Tuner {
   }
 
  private:
+  struct Trial {
+    PreparedRequest loaded;
+    std::vector<Values> outputs;
+  };
+
   static Options for_trials(Options options) {
     options.record = "";
     return options;
@@ -121,27 +126,25 @@ class Tuner {
 
   /// The inputs are the same each time. The outputs are spoilt first, or they could still hold an
   /// earlier candidate's result.
-  PreparedRequest run_once(const Json& request) const {
+  Trial run_once(const Json& request) const {
     PreparedRequest loaded = loader_.load(request.dump(), folder_);
     for (const Tensor& output : loaded.outputs) {
-      const auto is_output = [&](const Operand& input) {
-        return std::holds_alternative<Tensor>(input) &&
-               std::get<Tensor>(input).data() == output.data();
-      };
-      if (std::ranges::none_of(loaded.inputs, is_output))
+      if (!is_input(loaded, output))
         output.write(std::vector(static_cast<std::size_t>(output.size()) * size_of(output.dtype()),
                                  std::byte{0x7b}));
     }
+    const Counters counters(loaded);
     loaded.plan.launch(loaded.inputs, loaded.outputs);
-    return loaded;
+    std::vector<Values> outputs(loaded.outputs.begin(), loaded.outputs.end());
+    counters.rewind();
+    return {std::move(loaded), std::move(outputs)};
   }
 
   Json try_out(const Json& request, const std::vector<Values>& expected) {
     Json trial = {{"tuning", request["tuning"]}};
     try {
-      const PreparedRequest loaded = run_once(request);
-      for (std::size_t i = 0; i < expected.size(); ++i)
-        Values(loaded.outputs[i]).require_close_to(expected[i]);
+      const auto [loaded, outputs] = run_once(request);
+      for (std::size_t i = 0; i < expected.size(); ++i) outputs[i].require_close_to(expected[i]);
       trial["microseconds"] = timer_.measure(loaded).microseconds;
     } catch (const Error& error) {
       trial["error"] = error.what();
@@ -161,7 +164,7 @@ class Tuner {
 }  // namespace
 
 int tune(const Invocation& given) {
-  Input input(given.file);
+  Input input(given.file, Input::Purpose::run);
   Tuner tuner(given, input.folder());
   Json report = Json::array();
   std::vector<std::vector<std::string>> rows = {

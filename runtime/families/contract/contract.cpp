@@ -32,6 +32,21 @@ std::optional<Dims> wanted_strides(const ContractProblem& problem, std::size_t o
   return contraction::strides_of_copy(gemm, gemm.swapped ? 1 - operand : operand);
 }
 
+std::optional<Dims> best_strides(const ContractProblem& problem, std::size_t operand) {
+  const contraction::Gemm gemm = contraction::Gemm(problem).aligned();
+  const std::size_t number = gemm.swapped ? 1 - operand : operand;
+  const contraction::OperandLayout present(gemm, number);
+  // Matrix instructions transpose only 16-bit operands for nothing.
+  const bool wants_k_major = size_of(gemm.dtype()) == 1 || gemm.tf32;
+  if (contraction::prefers_direct(gemm) ||
+      (present.is_packed() && !(present.mn_major && wants_k_major)))
+    return std::nullopt;
+  Scratch trial(0);
+  auto copy = contraction::packed_copy(gemm, number, false, trial);
+  if (!copy && !present.is_packed()) copy = contraction::packed_copy(gemm, number, true, trial);
+  return copy ? std::optional(copy->operand.tensor.view.strides) : std::nullopt;
+}
+
 bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
                   const ContractProblem& second, const Target& target) {
   using contraction::Gemm;

@@ -56,6 +56,10 @@ struct ContractProblem {
 /// writes the operand can save that copy.
 std::optional<Dims> wanted_strides(const ContractProblem& problem, std::size_t operand);
 
+/// The strides that an operand should have if a copy costs nothing, as a constant's does. Nothing
+/// if it lies well enough.
+std::optional<Dims> best_strides(const ContractProblem& problem, std::size_t operand);
+
 /// Whether a problem with a twin has a kernel, which is expected to beat those of its two parts.
 bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
                   const ContractProblem& second, const Target& target);

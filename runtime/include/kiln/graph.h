@@ -41,6 +41,9 @@ class KILN_API Graph : public detail::Handle<detail::GraphState> {
 
   /// The plan's next input: a tensor, or a number of this one's kind.
   Node input(const OperandSpec& spec) const;
+  /// A tensor that is written, and will never change. It is no input: what depends only on such
+  /// tensors is computed once by Runtime::prepare, and the plan keeps only what it then needs.
+  Node constant(const Tensor& tensor) const;
 
   Node call(std::string_view op, List<Argument> inputs, const Attributes& attributes = {}) const;
   std::vector<Node> call_many(std::string_view op, List<Argument> inputs,

@@ -7,6 +7,7 @@
 #include <kiln/error.h>
 #include <kiln/graph.h>
 #include <kiln/length.h>
+#include <kiln/model.h>
 #include <kiln/module.h>
 #include <kiln/operand.h>
 #include <kiln/options.h>

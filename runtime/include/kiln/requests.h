@@ -35,7 +35,8 @@ struct PreparedRequest {
   std::vector<Tensor> outputs;
 };
 
-/// An input for which the request gives no values is left for the caller to write.
+/// An input for which the request gives no values is left for the caller to write. Its constants
+/// are the plan's own, and not among the inputs.
 KILN_API PreparedRequest prepare_request(const Runtime& runtime, std::string_view request,
                                          const std::filesystem::path& folder = {});
 

@@ -274,7 +274,7 @@ void list_workloads(const std::vector<std::string>& only) {
 }
 
 int bench_requests(const Invocation& given) {
-  Input input(given.file);
+  Input input(given.file, Input::Purpose::run);
   const Runtime runtime(given.options);
   const std::vector<Workload> workloads = read_workloads(given.file, input);
   Bench bench(given, runtime, input.folder());

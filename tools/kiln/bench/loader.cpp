@@ -15,10 +15,13 @@ struct Undrawn {
   explicit Undrawn(const std::string& request) : text(request) {
     // Sorted by key, as the plan's inputs are.
     auto parsed = nlohmann::json::parse(request, nullptr, true, true);
-    if (!parsed.contains("inputs")) return;
+    if (!parsed.contains("inputs") || parsed.contains("model")) return;
     std::size_t number = 0;
     for (nlohmann::json& input : parsed["inputs"]) {
-      if (input.is_object() && input["data"].is_null() && input["file"].is_null()) {
+      // A constant is no input of the plan, and is folded before anything could be drawn into it.
+      if (input.is_object() && input["constant"] == true) continue;
+      if (input.is_object() && input["data"].is_null() && input["file"].is_null() &&
+          input["state"].is_null()) {
         settings[number] = std::exchange(input["random"], nullptr);
         if (input["dtype"].is_null()) input["dtype"] = "float32";
       }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "values.h"
+
 namespace kiln::tool {
 namespace {
 
@@ -25,6 +27,27 @@ std::int64_t ballast_bytes_for(const DeviceInfo& device) {
 
 }  // namespace
 
+bool is_input(const PreparedRequest& request, const Tensor& output) {
+  return std::ranges::any_of(request.inputs, [&](const Operand& input) {
+    return std::holds_alternative<Tensor>(input) && std::get<Tensor>(input).data() == output.data();
+  });
+}
+
+Counters::Counters(const PreparedRequest& request) {
+  constexpr std::int64_t most_elements = 4096;
+  for (const Tensor& output : request.outputs) {
+    if (is_float(output.dtype()) || output.size() > most_elements || !is_input(request, output))
+      continue;
+    std::vector<std::byte> bytes(static_cast<std::size_t>(output.size()) * size_of(output.dtype()));
+    output.read(bytes);
+    starts_.emplace_back(output, std::move(bytes));
+  }
+}
+
+void Counters::rewind() const {
+  for (const auto& [tensor, bytes] : starts_) tensor.write(bytes);
+}
+
 Timer::Timer(const Runtime& runtime)
     : stream_(runtime.default_stream()),
       repetitions_(runtime.device().id.starts_with("host") ? 3 : 31) {
@@ -41,9 +64,12 @@ void Timer::flush_cache() const {
 }
 
 Timer::Launch Timer::measure(const PreparedRequest& request) {
+  const Counters counters(request);
   const auto launch = [&] { request.plan.launch(request.inputs, request.outputs); };
-  launch();
-  launch();
+  for (int i = 0; i < 2; ++i) {
+    launch();
+    counters.rewind();
+  }
   stream_.synchronize();
   std::vector<Launch> times;
   if (trace_) {
@@ -53,6 +79,7 @@ Timer::Launch Timer::measure(const PreparedRequest& request) {
       stream_.synchronize();
       launch();
       stream_.synchronize();
+      counters.rewind();
     }
     for (const KernelTrace::Kernel& kernel : trace_->take()) {
       if (kernel.name == flush_name) {
@@ -69,6 +96,7 @@ Timer::Launch Timer::measure(const PreparedRequest& request) {
       const Event start = stream_.record();
       launch();
       times.push_back({1e3 * stream_.record().milliseconds_since(start)});
+      counters.rewind();
     }
   }
   std::ranges::sort(times, {}, &Launch::microseconds);

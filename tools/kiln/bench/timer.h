@@ -9,6 +9,21 @@
 
 namespace kiln::tool {
 
+/// Whether the request writes this output in place.
+bool is_input(const PreparedRequest& request, const Tensor& output);
+
+/// The small tensors of integers that a request updates in place. One may be a position in a cache,
+/// which would run off its end over many launches.
+class Counters {
+ public:
+  explicit Counters(const PreparedRequest& request);
+  /// Gives them the values that they had then.
+  void rewind() const;
+
+ private:
+  std::vector<std::pair<Tensor, std::vector<std::byte>>> starts_;
+};
+
 /// Times a request on its device, with none of its data in the device's cache.
 class Timer {
  public:

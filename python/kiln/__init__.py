@@ -4,10 +4,12 @@ from kiln import _command, _lifetime, _native
 from kiln._call import call
 from kiln._define import define
 from kiln._errors import CompileError, Error
+from kiln._export import export
 from kiln._native import (
     Function,
     Graph,
     Length,
+    Model,
     Module,
     Node,
     Plan,
@@ -24,6 +26,7 @@ __all__ = [
     "Function",
     "Graph",
     "Length",
+    "Model",
     "Module",
     "Node",
     "Plan",
@@ -32,6 +35,7 @@ __all__ = [
     "assembly",
     "call",
     "define",
+    "export",
     "runtime_for",
 ]
 

@@ -79,6 +79,13 @@ def test_python(kiln, blocks):
     )
 
 
+@pytest.mark.parametrize("blocks", examples("python torch"))
+def test_python_with_pytorch(kiln, blocks, request, full):
+    if not (full or request.config.getoption("--frameworks")):
+        pytest.skip("only --frameworks and --full need PyTorch")
+    test_python(kiln, blocks)
+
+
 def test_cpp(kiln):
     if not (BIN / "docs_examples").exists():
         pytest.skip("this needs the whole build")

@@ -5,6 +5,8 @@ table/       a row for each ATen operator, which writes it as Kiln's steps
 translation  applies the rows to a traced graph
 segments     cuts that graph around whatever PyTorch must run
 launcher     prepares and launches one segment's plans
+freezing     makes a segment's weights constants of its plans
+export       writes a translated graph as a request, which folder then saves
 """
 
 from kiln._torch.backend import backend

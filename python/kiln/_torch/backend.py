@@ -1,5 +1,6 @@
 """What torch.compile calls."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,11 +12,12 @@ from kiln._errors import Error
 from kiln._torch import calls, whole
 from kiln._torch.decompositions import decompositions
 from kiln._torch.fallback import report
+from kiln._torch.freezing import find_weights
 from kiln._torch.lengths import declared_ranges
 from kiln._torch.segments import with_segments
 from kiln._torch.translation import Translation
 
-DEFAULTS = {"fallback": True}
+DEFAULTS = {"fallback": True, "freezing": False}
 
 calls.teach_dynamo()
 
@@ -35,14 +37,16 @@ def backend(
     fakes = [node.meta.get("example_value") for node in module.graph.find_nodes(op="placeholder")]
     ranges = declared_ranges(fakes, examples)
 
-    def compile_graph(traced: fx.GraphModule, _: Sequence[Any]) -> Any:
+    def compile_graph(traced: fx.GraphModule, _: Sequence[Any], freezes: bool = False) -> Any:
         translation = Translation(traced)
         report(translation.lacking, settings["fallback"])
-        return make_boxed_func(with_segments(traced, translation, ranges).forward)
+        weights = find_weights(traced) if freezes else set()
+        return make_boxed_func(with_segments(traced, translation, ranges, weights).forward)
 
     with whole.operators():
         return aot_autograd(
             fw_compiler=compile_graph,
+            inference_compiler=functools.partial(compile_graph, freezes=settings["freezing"]),
             decompositions=decompositions(),
             partition_fn=min_cut_rematerialization_partition,
             keep_inference_input_mutations=True,

@@ -1,7 +1,7 @@
 """Runs one segment: a plan for each set of sizes and layouts that it is called with."""
 
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,7 @@ class Launcher:
     ) -> None:
         self._steps = steps
         self._inputs = inputs
+        self._constants: dict[Value, Any] = {}
         self._writes = writes
         self._outputs: list[Value] = []
         self._symbols: list[sympy.Symbol] = []
@@ -64,6 +65,14 @@ class Launcher:
         ]
         self._launch_for = functools.lru_cache(PLANS_KEPT)(self._prepare)
         self._plan_for = functools.lru_cache(PLANS_KEPT)(self._plan)
+
+    def with_constants(self, constants: Mapping[int, Any]) -> "Launcher":
+        """Another for the same segment, which is no longer given the inputs at these places."""
+        inputs = [each for place, each in enumerate(self._inputs) if place not in constants]
+        other = Launcher(self._steps, inputs, self._writes, self._device, self._ranges)
+        other._outputs, other._symbols = self._outputs, self._symbols
+        other._constants = {self._inputs[place]: each for place, each in constants.items()}
+        return other
 
     def add_output(self, value: Value) -> int:
         self._outputs.append(value)
@@ -147,8 +156,10 @@ class Launcher:
                 if torch.is_tensor(value.fake):
                     number = writer.nodes[value]
                     writer.nodes[value] = writer.graph.call("cast", number, dtype=value.dtype)
+        for value, array in self._constants.items():
+            writer.nodes[value] = writer.graph.constant(array)
         results = self._outputs + self._writes
-        writer.add_steps(needed_for(results, set(self._inputs))[0])
+        writer.add_steps(needed_for(results, writer.nodes)[0])
         given = [(strides_of(each), 0) for each in self._outputs] + [*layouts[len(self._inputs) :]]
         nodes = [writer.nodes[each] for each in results]
         plan: Plan = self._runtime.prepare(writer.graph, *nodes, layouts=list(map(spec, given)))

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import fx
 
+from kiln._torch.freezing import Freezer
 from kiln._torch.launcher import Launcher
 from kiln._torch.lengths import Ranges
 from kiln._torch.steps import SEED, Value, needed_for
@@ -21,19 +22,23 @@ aten = torch.ops.aten
 CONTRACTIONS = {"matmul", "conv", "conv_transpose", "conv_backward", "conv_transpose_backward"}
 
 
-def with_segments(module: fx.GraphModule, translation: Translation, ranges: Ranges) -> Any:
+def with_segments(
+    module: fx.GraphModule, translation: Translation, ranges: Ranges, weights: set[fx.Node]
+) -> Any:
     """The same graph, with a Launcher in place of each run of Kiln's nodes."""
-    cutter = Cutter(translation, ranges)
+    cutter = Cutter(translation, ranges, weights)
     for node in module.graph.nodes:
         cutter.add(node)
     return fx.GraphModule(module, cutter.graph)
 
 
 class Cutter:
-    def __init__(self, translation: Translation, ranges: Ranges) -> None:
+    def __init__(self, translation: Translation, ranges: Ranges, weights: set[fx.Node]) -> None:
         self.graph = fx.Graph()
         self._translation = translation
         self._ranges = ranges
+        #: The inputs that are to be folded as constants.
+        self._weights = weights
         self._copies: dict[fx.Node, fx.Node] = {}
         #: For the nodes of closed segments, their Launcher and its call.
         self._homes: dict[fx.Node, tuple[Launcher, fx.Node]] = {}
@@ -102,7 +107,14 @@ class Cutter:
         launcher = Launcher(steps, inputs, [made[node] for node in writes], device, self._ranges)
         lengths = [self._length(symbol) for symbol in launcher.symbols_of(made.values())]
         targets = [self._copy_of(node.args[0]) for node in writes]
-        call = self.graph.call_function(launcher.launch, (lengths, arguments, targets))
+        places = [
+            place
+            for place, source in enumerate(sources)
+            if self._holders.get(source) in self._weights
+            and device_of(self._holders[source]) == device
+        ]
+        launch = Freezer(launcher, places).launch if places else launcher.launch
+        call = self.graph.call_function(launch, (lengths, arguments, targets))
 
         self._copies.update(zip(writes, targets, strict=True))
         self._homes.update(dict.fromkeys(made, (launcher, call)))

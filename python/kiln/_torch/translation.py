@@ -41,8 +41,8 @@ class Translation:
         self.symbols: dict[sympy.Symbol, tuple[fx.Node, Any, int]] = {}
 
         # Every step is also added to a graph of the example's sizes, so that Kiln can refuse it.
-        self._examples: dict[sympy.Symbol, int] = {}
-        self._trial = GraphWriter(self._examples, {})
+        self.examples: dict[sympy.Symbol, int] = {}
+        self._trial = GraphWriter(self.examples, {})
         self._trial.add_input(SEED, 0)
 
         for node in module.graph.find_nodes(op="get_attr"):
@@ -78,7 +78,7 @@ class Translation:
         for number, read, axis in symbols_shown_by(node.meta.get("val")):
             symbol, hint = number.node.expr, number.node.hint
             self.symbols.setdefault(symbol, (node, read, axis))
-            self._examples.setdefault(symbol, GUESSED_LENGTH if hint is None else hint)
+            self.examples.setdefault(symbol, GUESSED_LENGTH if hint is None else hint)
 
     def _translate(self, node: fx.Node) -> Any:
         if node.target is operator.getitem:

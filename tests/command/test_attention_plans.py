@@ -48,6 +48,19 @@ def test_nothing_is_copied_between_the_projections(kiln, rotary, spelled):
     assert not any("copy" in name for name in names)
 
 
+def test_repeated_key_heads_are_not_copied(kiln):
+    g = Builder("bfloat16")
+    shape = [BATCH, KEY_HEADS, HEADS // KEY_HEADS, TOKENS, D]
+
+    def repeated():
+        spread = g("broadcast_to", g.input([BATCH, KEY_HEADS, 1, TOKENS, D]), shape=shape)
+        return g("reshape", spread, shape=[BATCH, HEADS, TOKENS, D])
+
+    y = g("attention", g.input([BATCH, HEADS, TOKENS, D]), repeated(), repeated())
+    report = kiln("explain", "-", "--target", "sm_90", "--json", stdin=g.request([y])).json
+    assert {each["name"].split("_")[1] for each in report[0]["kernels"]} == {"attention"}
+
+
 def test_a_step_of_decoding_copies_no_cache(kiln):
     g = Builder("bfloat16")
     slots, position = 4096, g.indices([1], 4096)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "runtime/core/dtype.h"
 #include "runtime/core/error.h"
@@ -148,8 +149,25 @@ void write_band(const Call& call, const AttentionInputs& inputs, ScoreBuilder& b
   }
 }
 
+/// Many models repeat each key head for its group of queries: they broadcast along a new axis, and
+/// reshape that away. No strides can express the result, so it would be copied.
+std::optional<Expr> without_repeated_heads(const Expr& x) {
+  const ir::Node& merged = x.graph()[x.value()];
+  if (!merged.is<ir::Reshape>()) return std::nullopt;
+  const Expr spread(x.graph(), merged.operands[0]);
+  const auto* view = x.graph()[spread.value()].as<ir::Restride>();
+  if (view == nullptr || spread.shape().size() != 5 || view->axes[2].step != 0 || x.size() == 0)
+    return std::nullopt;
+  const Dims& from = spread.shape();
+  if (x.shape() != Dims{from[0], from[1] * from[2], from[3], from[4]}) return std::nullopt;
+  return spread.slice(2, 0, 1).reshape({from[0], from[1], from[3], from[4]});
+}
+
 Values lower_attention(Call& call) {
   AttentionInputs inputs(call);
+  const std::optional<Expr> k = without_repeated_heads(inputs.k);
+  const std::optional<Expr> v = without_repeated_heads(inputs.v);
+  if (k && v && k->shape()[1] == v->shape()[1]) std::tie(inputs.k, inputs.v) = std::pair(*k, *v);
   const DType dtype = inputs.q.dtype();
   ScoreBuilder builder(compute_type(dtype));
   ScoreBuilder::Results results = write_score(call, inputs, builder);

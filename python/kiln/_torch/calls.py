@@ -36,7 +36,9 @@ class Call:
             if not is_tensor and not isinstance(given, torch.SymInt | torch.SymFloat):
                 raise TypeError(f"{self.op} cannot take {type(given).__name__} in a traced graph")
             kind = "tensor" if is_tensor else "number"
-            lists[kind].append(given.detach() if is_tensor else given)
+            # Each detach is a node, which takes as long to trace as any other.
+            is_tracked = is_tensor and given.requires_grad and torch.is_grad_enabled()
+            lists[kind].append(given.detach() if is_tracked else given)
             return {"list": kind, "at": len(lists[kind]) - 1}
 
         form = json.dumps([self.op, self.inputs, self.attributes, self.results], default=encode)

@@ -15,8 +15,9 @@ constexpr std::chrono::milliseconds time_between_reports(100);
 
 void work_through(std::string_view what, std::size_t count, const Parallelism& parallelism,
                   const std::function<void(Backlog&)>& work) {
-  const std::size_t threads = std::min<std::size_t>(
-      parallelism.jobs > 0 ? parallelism.jobs : std::thread::hardware_concurrency(), count);
+  const unsigned jobs =
+      parallelism.jobs > 0 ? parallelism.jobs : std::max(std::thread::hardware_concurrency(), 1U);
+  const std::size_t threads = std::min<std::size_t>(jobs, count);
   // This thread either reports, or takes its share of the work.
   const bool reports = parallelism.progress && count > 1;
   Backlog backlog(count);

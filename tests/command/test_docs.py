@@ -9,6 +9,7 @@ import pytest
 
 from catalogue import everything
 from harness.command import BIN, ROOT, operators, require_compiler
+from harness.frameworks import require_frameworks
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -80,9 +81,8 @@ def test_python(kiln, blocks):
 
 
 @pytest.mark.parametrize("blocks", examples("python torch"))
-def test_python_with_pytorch(kiln, blocks, request, full):
-    if not (full or request.config.getoption("--frameworks")):
-        pytest.skip("only --frameworks and --full need PyTorch")
+def test_python_with_pytorch(kiln, blocks, request):
+    require_frameworks(request.config)
     test_python(kiln, blocks)
 
 

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from harness.frameworks import require_frameworks
+
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
@@ -11,9 +13,8 @@ def cache(shared_cache, monkeypatch):
 
 
 @pytest.fixture
-def library(request, full):
-    if not (full or request.config.getoption("--frameworks")):
-        pytest.skip("only --frameworks and --full need PyTorch, CuPy and JAX")
+def library(request):
+    require_frameworks(request.config)
     return pytest.importorskip
 
 

@@ -126,3 +126,15 @@ def test_a_layers_request_is_its_formula(library, torch):
         assert layers.is_right(
             layer, tensors, layers.ours.plan_for(runtime, layer.request)(*tensors)
         )
+
+
+@pytest.mark.parametrize("name", ["prefill", "decode"])
+def test_the_suites_decoder_is_one_graph_that_kiln_takes(library, torch, name):
+    if torch.cuda.is_available():
+        pytest.skip("the benchmark itself shows this on a GPU")
+    with torch.no_grad():
+        function, inputs = library("model_suite").WORKLOADS[name](tiny=True)
+        copies = [each.clone() for each in inputs]
+        fast = torch.compile(function, backend="kiln", fullgraph=True, options={"fallback": False})
+        torch.testing.assert_close(fast(*inputs), function(*copies), atol=0.05, rtol=0.05)
+    assert torch.equal(inputs[-1], copies[-1])

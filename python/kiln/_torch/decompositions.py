@@ -10,13 +10,12 @@ from kiln._torch.table import ROWS
 
 #: Core ATen keeps these, or never meets them, but PyTorch can write them with the table's rows.
 MORE = """
-    _batch_norm_no_update _batch_norm_with_update_functional
-    _native_batch_norm_legit _native_batch_norm_legit_functional
-    _native_batch_norm_legit_no_training
-    _upsample_nearest_exact2d adaptive_max_pool2d addmv batch_norm_backward bucketize copysign
-    diagonal_scatter dist exponential grid_sampler_2d hypot lift_fresh linalg_vector_norm
-    native_batch_norm native_group_norm native_layer_norm normal rrelu_with_noise_functional
-    tril_indices triu_indices upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d
+    _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit
+    _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
+    _upsample_nearest_exact2d adaptive_max_pool2d addmv batch_norm_backward bucketize dist
+    exponential grid_sampler_2d linalg_vector_norm native_batch_norm native_group_norm
+    native_layer_norm tril_indices triu_indices unbind_copy upsample_bicubic2d upsample_bilinear2d
+    upsample_trilinear3d
 """
 
 

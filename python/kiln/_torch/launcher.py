@@ -11,7 +11,7 @@ import torch
 from kiln._native import Plan, runtime_for
 from kiln._torch.graphs import GraphWriter
 from kiln._torch.lengths import Ranges, symbols_in
-from kiln._torch.steps import SEED, Size, Step, Value, name_of, needed_for, size_of
+from kiln._torch.steps import SEED, Step, Value, name_of, needed_for
 
 #: Kiln's widest access, in bytes. No kernel gains by more alignment than this.
 ALIGNMENT = 16
@@ -25,10 +25,6 @@ def layout_of(argument: Any) -> Layout:
     if isinstance(argument, torch.Tensor):
         return argument.stride(), argument.data_ptr() % ALIGNMENT
     return type(argument)
-
-
-def strides_of(value: Value) -> list[Size]:
-    return [size_of(stride) for stride in value.fake.stride()]
 
 
 @dataclass(frozen=True)
@@ -81,7 +77,7 @@ class Launcher:
     def symbols_of(self, results: Iterable[Value]) -> list[sympy.Symbol]:
         """Those whose values a launch must be given, if any of these results may be an output."""
         tensors = [each for each in [*self._inputs, *results] if torch.is_tensor(each.fake)]
-        sizes = [[each.shape, strides_of(each)] for each in tensors]
+        sizes = [[each.shape, each.strides] for each in tensors]
         attributes = [list(step.attributes.values()) for step in self._steps]
         self._symbols = sorted(symbols_in([sizes, attributes]), key=str)
         return self._symbols
@@ -115,9 +111,9 @@ class Launcher:
             if not isinstance(layout, tuple) or value == SEED:
                 return layout
             strides, offset = layout
-            axes = zip(now.sizes(value.shape), now.sizes(strides_of(value)), strides, strict=True)
+            axes = zip(now.sizes(value.shape), now.sizes(value.strides), strides, strict=True)
             agree = all(extent == 1 or traced == given for extent, traced, given in axes)
-            return tuple(strides_of(value)) if agree else strides, offset
+            return tuple(value.strides) if agree else strides, offset
 
         general = tuple(map(as_traced, self._inputs + self._writes, layouts))
         ranged = {
@@ -130,7 +126,7 @@ class Launcher:
         plan = self._plan_for(fixed, general)
         if values:
             plan = plan.at(**{str(symbol): value for symbol, value in ranged.items()})
-        outputs = [(now.sizes(x.shape), now.sizes(strides_of(x)), x.dtype) for x in self._outputs]
+        outputs = [(now.sizes(x.shape), now.sizes(x.strides), x.dtype) for x in self._outputs]
         return Launch(plan, outputs)
 
     def _plan(self, fixed: Sequence[tuple[sympy.Symbol, int]], layouts: Sequence[Layout]) -> Plan:
@@ -160,7 +156,7 @@ class Launcher:
             writer.nodes[value] = writer.graph.constant(array)
         results = self._outputs + self._writes
         writer.add_steps(needed_for(results, writer.nodes)[0])
-        given = [(strides_of(each), 0) for each in self._outputs] + [*layouts[len(self._inputs) :]]
+        given = [(each.strides, 0) for each in self._outputs] + [*layouts[len(self._inputs) :]]
         nodes = [writer.nodes[each] for each in results]
         plan: Plan = self._runtime.prepare(writer.graph, *nodes, layouts=list(map(spec, given)))
         return plan

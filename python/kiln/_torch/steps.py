@@ -51,6 +51,14 @@ class Value:
         return [size_of(extent) for extent in self.fake.shape]
 
     @property
+    def strides(self) -> list[Size]:
+        return [size_of(stride) for stride in self.fake.stride()]
+
+    @property
+    def offset(self) -> Size:
+        return size_of(self.fake.storage_offset())
+
+    @property
     def rank(self) -> int:
         return int(self.fake.ndim)
 

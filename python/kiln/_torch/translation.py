@@ -42,6 +42,7 @@ class Translation:
 
         # Every step is also added to a graph of the example's sizes, so that Kiln can refuse it.
         self.examples: dict[sympy.Symbol, int] = {}
+        self._has_guessed = False
         self._trial = GraphWriter(self.examples, {})
         self._trial.add_input(SEED, 0)
 
@@ -77,6 +78,7 @@ class Translation:
     def _note_symbols(self, node: fx.Node) -> None:
         for number, read, axis in symbols_shown_by(node.meta.get("val")):
             symbol, hint = number.node.expr, number.node.hint
+            self._has_guessed |= hint is None
             self.symbols.setdefault(symbol, (node, read, axis))
             self.examples.setdefault(symbol, GUESSED_LENGTH if hint is None else hint)
 
@@ -86,6 +88,9 @@ class Translation:
         row = ROWS.get(node.target)
         if row is None:
             raise Unsupported("it has no such operator")
+        fakes = tensors_in([each.meta.get("val") for each in (node, *node.all_input_nodes)])
+        if any(fake.is_complex() for fake in fakes):
+            raise Unsupported("it has no complex numbers")
         traced = node.meta["val"]
         arguments = [self._argument(each) for each in arguments_of(node)]
         several = isinstance(traced, list | tuple)
@@ -142,6 +147,8 @@ class Translation:
             value = ops.reshape(value, shape=[])
         value = replace(value, fake=fake, base=base)
         shape, wanted = list(self._tried(value).shape), self._trial.sizes(value.shape)
+        if shape != wanted and self._has_guessed:
+            raise Unsupported("its shape depends on the data")
         if shape != wanted:
             raise Unsupported(f"its result has the shape {shape}, and PyTorch's has {wanted}")
         return value

@@ -44,7 +44,7 @@ rows(
     {
         "full full_like fill.Scalar": lambda _, value, *__, result: filled(value, result),
         "scalar_tensor": lambda value, *_, result: filled(value, result),
-        "empty.memory_format empty_strided empty_permuted": lambda *_, result: filled(0, result),
+        "empty.memory_format empty_permuted": lambda *_, result: filled(0, result),
         "arange.start_step": lambda start, _, step, *__, result: steps_from(start, step, result),
         "prims::iota": lambda _, start, step, *__, result: steps_from(start, step, result),
         "rand rand_like": lambda *_, result: unit(result),
@@ -52,6 +52,9 @@ rows(
         "uniform": lambda _, low, high, *__, result: unit(result) * (high - low) + low,
         "normal_functional": lambda _, mean, std, *__, result: (
             drawn("random_normal", result, mean=mean, std=std)
+        ),
+        "normal.Tensor_Tensor normal.Tensor_float normal.float_Tensor normal.float_float": (
+            lambda mean, std, *_, result: drawn("random_normal", result) * std + mean
         ),
         "randint": lambda high, *_, result: integers(0, high, result),
         "randint.low": lambda low, high, *_, result: integers(low, high, result),

@@ -91,6 +91,15 @@ rows(
 )
 
 
+@row("masked_scatter")
+def masked_scatter(x: Value, mask: Value, source: Value, result: Value) -> Value:
+    if 0 in source.shape:
+        return ops.broadcast_to(x, shape=result.shape)
+    chosen = ops.broadcast_to(mask, shape=result.shape)
+    turns = reshape(ops.maximum(ops.cumsum(chosen) - 1, 0), result.shape)
+    return ops.where(chosen, ops.gather(reshape(source, [math.prod(source.shape)]), turns), x)
+
+
 @row("select_scatter")
 def select_scatter(x: Value, update: Value, axis: int, index: Size) -> Value:
     lined_up = ops.expand_dims(cast(update, x.dtype), axes=[axis % x.rank])

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from kiln._torch.steps import Size, Value, ops, size_of
-from kiln._torch.table.rows import along, cast, positions, require, reshape, row, rows
+from kiln._torch.steps import Size, Value, ops
+from kiln._torch.table.rows import cast, positions, reshape, row, rows
 
 #: A slice's bound that is past the end of any axis.
 END = 2**63 - 1
@@ -17,10 +17,14 @@ def sliced(x: Value, axis: int, start: Size, end: Size, step: Size = 1) -> Value
     return ops.slice(x, starts=[start], ends=[end], axes=[axis], steps=[step])
 
 
-def padded(x: Value, pads: Sequence[Size], **attributes: Any) -> Value:
+def pads_for(x: Value, pads: Sequence[Size]) -> list[Size]:
     """PyTorch lists a start and an end for each of the last axes, from the last one back."""
     pairs = [*pads, *[0] * (2 * x.rank - len(pads))]
-    return ops.pad(x, pads=[*pairs[-2::-2], *pairs[::-2]], **attributes)
+    return [*pairs[-2::-2], *pairs[::-2]]
+
+
+def padded(x: Value, pads: Sequence[Size], **attributes: Any) -> Value:
+    return ops.pad(x, pads=pads_for(x, pads), **attributes)
 
 
 def pad_with(x: Value, pads: Sequence[Size], value: Any) -> Value:
@@ -30,11 +34,16 @@ def pad_with(x: Value, pads: Sequence[Size], value: Any) -> Value:
 rows(
     {
         "alias detach lift_fresh": lambda x: x,
-        "view _unsafe_view unsqueeze squeeze.dims": lambda x, _, result: reshape(x, result.shape),
+        "view view_copy _unsafe_view unsqueeze squeeze.dims": lambda x, _, result: reshape(
+            x, result.shape
+        ),
         "expand": lambda x, *_, result: ops.broadcast_to(x, shape=result.shape),
-        "permute": lambda x, axes: ops.transpose(x, axes=axes),
+        "permute permute_copy": lambda x, axes: ops.transpose(x, axes=axes),
         "slice.Tensor": sliced,
         "flip": lambda x, axes: ops.reverse(x, axes=axes if x.rank else []),
+        "replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward": (
+            lambda g, x, pads: ops.pad_backward(g, x, pads=pads_for(x, pads), mode="edge")
+        ),
         "constant_pad_nd": pad_with,
         "reflection_pad1d reflection_pad2d reflection_pad3d": lambda x, pads: (
             padded(x, pads, mode="reflect")
@@ -104,40 +113,10 @@ def unfold(x: Value, axis: int, size: Size, step: Size, result: Value) -> Value:
     return ops.transpose(ops.gather(x, places, axis=axis), axes=[*order, axis + 1])
 
 
-def memory_order(shape: Sequence[Size], strides: Sequence[Size]) -> list[int] | None:
-    """The axes from the outermost to the innermost, if the elements lie side by side."""
-    order = [axis for axis, extent in enumerate(shape) if extent == 1]
-    size: Size = 1
-    while len(order) < len(shape):
-        axis = next(
-            (a for a, stride in enumerate(strides) if a not in order and stride == size), None
-        )
-        if axis is None:
-            return None
-        order.insert(0, axis)
-        size *= shape[axis]
-    return order
-
-
-@row("as_strided")
-def as_strided(
-    x: Value, shape: Sequence[Size], strides: Sequence[Size], _: Any, result: Value
-) -> Value:
-    """It reads the memory of x's base, which must have no gaps."""
-    base = x.base or x
-    order = memory_order(base.shape, [size_of(stride) for stride in base.fake.stride()])
-    require(order is not None, "its input has gaps, and it may read them")
-    count = math.prod(base.shape)
-    start = size_of(result.fake.storage_offset()) - size_of(base.fake.storage_offset())
-    last = start + sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
-    if all(isinstance(each, int) for each in (start, last, count)):
-        require(0 in shape or 0 <= start <= last < count, "it reads memory outside its input")
-    flat = reshape(ops.transpose(base, axes=order), [count])
-
-    if (new_order := memory_order(shape, strides)) is not None:
-        laid = reshape(sliced(flat, 0, start, last + 1), [shape[axis] for axis in new_order])
-        return ops.transpose(laid, axes=[new_order.index(axis) for axis in range(len(shape))])
-    places = ops.full(shape=along(0, len(shape), 1), dtype="int64", value=start)
-    for axis, (extent, stride) in enumerate(zip(shape, strides, strict=True)):
-        places += positions(axis, len(shape), extent) * stride
-    return ops.gather(flat, places)
+@row("diagonal_scatter")
+def diagonal_scatter(x: Value, update: Value, offset: int, first: int, second: int) -> Value:
+    count = math.prod(x.shape)
+    numbered = reshape(ops.arange(stop=count), x.shape).traced_as(x.fake)
+    places = reshape(diagonal(numbered, offset, first, second, update), [math.prod(update.shape)])
+    updates = reshape(cast(update, x.dtype), [math.prod(update.shape)])
+    return reshape(ops.scatter(reshape(x, [count]), places, updates, unique=True), x.shape)

@@ -1,0 +1,98 @@
+"""PyTorch's own samples of its operators, through the back end.
+
+With --full, every sample in each dtype, and in float32 with its gradients. Otherwise one sample
+each of a few operators.
+"""
+
+import itertools
+import warnings
+
+import pytest
+
+SHARDS = 160
+SAMPLES_IN_A_GRAPH = 24
+DTYPES = ["float32", "bfloat16", "int32"]
+
+#: A few for each file of the table.
+QUICK = """
+    add div.floor_rounding clamp pow log2 bitwise_left_shift where arange full_like cat repeat
+    diagonal unfold as_strided as_strided_scatter nn.functional.pad.reflect gather scatter
+    scatter_add index_put __getitem__ slice_scatter sum max.reduction_with_dim var_mean cumsum sort
+    addmm nn.functional.conv2d nn.functional.avg_pool2d nn.functional.max_pool2d
+    nn.functional.adaptive_avg_pool2d nn.functional.layer_norm nn.functional.batch_norm
+    nn.functional.cross_entropy nn.functional.interpolate.bilinear
+    nn.functional.scaled_dot_product_attention
+"""
+
+#: The known differences, which docs/pytorch.md lists.
+DIFFERENT = {
+    ("topk", "int32"): "equal elements",
+    ("topk", "bfloat16"): "equal elements",
+    ("__rmod__", "int32"): "a division by 0",
+    ("logspace", "int32"): "a power that is truncated",
+    ("logspace.tensor_overload", "int32"): "a power that is truncated",
+    ("index_fill", "float32"): "PyTorch traces a wrong shape in the gradient of the value",
+}
+
+
+@pytest.fixture
+def check(torch, place, monkeypatch, record_property):
+    pytest.importorskip("expecttest")
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    from harness import opinfo
+
+    warnings.simplefilter("ignore")
+    spy = opinfo.Spy(monkeypatch)
+    named = {".".join(filter(None, [op.name, op.variant_test_name])): op for op in op_db}
+
+    def verdicts(op, dtype, chosen, gradients):
+        samples = list(op.sample_inputs(place, getattr(torch, dtype), requires_grad=gradients))
+        samples = samples[chosen]
+        if len(samples) > 1:
+            last = opinfo.verdicts(op, samples[-1:], spy)
+            if opinfo.NO_ROW in str(spy.lacking):
+                # One sample shows that the fallback works. Only the gradient may be lacking.
+                return last + (verdicts(op, dtype, chosen, False) if gradients else [])
+        starts = range(0, len(samples), SAMPLES_IN_A_GRAPH)
+        parts = (samples[start : start + SAMPLES_IN_A_GRAPH] for start in starts)
+        return [each for part in parts for each in opinfo.verdicts(op, part, spy)]
+
+    def run(choose, chosen):
+        supported = {
+            name: [x for x in DTYPES if op.supports_dtype(getattr(torch, x), place)]
+            for name, op in named.items()
+        }
+        faults, passed = [], 0
+        for name, dtype in choose(supported):
+            gradients = dtype == "float32" and named[name].supports_autograd
+            for index, fault in enumerate(verdicts(named[name], dtype, chosen, gradients)):
+                passed += fault is None
+                if fault not in (None, opinfo.UNTRIED) and (name, dtype) not in DIFFERENT:
+                    faults.append(f"{name} in {dtype}, sample {index}: {fault}")
+        record_property("passed", passed)
+        assert not faults, "\n".join(faults)
+        assert passed > 0
+
+    return run
+
+
+def test_a_few(check):
+    def choose(supported):
+        names = QUICK.split()
+        return [(x, supported[x][i % len(supported[x])]) for i, x in enumerate(names)]
+
+    check(choose, slice(-1, None))
+
+
+def pytest_generate_tests(metafunc):
+    if "shard" in metafunc.fixturenames:
+        metafunc.parametrize("shard", range(SHARDS if metafunc.config.getoption("--full") else 0))
+
+
+def test_all(check, shard):
+    def choose(supported):
+        pairs = ((name, dtype) for name, dtypes in supported.items() for dtype in dtypes)
+        return itertools.islice(pairs, shard, None, SHARDS)
+
+    check(choose, slice(None))

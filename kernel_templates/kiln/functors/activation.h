@@ -124,6 +124,22 @@ KILN_DEVICE T gelu(T x) {
   return x * normal_cdf(x);
 }
 
+/// For a 16-bit result, half the instructions. It is within 4e-5 of the true one above -4, and
+/// within 2e-3 below, where only bfloat16 has many values.
+KILN_DEVICE f32 gelu_of_half(f32 x) {
+  // The tail beyond a is 2^P(a). P is a weighted minimax fit over 0 <= a <= 13.2.
+  // At 15 the tail is 0.
+  constexpr f32 fit[] = {5.07027877e-8F,  -2.86160116e-6F, 6.92111571e-5F,
+                         -0.00095511711F, 0.00853515137F,  -0.0539354049F,
+                         -0.458537966F,   -1.15120828F,    -1.0F};
+  const f32 a = math::fmin(math::fabs(x), 15.0F);
+  f32 p = fit[0];
+  KILN_UNROLL
+  for (int i = 1; i < 9; ++i) p = math::fma(p, a, fit[i]);
+  const f32 tail = native::approximate_exp2(p);
+  return x * (x < 0 ? tail : 1 - tail);
+}
+
 template <class T>
 KILN_DEVICE T gelu_tanh(T x) {
   // (1 + tanh(u)) / 2 is sigmoid(2 u).

@@ -85,8 +85,8 @@ Values lower_clip(Call& call) {
 }
 
 Values lower_gelu(Call& call) {
-  const char* with_tanh = is_half(call.floating_type()) ? "gelu_tanh_of_half" : "gelu_tanh";
-  return apply_to_all(call, activation(call.word("approximate") == "tanh" ? with_tanh : "gelu"),
+  const std::string form = call.word("approximate") == "tanh" ? "gelu_tanh" : "gelu";
+  return apply_to_all(call, activation(is_half(call.floating_type()) ? form + "_of_half" : form),
                       floating);
 }
 

@@ -123,6 +123,12 @@ def test_any_alignment(torch, compiled, place):
         torch.testing.assert_close(fast(x), x.exp().sum(1))
 
 
+def test_a_tensor_that_starts_at_an_odd_byte(torch, compiled):
+    x = torch.frombuffer(bytearray(21), dtype=torch.float32, offset=1)
+    assert compiled(lambda x: x.add_(2).sum())(x) == 10
+    assert x.tolist() == [2] * 5
+
+
 def test_an_index_out_of_range_is_raised(torch, compiled, place):
     fast, x = compiled(lambda x, i, j: x[i, j]), torch.randn(3, 4, device=place)
     with pytest.raises(kiln.Error, match="out of range"):

@@ -9,7 +9,7 @@ import torch
 from torch import fx
 
 from kiln import _native
-from kiln._torch.launcher import Launcher
+from kiln._torch.launcher import Launcher, aligned
 
 
 def find_weights(module: fx.GraphModule) -> set[fx.Node]:
@@ -47,7 +47,7 @@ class Freezer:
         key, stamps = tuple(map(id, weights)), list(map(stamp_of, weights))
         frozen = self._frozen.get(key)
         if frozen is None or frozen.stamps != stamps:
-            held = {place: _native.hold(inputs[place].detach()) for place in self._places}
+            held = {place: _native.hold(aligned(inputs[place].detach())) for place in self._places}
             watchers = [
                 weakref.ref(each, lambda _: self._frozen.pop(key, None)) for each in weights
             ]

@@ -27,6 +27,12 @@ def layout_of(argument: Any) -> Layout:
     return type(argument)
 
 
+def aligned(argument: Any) -> Any:
+    """A CPU's tensor that is mapped from a file, as weights are, may start at any byte."""
+    is_odd = torch.is_tensor(argument) and argument.data_ptr() % argument.element_size()
+    return argument.clone() if is_odd else argument
+
+
 @dataclass(frozen=True)
 class Launch:
     plan: Plan
@@ -85,6 +91,16 @@ class Launcher:
     def launch(self, lengths: list[int], inputs: list[Any], targets: list[Any]) -> list[Any]:
         if not self._outputs and not targets:
             return []
+        if self._device.type != "cpu":
+            return self._launch(lengths, inputs, targets)
+        written = list(map(aligned, targets))
+        outputs = self._launch(lengths, list(map(aligned, inputs)), written)
+        for target, copy in zip(targets, written, strict=True):
+            if copy is not target:
+                target.copy_(copy)
+        return outputs
+
+    def _launch(self, lengths: list[int], inputs: list[Any], targets: list[Any]) -> list[Any]:
         for index in self._scalars:
             inputs[index] = inputs[index].item()
         launch = self._launch_for(tuple(lengths), tuple(map(layout_of, inputs + targets)))

@@ -53,7 +53,9 @@ class Cache:
     def __init__(self, step: Step, places: torch.Tensor) -> None:
         self.step, self.places = step, places
 
-    def update(self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any) -> Any:
+    def update(
+        self, keys: torch.Tensor, values: torch.Tensor, layer: int, *_: Any, **__: Any
+    ) -> Any:
         return (
             self.step.get_buffer(f"keys{layer}").index_copy_(2, self.places, keys),
             self.step.get_buffer(f"values{layer}").index_copy_(2, self.places, values),

@@ -1,5 +1,6 @@
 """One operator, on the shared runtime."""
 
+import sys
 from typing import Any
 
 from kiln import _native
@@ -10,4 +11,12 @@ def call(op: str, /, *inputs: Any, **keywords: Any) -> Any:
     """Runtime.call, on the runtime_for() its first array.
 
     The keywords are `out`, `like`, and the operator's attributes."""
-    return _native.call(op, *inputs, **keywords)
+    try:
+        return _native.call(op, *inputs, **keywords)
+    except Exception:
+        # A trace's tensors are refused. Asking only then costs an ordinary call nothing.
+        if "torch" not in sys.modules or not sys.modules["torch"].compiler.is_exporting():
+            raise
+    from kiln._torch.calls import call_in_graph
+
+    return call_in_graph(op, *inputs, **keywords)

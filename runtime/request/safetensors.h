@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 namespace kiln::request {
 
@@ -41,7 +42,9 @@ struct StoredTensor {
   std::filesystem::path path;
   std::string name;
 
-  auto operator<=>(const StoredTensor&) const = default;
+  bool operator<(const StoredTensor& other) const {
+    return std::tie(path, name) < std::tie(other.path, other.name);
+  }
 };
 
 /// Reads each header and index once. Its refusals name the file.

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from catalogue import own_operators
 from harness.command import Kiln
 
 kiln = pytest.importorskip("kiln")
@@ -78,6 +79,33 @@ def test_a_saved_program_with_state_and_tied_weights(torch, load, tmp_path):
         torch.testing.assert_close(results["logits"], wanted["logits"])
         assert results["tokens_0"].tolist() == wanted["tokens"][0].tolist()
     assert (scores.tolist(), torch.from_dlpack(loaded.state["seen"]).item()) == ([4, 4], 5)
+
+
+def test_a_length_at_which_the_trace_would_be_wrong_is_refused(torch, load, tmp_path):
+    model = module_of(torch, lambda _, x: x + 1 if x.shape[0] % 2 == 0 else x - 1)
+    with pytest.raises(kiln.Error, match="not at x_0 = 3"):
+        shapes = [{0: torch.export.Dim.DYNAMIC(min=2, max=6)}]
+        kiln.export(model, tmp_path, (torch.zeros(4),), dynamic_shapes=shapes)
+    shapes = [{0: 2 * torch.export.Dim("k", min=1, max=3)}]
+    kiln.export(model, tmp_path, (torch.zeros(4),), dynamic_shapes=shapes)
+    assert load(tmp_path).at(k=3)(x=torch.zeros(6))["output"].tolist() == [1] * 6
+
+
+def test_your_own_operator_ships_in_the_bundle(torch, shared_cache, tmp_path):
+    kiln.define(own_operators.AXPY)
+    model = module_of(
+        torch, lambda self, x: kiln.call("my.axpy", x, self.y, a=2).relu(), y=torch.ones(4)
+    )
+    kiln.export(model, tmp_path / "m", (torch.arange(4.0) - 1,))
+    (tmp_path / "axpy.json").write_text(json.dumps(own_operators.AXPY))
+    command = Kiln(tmp_path, shared_cache)
+    assert command("warm", "m", "--define", "axpy.json", "--bundle", "b").status == 0
+    assert command("run", "m", "--bundle", "b", "--cache-dir", "", "--no-compile").data == [
+        0,
+        1,
+        3,
+        5,
+    ]
 
 
 def test_random_numbers_follow_a_seed_in_the_state(torch, load, tmp_path):

@@ -98,7 +98,7 @@ def _traced(op: str, inputs: Any, attributes: Any, like: Any) -> list[torch.Tens
     return Call(op, inputs, attributes, results_of(op, inputs, attributes)).record(leader.device)
 
 
-def _call_in_graph(op: str, /, *inputs: Any, out: Any = None, like: Any = None, **rest: Any) -> Any:
+def call_in_graph(op: str, /, *inputs: Any, out: Any = None, like: Any = None, **rest: Any) -> Any:
     results = _traced(op, inputs, rest, out if like is None else like)
     if out is None:
         return results[0] if len(results) == 1 else tuple(results)
@@ -110,4 +110,4 @@ def _call_in_graph(op: str, /, *inputs: Any, out: Any = None, like: Any = None, 
 def teach_dynamo() -> None:
     """From now on, `kiln.call` in a compiled function is a node of its graph."""
     torch.compiler.allow_in_graph(_traced)
-    torch.compiler.substitute_in_graph(kiln.call, skip_signature_check=True)(_call_in_graph)
+    torch.compiler.substitute_in_graph(kiln.call, skip_signature_check=True)(call_in_graph)

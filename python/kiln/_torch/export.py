@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import sympy
@@ -11,6 +11,7 @@ from torch import fx
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.utils import _pytree as pytree
+from torch.utils._sympy.printers import PythonPrinter
 
 from kiln._errors import Error
 from kiln._torch import whole
@@ -18,12 +19,14 @@ from kiln._torch.decompositions import decompositions
 from kiln._torch.fallback import name_of_operator
 from kiln._torch.folder import Contents, Document
 from kiln._torch.graphs import GraphWriter
-from kiln._torch.lengths import symbols_in, text_of
+from kiln._torch.lengths import Ranges, symbols_in, text_of
 from kiln._torch.steps import SEED, Step, Unsupported, Value, name_of, needed_for, ops, size_of
 from kiln._torch.translation import Translation
 
 #: What a run adds to the seed. Its draws take the seeds that follow, so it must pass them all.
 SEED_STEP = 1 << 32
+#: Of the values of lengths. Kiln refuses to plan a model that has more.
+MOST_COMBINATIONS = 1 << 20
 
 
 def program_of(
@@ -47,6 +50,44 @@ def program_of(
     return program
 
 
+def symbolic_sizes(program: ExportedProgram) -> list[Any]:
+    """Those of its inputs."""
+    fakes = [node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")]
+    sizes = [each for fake in fakes for each in (fake.shape if torch.is_tensor(fake) else [fake])]
+    return [each.node for each in sizes if isinstance(each, torch.SymInt)]
+
+
+def roots_of_derived_sizes(program: ExportedProgram) -> dict[sympy.Symbol, int]:
+    """The example's `k`, where a size was declared as `2 * k + 1`."""
+    return {
+        root: int(sympy.solve(size.expr - size.hint, root)[0])
+        for size in symbolic_sizes(program)
+        if size.expr.is_polynomial()
+        and not size.expr.is_Symbol
+        and len(size.expr.free_symbols) == 1
+        for root in size.expr.free_symbols
+    }
+
+
+def check_guards(guards: Iterable[Any], ranges: Ranges, names: Mapping[Any, Any]) -> None:
+    """A model takes every length in its ranges, so each guard must hold at all of them. As in
+    PyTorch, a trace for lengths from 2 on is taken to serve 0 and 1."""
+    for guard in guards:
+        symbols = sorted(guard.free_symbols, key=str)
+        if not symbols or not ranges.keys() >= set(symbols):
+            continue
+        holds = sympy.lambdify(symbols, guard, modules="math", printer=PythonPrinter())
+        each_range = (range(max(ranges[each][0], 2), ranges[each][1] + 1) for each in symbols)
+        for values in itertools.islice(itertools.product(*each_range), MOST_COMBINATIONS):
+            if not holds(*values):
+                at = ", ".join(f"{names[s]} = {n}" for s, n in zip(symbols, values, strict=True))
+                raise Error(
+                    f"the trace holds only where {guard.xreplace(names)}, and so not at {at}; "
+                    "narrow the range, or derive the size, as in 4 * torch.export.Dim('k', max=64)",
+                    "invalid_argument",
+                )
+
+
 class Names:
     """A request has one set of names for its inputs and its values."""
 
@@ -63,7 +104,7 @@ class Names:
 class Exporter:
     def __init__(self, program: ExportedProgram) -> None:
         self._program = program
-        self._translation = Translation(program.graph_module)
+        self._translation = Translation(program.graph_module, roots_of_derived_sizes(program))
         self._nodes = {node.name: node for node in program.graph.nodes}
         if lacking := self._translation.lacking:
             causes = {name_of_operator(node): cause for node, cause in lacking.items()}
@@ -104,10 +145,12 @@ class Exporter:
                     place = f"{node.name}_{axis}" if torch.is_tensor(fake) else node.name
                     known = extent.node.shape_env
                     given = (
-                        known.source_name_to_debug_name.get(source.name, "")
+                        known.source_name_to_debug_name.get(source.name, source.name)
                         for source in known.var_to_sources.get(symbol, ())
                     )
-                    name = next((each for each in given if re.fullmatch(r"(?a)\w+", each)), place)
+                    name = next(
+                        (each for each in given if re.fullmatch(r"(?a)(?!\d)\w+", each)), place
+                    )
                     lengths[symbol] = sympy.Symbol(names.new(name), **symbol.assumptions0)
         return lengths
 
@@ -120,6 +163,17 @@ class Exporter:
                 "invalid_argument",
             )
         return int(bounds.lower), int(bounds.upper)
+
+    def _guards(self) -> set[Any]:
+        """What the trace has assumed of the sizes, besides their ranges."""
+        traces = {size.shape_env for size in symbolic_sizes(self._program)}
+        asserted = self._program.graph.find_nodes(
+            op="call_function", target=torch.ops.aten._assert_scalar.default
+        )
+        conditions = [getattr(node.args[0], "meta", {}).get("val") for node in asserted]
+        return {trace.replace(guard.expr) for trace in traces for guard in trace.guards} | {
+            each.node.expr for each in conditions if isinstance(each, torch.SymBool)
+        }
 
     def _size(self, size: Any) -> Any:
         if isinstance(size, list | tuple):
@@ -205,6 +259,7 @@ class Exporter:
                 raise Unsupported(f"{name_of_operator(node)} would have to run in PyTorch")
 
         ranges = {symbol: self._range_of(symbol) for symbol in self._lengths}
+        check_guards(self._guards(), ranges, self._lengths)
         request = {
             "lengths": {str(self._lengths[symbol]): list(ends) for symbol, ends in ranges.items()},
             "inputs": self._inputs,
@@ -234,7 +289,7 @@ class Exporter:
             self._inputs[name]["tensor"] = name
             self._weights[name] = tensor
 
-    def _write_steps(self, steps: Sequence[Step], ranges: Any) -> Iterator[dict[str, Any]]:
+    def _write_steps(self, steps: Sequence[Step], ranges: Ranges) -> Iterator[dict[str, Any]]:
         # A graph checks them at the longest lengths, and tells how many outputs each has.
         trial = GraphWriter({}, ranges)
         for value in self._named:

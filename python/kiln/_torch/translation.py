@@ -31,7 +31,8 @@ def tensors_in(nested: Any) -> list[torch.Tensor]:
 class Translation:
     """Each node of the graph is in `inside`, or is left for PyTorch to run."""
 
-    def __init__(self, module: fx.GraphModule) -> None:
+    def __init__(self, module: fx.GraphModule, examples: Any = ()) -> None:
+        """`examples` are the values of any symbols that no size is by itself."""
         #: A Value for each tensor and each number that a row has read, or a tuple of several.
         self.values: dict[fx.Node, Any] = {}
         self.inside: set[fx.Node] = set()
@@ -41,7 +42,7 @@ class Translation:
         self.symbols: dict[sympy.Symbol, tuple[fx.Node, Any, int]] = {}
 
         # Every step is also added to a graph of the example's sizes, so that Kiln can refuse it.
-        self.examples: dict[sympy.Symbol, int] = {}
+        self.examples: dict[sympy.Symbol, int] = dict(examples)
         self._has_guessed = False
         self._trial = GraphWriter(self.examples, {})
         self._trial.add_input(SEED, 0)

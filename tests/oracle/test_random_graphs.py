@@ -47,6 +47,18 @@ def test_a_graph_that_overwrites_an_input_is_right_or_refused(runner, seed, tmp_
         assert list(faults(request, found)) == []
 
 
+def test_a_graph_with_constants_agrees_with_numpy(once, seed, tmp_path, thorough):
+    if seed >= 4 and not thorough:
+        pytest.skip("the other seeds are left to --thorough")
+    request, random = in_float32(random_graph(seed)), np.random.default_rng(seed)
+    written = [each.get("in_place") for each in request["outputs"] if isinstance(each, dict)]
+    for name, tensor in request["inputs"].items():
+        tensor["align"] = max(tensor.get("align", 16), np.dtype(tensor["dtype"]).itemsize)
+        tensor["constant"] = name not in written and bool(random.random() < 0.7)
+    save(request, tmp_path)
+    assert list(faults(request, once.results(request))) == []
+
+
 def in_float32(request):
     wide = {"dtype": "float32"}
     inputs = {

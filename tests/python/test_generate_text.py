@@ -12,10 +12,12 @@ from unittest import mock
 import pytest
 
 from harness.command import BIN, ROOT, Kiln, require_compiler, require_device
+from harness.frameworks import require_frameworks
 
 pytest.importorskip("kiln._native")
 
-#: "Once upon a time, there" for SmolLM2. It is longer than a chunk, and no multiple of one.
+PRETRAINED = "HuggingFaceTB/SmolLM2-135M"
+#: "Once upon a time, there was". It is longer than a chunk, and no multiple of one.
 PROMPT = [6403, 1980, 253, 655, 28, 665, 436]
 COUNT = 12
 
@@ -44,9 +46,8 @@ def export(model, folder, *options):
 
 
 @pytest.fixture(scope="module")
-def transformers(request, full):
-    if not (full or request.config.getoption("--frameworks")):
-        pytest.skip("only --frameworks and --full need PyTorch")
+def transformers(request):
+    require_frameworks(request.config)
     if not (BIN / "generate_text").exists():
         pytest.skip("this needs the whole build")
     return pytest.importorskip("transformers")
@@ -98,7 +99,11 @@ def test_greedy_tokens_with_no_python_and_no_compiler(kiln, tiny):
 def test_the_pretrained_model(kiln, transformers, full):
     if not full:
         pytest.skip("it takes minutes on the host, and is left to --full")
-    model = export("HuggingFaceTB/SmolLM2-135M", kiln.folder / "model", "--context=32", "--chunk=4")
+    try:
+        transformers.AutoConfig.from_pretrained(PRETRAINED)
+    except OSError:
+        pytest.skip(f"{PRETRAINED} cannot be downloaded")
+    model = export(PRETRAINED, kiln.folder / "model", "--context=32", "--chunk=4")
     assert generate_in_a_fresh_root(kiln, model) == model.greedy
 
 

@@ -61,6 +61,7 @@ Typed KernelWriter::divisor(std::int64_t size, bool narrow, bool literal) {
 }
 
 std::string KernelWriter::pointer(const View& view, std::string_view element) {
+  if (view.buffer == shared_buffer) return fmt::format("dynamic_shared<{}>()", element);
   const std::size_t word = add_word(0);
   kernel_.addresses.push_back({word, view.buffer, view.offset * bytes_per_element(view.dtype)});
   return fmt::format("a.pointer<{}>({})", element, word);

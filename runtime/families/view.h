@@ -13,6 +13,8 @@ constexpr std::size_t fault_buffer = SIZE_MAX;
 constexpr std::size_t no_buffer = SIZE_MAX - 1;
 /// For the sums of a contraction, as its epilogue reads them.
 constexpr std::size_t product_buffer = SIZE_MAX - 2;
+/// For what a prologue leaves at the start of its kernel's dynamic shared memory.
+constexpr std::size_t shared_buffer = SIZE_MAX - 3;
 
 /// Elements of a buffer, laid over a kernel's iteration space.
 struct View {

@@ -4,7 +4,9 @@
 #include "runtime/ir/print.h"
 #include "runtime/ir/verify.h"
 #include "runtime/passes/fuse_attention.h"
+#include "runtime/passes/fuse_norms.h"
 #include "runtime/passes/fuse_prologues.h"
+#include "runtime/passes/join_scatters.h"
 #include "runtime/passes/narrow.h"
 #include "runtime/passes/order.h"
 #include "runtime/passes/pair_products.h"
@@ -63,6 +65,10 @@ Tasks merge_tasks(const ir::Signature& signature, Tasks tasks, const Target& tar
   inspect_against(inspection, "fuse-prologues", signature, tasks);
   tasks = pair_products(std::move(tasks), target, tunings);
   inspect_against(inspection, "pair-products", signature, tasks);
+  tasks = fuse_norms(std::move(tasks), target, tunings);
+  inspect_against(inspection, "fuse-norms", signature, tasks);
+  tasks = join_scatters(std::move(tasks), tunings);
+  inspect_against(inspection, "join-scatters", signature, tasks);
   return tasks;
 }
 

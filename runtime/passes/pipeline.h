@@ -11,9 +11,10 @@
 namespace kiln::passes {
 
 /// The first is no pass: it stands for the program as the operators left it.
-constexpr std::array<std::string_view, 12> pass_names = {
-    "lower",   "narrow",         "simplify",      "fuse-attention", "partition", "round",
-    "lay-out", "fuse-prologues", "pair-products", "configure",      "order",     "assign-memory"};
+constexpr std::array<std::string_view, 14> pass_names = {
+    "lower",         "narrow",    "simplify",       "fuse-attention", "partition",
+    "round",         "lay-out",   "fuse-prologues", "pair-products",  "fuse-norms",
+    "join-scatters", "configure", "order",          "assign-memory"};
 
 /// Looks at what each pass has made.
 struct Inspection {

@@ -303,6 +303,9 @@ std::vector<Number*> numbers_of(Problem& problem) {
   std::visit(Overloaded{[&](OpaqueProblem& opaque) { add(numbers_in(opaque.call)); },
                         [&](auto& fused) { add(fused.expression.numbers); }},
              problem);
+  if (auto* product = std::get_if<ContractProblem>(&problem);
+      product != nullptr && product->prologue)
+    add(product->prologue->expression.numbers);
   if (auto* streamed = std::get_if<StreamedProblem>(&problem)) add(streamed->prologue.numbers);
   return all;
 }
@@ -338,8 +341,14 @@ Accesses accesses_of(Problem& problem) {
   std::visit(Overloaded{of_opaque, of_fused}, problem);
   if (auto* product = std::get_if<ContractProblem>(&problem)) {
     accesses.shape.resize(product->kept);
-    for (GemmOperand& operand : product->operands)
-      accesses.gemm_operands.push_back(&operand.tensor.view);
+    for (GemmOperand& operand : product->operands) {
+      if (operand.tensor.view.buffer != shared_buffer)
+        accesses.gemm_operands.push_back(&operand.tensor.view);
+    }
+    if (product->prologue) {
+      for (Load& load : product->prologue->inputs)
+        accesses.other_reads.push_back(load.views.data());
+    }
     if (product->twin) accesses.gemm_operands.push_back(&*product->twin);
   }
   if (auto* streamed = std::get_if<StreamedProblem>(&problem)) {

@@ -14,6 +14,8 @@ using kiln::to_string;
 
 std::string text_of(const View& view) {
   if (view.buffer == product_buffer) return "sums";
+  if (view.buffer == shared_buffer)
+    return fmt::format("shared {}{}", short_name(view.dtype), to_string(view.strides));
   if (!view.is_iota()) return fmt::format("{}{}", short_name(view.dtype), to_string(view.strides));
   return fmt::format("iota{}{}", to_string(view.strides),
                      view.group != 1 ? fmt::format("/{}", view.group) : "");
@@ -94,7 +96,8 @@ std::string text_of(const ContractProblem& product) {
     text += "\n";
   }
   if (product.twin) text += "  twin " + text_of(*product.twin) + "\n";
-  return text + text_of_expression(product);
+  text += text_of_expression(product);
+  return product.prologue ? text + "  prologue " + text_of(*product.prologue) : text;
 }
 
 std::string text_of(const StreamedProblem& product) {

@@ -67,14 +67,46 @@ bool TaskMerger::merge_writer(const View& read, std::size_t reader, const Merge&
   const std::size_t writer = buffers_[buffer].writers[0];
   if (!can_wait(writer, reader)) return false;
   std::optional<Problem> both = merge(problem(writer));
-  if (!both || !should_merge(result_.tasks[writer].problem, result_.tasks[reader].problem, *both))
+  if (!both || !replace(writer, reader, std::move(*both))) return false;
+  result_.temporaries[buffer - result_.first_temporary] = 0;
+  return true;
+}
+
+/// Whether they read a buffer in common, and no task up to the second touches what the first
+/// writes.
+bool TaskMerger::are_siblings(std::size_t first, std::size_t second) {
+  const auto meet = [](const std::vector<View*>& some, const std::vector<View*>& others) {
+    return std::ranges::find_first_of(some, others, {}, &View::buffer, &View::buffer) != some.end();
+  };
+  const Accesses own = accesses_of(result_.tasks[first].problem);
+  for (std::size_t task = first + 1; task <= second; ++task) {
+    if (!is_gone_[task] && meet(own.writes, accesses_of(result_.tasks[task].problem).all()))
+      return false;
+  }
+  return meet(own.reads(), accesses_of(result_.tasks[second].problem).reads());
+}
+
+bool TaskMerger::merge_siblings(std::size_t first, std::size_t second, const MergeBoth& merge) {
+  if (is_gone_[first]) return false;
+  std::optional<Problem> both = merge(problem(first), problem(second));
+  if (!both || !are_siblings(first, second) || !can_wait(first, second) ||
+      !replace(first, second, std::move(*both)))
+    return false;
+  for (const View* view : accesses_of(result_.tasks[first].problem).writes) {
+    std::vector<std::size_t>& writers = buffers_[view->buffer].writers;
+    std::ranges::replace(writers, first, second);
+  }
+  return true;
+}
+
+bool TaskMerger::replace(std::size_t first, std::size_t second, Problem both) {
+  if (!should_merge(result_.tasks[first].problem, result_.tasks[second].problem, both))
     return false;
   std::vector<std::size_t> operators;
-  std::ranges::set_union(result_.tasks[writer].operators, result_.tasks[reader].operators,
+  std::ranges::set_union(result_.tasks[first].operators, result_.tasks[second].operators,
                          std::back_inserter(operators));
-  result_.tasks[reader] = {std::move(*both), std::move(operators)};
-  result_.temporaries[buffer - result_.first_temporary] = 0;
-  is_gone_[writer] = true;
+  result_.tasks[second] = {std::move(both), std::move(operators)};
+  is_gone_[first] = true;
   return true;
 }
 

@@ -1,4 +1,4 @@
-// What the passes have in common that merge a task into the one that reads its result.
+// What the passes have in common that merge a task into a later one.
 #pragma once
 
 #include <functional>
@@ -28,6 +28,10 @@ class TaskMerger {
   /// reader. Two that were tuned apart stay so.
   bool merge_writer(const View& read, std::size_t reader, const Merge& merge);
 
+  using MergeBoth = std::function<std::optional<Problem>(const Problem&, const Problem&)>;
+  /// Tries two tasks that read one buffer, if the first could as well run with the second.
+  bool merge_siblings(std::size_t first, std::size_t second, const MergeBoth& merge);
+
   Tasks finish() &&;
 
  private:
@@ -39,6 +43,9 @@ class TaskMerger {
 
   bool can_wait(std::size_t writer, std::size_t reader);
   bool should_merge(Problem& writer, Problem& reader, Problem& both);
+  bool are_siblings(std::size_t first, std::size_t second);
+  /// Puts `both` in the second's place, if they should merge.
+  bool replace(std::size_t first, std::size_t second, Problem both);
 
   Tasks result_;
   const Tunings& tunings_;

@@ -153,8 +153,10 @@ void verify(const Signature& signature, Tasks tasks) {
       }
     }
     if (const auto* product = std::get_if<ContractProblem>(&task.problem)) {
-      for (const GemmOperand& operand : product->operands)
-        expect_inside(&operand.tensor.view, operand.tensor.shape);
+      for (const GemmOperand& operand : product->operands) {
+        if (operand.tensor.view.buffer != shared_buffer)
+          expect_inside(&operand.tensor.view, operand.tensor.shape);
+      }
       if (product->twin) expect_inside(&*product->twin, product->operands[1].tensor.shape);
     }
     if (const auto* streamed = std::get_if<StreamedProblem>(&task.problem)) {

@@ -46,7 +46,9 @@ def test_the_cases_reach_the_paths_that_they_do_on_an_h100(kiln, target):
         """Each template that is called, with its arguments other than numbers and dtypes."""
         plans = explain(kiln, everything.requests_of(everything.path_cases().values()), target)
         sources = (kernel["source"] for plan in plans for kernel in plan["kernels"])
-        calls = (re.search(r"__global__.*\n +(.*?)\(", source)[1] for source in sources)
+        calls = (
+            re.search(r"__global__.*\n(?: +\w+\(\);\n)* +(.*?)\(", source)[1] for source in sources
+        )
         return {re.sub(r"\b(b?f|i|u)?\d+\b(, )?", "", call) for call in calls}
 
     # Each vendor has tiled kernels of its own. Only NVIDIA has clusters, and the other uses of mma.

@@ -80,7 +80,6 @@ def few_problems():
         "runs over many blocks": order.runs(order.repetitive(rng, np.dtype("int16"), 20001))[1:],
         "a sort in passes": order.sorts(some("uint8", 2, 7001))[1:],
         "a product with parts of tiles": [edge_product(F16, m=40, n=72, k=136)],
-        "a GEMV": [edge_product(F32, (False, True), m=4, n=9, k=132)],
         "streamed weights": [quantised.Maker().layer(2, 12, 64, 8, F32, kind="int8")],
         "attention for one query": [attention.decode(F32, 70, 16)],
         "attention's gradient": [attention_gradients.of_forward(attention.prefill(F32, 20, 40, 8))],

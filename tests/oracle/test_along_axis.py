@@ -5,7 +5,7 @@ import pytest
 
 from catalogue import along_axis, gradients, layouts
 from harness import dtypes
-from harness.cases import Laid
+from harness.cases import Case, Expected, Laid
 from harness.interpreter import softmax
 from harness.tunables import explain
 
@@ -257,3 +257,29 @@ def test_random_graphs_of_updates_in_place(runner, full):
     for seed in range(runner.device == "host64", 600 if full else 4, 2):
         request, wanted = random_updates(np.random.default_rng(seed))
         assert outcome(runner, request)[0] == wanted, seed
+
+
+def beside_an_update(seed):
+    """Part of a tensor goes to a cache, and a part some times as large is negated for a reader that
+    needs it whole."""
+    rng = np.random.default_rng(seed)
+    dtype = np.dtype(["float16", "int32"][seed % 2])
+    batch, heads, times, width = (
+        int(rng.choice(each)) for each in ([1, 3], [1, 2], [1, 3, 4], [5, 8])
+    )
+    x = dtypes.random(rng, dtype, (batch, heads * (1 + times), 2, width))
+    cache = dtypes.random(rng, dtype, (batch, heads, 7, width))
+    parts = Case("split", [x], [None, None], {"axis": 1, "sizes": [heads, heads * times]})
+    update = along_axis.update_slice(cache, x[:, :heads], np.array(rng.integers(6)), 2)
+    update.inputs[1] = (parts, 0)
+    negated = Case("negative", [(parts, 1)], [None])
+    order = rng.permutation(width)
+    wanted = Expected(-x[:, heads:][..., order], dtype)
+    reader = Case("gather", [(negated, 0), order], [wanted], {"axis": 3})
+    # Either may come first.
+    return [negated, update, reader] if seed % 3 else [update, reader]
+
+
+def test_a_small_map_shares_the_kernel_of_an_update(once, full):
+    for seed in range(48 if full else 4):
+        assert once.check(beside_an_update(seed))["launches"] == 3, seed

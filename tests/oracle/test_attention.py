@@ -147,3 +147,16 @@ K = some(2, 2, 5, 8)
 )
 def test_refusals(once, inputs, attrs, cause):
     assert cause in once.error("attention", *inputs, **attrs)
+
+
+@pytest.mark.parametrize("more", [{}, {"causal": True, "window": 90}], ids=["mask", "window"])
+def test_a_few_queries_read_no_key_after_their_masks_last(once, more):
+    """For a large cache. A NaN in a value that was read would reach the result."""
+    rng = np.random.default_rng(4)
+    keys, ends = 2**12, np.array([0, 1, 77, 300])
+    inputs = tensors(rng, F32, 4, 2, 1, 2, keys, 128)
+    past = np.arange(keys) >= ends[:, None, None, None]
+    mask = ~past & (rng.random((4, 1, 2, keys)) < 0.7)
+    case = attention(*inputs, mask, *([np.array([9, 9, 99, 99])] if more else []), **more)
+    case.inputs[2] = np.where(past.mT, np.float32("nan"), inputs[2])
+    once.check([case])

@@ -56,7 +56,8 @@ class CommandLine {
         .add_option(
             "--after", given_.after,
             "Show the graph after lower, narrow, simplify, fuse-attention, partition, round, "
-            "lay-out, fuse-prologues, pair-products, configure, order or assign-memory")
+            "lay-out, fuse-prologues, pair-products, fuse-norms, join-scatters, configure, order "
+            "or assign-memory")
         ->type_name("PASS");
     explain.add_flag("--assembly", given_.assembly,
                      "Show each kernel's PTX or instructions in place of its source");

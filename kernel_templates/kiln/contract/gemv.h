@@ -1,21 +1,23 @@
-// A product of a very few rows, m x k, by weights, n x k, whose time is that of reading the
-// weights.
+// A product of a very few rows, m x k, by weights, n x k. It takes as long as reading those.
 //
 // A block takes a few whole rows of the weights, and copies them all to shared memory at once,
 // before it waits for the earlier kernels if none of those writes them. So memory stays busy while
 // they end. Its threads divide k. Each holds its packs of the m rows in registers, and has a sum
 // for every result of the block. Those are added up within each wave, and then in wave order.
+//
+// A prologue, such as a norm, is a reduction that every block computes. It leaves the one row at
+// the start of shared memory, ahead of the weights.
 #pragma once
 
 #include <kiln/contract/epilogue.h>
 #include <kiln/grid.h>
 #include <kiln/platform/dependent_launch.h>
+#include <kiln/platform/streaming.h>
 
 namespace kiln {
 
-/// A block has `M` x `N` results of each of the `Products`, and a thread up to `Packs` packs along
-/// k.
-template <class T, int Threads, int Packs, int M, int N, int Products>
+/// A block has `M` x `N` results of each of the `Products`. A thread has up to `Packs` along k.
+template <class T, int Threads, int Packs, int M, int N, int Products, bool HasPrologue>
 struct GemvConfig {
   using Element = T;
   static constexpr int threads = Threads;
@@ -23,12 +25,15 @@ struct GemvConfig {
   static constexpr int m = M;
   static constexpr int n = N;
   static constexpr int products = Products;
+  static constexpr bool has_prologue = HasPrologue;
   static constexpr int width = 16 / sizeof(T);
   static constexpr int lines = Products * N;
   static constexpr int sums = M * lines;
   static_assert(sums <= 32 && (sums & (sums - 1)) == 0);
 
-  KILN_DEVICE static u32 column(int pack) { return (pack * Threads + threadIdx.x) * width; }
+  KILN_DEVICE static u32 column(int pack) {
+    return (pack * Threads + threadIdx.x % Threads) * width;
+  }
 };
 
 /// For each product, a matrix whose rows are dense, and with `Aligned` start at 16 bytes.
@@ -67,16 +72,17 @@ class GemvBlock {
       : problem_(problem), first_n_(number * Config::n), k_(static_cast<u32>(problem.k)) {}
 
   /// A thread copies the packs that it will read. A line past the end of n is the last again.
+  /// They have no cache hint, with which ptxas 13.0 can write an illegal instruction.
   template <class Weights>
   KILN_DEVICE void start_copies(const Weights& weights) const {
     KILN_UNROLL
-    for (int line = 0; line < Config::lines; ++line) {
-      const Index n = least(first_n_ + line / Config::products, problem_.n - 1);
-      const T* row = weights.data[line % Config::products] + n * weights.stride;
+    for (int pack = 0; pack < Config::packs; ++pack) {
+      if (!has(pack)) continue;
       KILN_UNROLL
-      for (int pack = 0; pack < Config::packs; ++pack) {
-        if (!has(pack)) continue;
-        const T* from = row + Config::column(pack);
+      for (int line = 0; line < Config::lines; ++line) {
+        const Index n = least(first_n_ + line / Config::products, problem_.n - 1);
+        const T* from =
+            weights.data[line % Config::products] + n * weights.stride + Config::column(pack);
         if constexpr (Weights::aligned) {
           native::start_copy_to_shared(slot(line, pack), from);
         } else {
@@ -95,6 +101,8 @@ class GemvBlock {
       return rows.template open<width>(m * problem_.k +
                                        static_cast<Index>(has(pack) ? Config::column(pack) : 0));
     });
+    // Or ptxas moves each load down to its use, where it waits by itself.
+    native::sync_lanes();
     native::finish_copies_to_shared();
     Pack<f32, Config::sums> sums = {};
     KILN_UNROLL
@@ -143,9 +151,12 @@ class GemvBlock {
  private:
   static constexpr int width = Config::width;
 
-  KILN_DEVICE bool has(int pack) const { return Config::column(pack) < k_; }
+  /// Only the last may be missing.
+  KILN_DEVICE bool has(int pack) const {
+    return pack + 1 < Config::packs || Config::column(pack) < k_;
+  }
   KILN_DEVICE T* slot(int line, int pack) const {
-    return dynamic_shared<T>() + (line * k_ + Config::column(pack));
+    return dynamic_shared<T>() + ((Config::has_prologue + line) * k_ + Config::column(pack));
   }
 
   const ProblemShape<Index>& problem_;
@@ -154,10 +165,12 @@ class GemvBlock {
 };
 
 /// For two products, the expression's first argument is a Pack of their sums.
-template <class Config, class Index, class Rows, class Weights, class Expression, class... Views>
+template <class Config, class Index, class Rows, class Weights, class Prologue, class Expression,
+          class... Views>
 KILN_DEVICE void contract_gemv(const ProblemShape<Index>& problem, const Rows& rows,
                                const Weights& weights, bool may_read_weights_early,
-                               const Expression& expression, const Views&... views) {
+                               const Prologue& prologue, const Expression& expression,
+                               const Views&... views) {
   each_block(problem.work_tiles, [&](Index number) KILN_INLINE {
     const GemvBlock<Config, Index> block(problem, number);
     if (!may_read_weights_early) wait_for_earlier_kernels();
@@ -166,6 +179,7 @@ KILN_DEVICE void contract_gemv(const ProblemShape<Index>& problem, const Rows& r
     const Index result = block.result();
     // The epilogue's loads are in flight with those of the rows.
     [&](auto&&... packs) KILN_INLINE {
+      prologue();
       const auto totals = block.add_up(block.multiply(rows));
       if (result < 0) return;
       if constexpr (Config::products == 1) {

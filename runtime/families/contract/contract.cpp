@@ -58,8 +58,13 @@ bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
              usual_cycles(Gemm(first), target) + usual_cycles(Gemm(second), target);
 }
 
+bool prologue_pays(const ContractProblem& problem, const Target& target) {
+  return contraction::prefers_gemv(contraction::Gemm(problem), target);
+}
+
 Kernels plan_contract(ContractProblem problem, const Planning& planning, Scratch& scratch) {
   const contraction::Gemm gemm(std::move(problem));
+  if (gemm.prologue) return contraction::plan_gemv(gemm, planning, scratch);
   const std::vector<contraction::Candidate> candidates =
       contraction::candidates_for(gemm, planning);
   std::vector<std::string> names;

@@ -10,6 +10,7 @@
 
 #include "runtime/families/capacity.h"
 #include "runtime/families/kernel.h"
+#include "runtime/families/reduce/reduce.h"
 
 namespace kiln {
 
@@ -42,6 +43,8 @@ struct ContractProblem {
   /// A tensor that is laid out and indexed as the second operand is, for a second product of the
   /// first. Its sums are the second input. Only where pairing_pays().
   std::optional<View> twin{};
+  /// A reduction whose one output is the operand in `shared_buffer`. Only where prologue_pays().
+  std::optional<ReduceProblem> prologue{};
 
   /// How many of the inputs are sums.
   std::size_t products() const { return twin ? 2 : 1; }
@@ -63,6 +66,10 @@ std::optional<Dims> best_strides(const ContractProblem& problem, std::size_t ope
 /// Whether a problem with a twin has a kernel, which is expected to beat those of its two parts.
 bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
                   const ContractProblem& second, const Target& target);
+
+/// Whether a problem with a prologue has a kernel, which is expected to beat those of its two
+/// parts.
+bool prologue_pays(const ContractProblem& problem, const Target& target);
 
 /// One kernel, after any that copy an operand into a better layout, and before any that add up the
 /// partial sums of split-K.

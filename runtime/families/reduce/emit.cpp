@@ -14,15 +14,16 @@ namespace {
 /// Writes one kernel. Its body names a term `t<number>`, and a term's reducer `r<number>`.
 class ReduceWriter {
  public:
-  ReduceWriter(const ConfiguredReduce& reduce, const Planning& planning)
+  ReduceWriter(const ConfiguredReduce& reduce, KernelWriter& writer)
       : problem_(reduce.problem),
         sweeps_(reduce.sweeps),
         shape_(reduce.shape),
         config_(reduce.config),
-        writer_(planning, reduce.narrow_indices),
+        writer_(writer),
         defined_(sweeps_.after.size()) {}
 
   Kernel whole();
+  std::string in_block();
   Kernel partial(const Partials& partials);
   Kernel merge(const Partials& partials);
 
@@ -60,6 +61,10 @@ class ReduceWriter {
   void read_band();
   void sweep(std::size_t number);
   void write_per_row_outputs();
+  void write_whole_body();
+  /// The space, the body and the held inputs.
+  std::vector<std::string> write_arguments();
+  std::string config_type() const;
   Kernel finish();
   Kernel finish_outer();
 
@@ -67,7 +72,7 @@ class ReduceWriter {
   const ReduceSweeps& sweeps_;
   const ReduceShape& shape_;
   const ReduceConfig& config_;
-  KernelWriter writer_;
+  KernelWriter& writer_;
   std::string body_;
   std::vector<bool> defined_;
   /// The reductions of the sweeps so far.
@@ -284,13 +289,24 @@ void ReduceWriter::write_per_row_outputs() {
   }
 }
 
-Kernel ReduceWriter::whole() {
+void ReduceWriter::write_whole_body() {
   // These loads are in flight with those of the held inputs, so that no later sweep waits for them.
   if (config_.band > 1 && config_.holds_rows()) read_band();
   for (std::size_t number = 0; number < sweeps_.count; ++number) sweep(number);
   if (config_.band > 1) begin_each_row({});
   write_per_row_outputs();
+}
+
+Kernel ReduceWriter::whole() {
+  write_whole_body();
   return config_.is_outer ? finish_outer() : finish();
+}
+
+std::string ReduceWriter::in_block() {
+  write_whole_body();
+  writer_.include("reduce_in_block");
+  return fmt::format("\n      reduce_in_block<{}>({});", config_type(),
+                     join(write_arguments(), ",\n      "));
 }
 
 Kernel ReduceWriter::partial(const Partials& partials) {
@@ -326,7 +342,7 @@ Kernel ReduceWriter::merge(const Partials& partials) {
   return finish();
 }
 
-Kernel ReduceWriter::finish() {
+std::vector<std::string> ReduceWriter::write_arguments() {
   // Along rows, the last two follow from the template's parameters, and so are always literals.
   const bool across = shape_.is_across();
   const std::vector space = {writer_.index(shape_.rows / config_.band),
@@ -342,17 +358,26 @@ Kernel ReduceWriter::finish() {
       fmt::format("ReduceSpace<{}>{{{}}}", writer_.index_type(), join(space)),
       fmt::format("[&](const auto& {}) KILN_INLINE {{\n{}      }}", parameters, body_)};
   for (const auto& held : held_) arguments.push_back(held.second);
-  writer_.mention(short_name(problem_.outputs[0].dtype));
+  return arguments;
+}
+
+std::string ReduceWriter::config_type() const {
   std::set<std::string> reducers;
   for (std::size_t sweep = 0; sweep < sweeps_.count; ++sweep) {
     for (const std::size_t term : sweeps_.reductions_of(sweep)) reducers.insert(reducer_type(term));
   }
   constexpr std::array holds = {"nowhere", "registers", "shared"};
-  std::string config = fmt::format("ReduceConfig<{}, Hold::{}, {}, {}>",
-                                   join(Dims{config_.threads, across ? 0 : config_.lanes,
-                                             shape_.width, config_.count, config_.repeat}),
-                                   holds.at(static_cast<std::size_t>(config_.hold)),
-                                   shape_.is_ragged(), join(reducers));
+  return fmt::format("ReduceConfig<{}, Hold::{}, {}, {}>",
+                     join(Dims{config_.threads, shape_.is_across() ? 0 : config_.lanes,
+                               shape_.width, config_.count, config_.repeat}),
+                     holds.at(static_cast<std::size_t>(config_.hold)), shape_.is_ragged(),
+                     join(reducers));
+}
+
+Kernel ReduceWriter::finish() {
+  std::vector arguments = write_arguments();
+  writer_.mention(short_name(problem_.outputs[0].dtype));
+  std::string config = config_type();
   if (config_.cluster() > 1) {
     writer_.include("clustered");
     const std::int64_t rows = config_.rows_per_block * config_.band / shape_.run;
@@ -389,17 +414,24 @@ Kernel ReduceWriter::finish_outer() {
 }  // namespace
 
 Kernel emit_reduce(const ConfiguredReduce& reduce, const Planning& planning) {
-  return ReduceWriter(reduce, planning).whole();
+  KernelWriter writer(planning, reduce.narrow_indices);
+  return ReduceWriter(reduce, writer).whole();
+}
+
+std::string emit_reduce_in_block(KernelWriter& writer, const ConfiguredReduce& reduce) {
+  return ReduceWriter(reduce, writer).in_block();
 }
 
 Kernel emit_partial_reduce(const ConfiguredReduce& reduce, const Partials& partials,
                            const Planning& planning) {
-  return ReduceWriter(reduce, planning).partial(partials);
+  KernelWriter writer(planning, reduce.narrow_indices);
+  return ReduceWriter(reduce, writer).partial(partials);
 }
 
 Kernel emit_merge(const ConfiguredReduce& merge, const Partials& partials,
                   const Planning& planning) {
-  return ReduceWriter(merge, planning).merge(partials);
+  KernelWriter writer(planning, merge.narrow_indices);
+  return ReduceWriter(merge, writer).merge(partials);
 }
 
 }  // namespace kiln

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "runtime/families/kernel_writer.h"
 #include "runtime/families/reduce/configs.h"
 #include "runtime/families/reduce/sweeps.h"
 
@@ -28,6 +29,8 @@ struct Partials {
 
 /// All of the problem.
 Kernel emit_reduce(const ConfiguredReduce& reduce, const Planning& planning);
+/// The same, as statements for the kernel that `writer` is writing.
+std::string emit_reduce_in_block(KernelWriter& writer, const ConfiguredReduce& reduce);
 /// Its one sweep, as far as each block's accumulators.
 Kernel emit_partial_reduce(const ConfiguredReduce& reduce, const Partials& partials,
                            const Planning& planning);

@@ -57,6 +57,21 @@ std::vector<std::size_t> uncoalesced_inputs(const ReduceProblem& problem) {
   return inputs;
 }
 
+std::string write_reduce_in_block(KernelWriter& writer, ReduceProblem problem,
+                                  std::int64_t threads) {
+  put_reduced_axes_last(problem);
+  const ReduceSweeps sweeps(problem);
+  const ReduceShape shape = reduce_shape_of(problem, sweeps.count);
+  const ReduceConfig config{.threads = threads,
+                            .lanes = threads,
+                            .rows_per_block = 1,
+                            .count = ceil_div(shape.length, shape.width * threads),
+                            .hold = ReduceConfig::Hold::registers,
+                            .segment = shape.length};
+  return emit_reduce_in_block(writer,
+                              {problem, sweeps, writer.index_type() == "i32", shape, config});
+}
+
 std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning, Scratch& scratch) {
   put_reduced_axes_last(problem);
   const bool narrow_indices =

@@ -4,12 +4,15 @@
 // numbers, configs.h picks a configuration from those, and emit.h writes the kernels for it.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "runtime/families/capacity.h"
 #include "runtime/families/kernel.h"
 
 namespace kiln {
+
+class KernelWriter;
 
 /// The sweeps are enough for a norm and then a softmax.
 constexpr Capacity reduce_capacity{
@@ -42,6 +45,11 @@ bool suits_one_kernel(ReduceProblem problem, const Target& target);
 /// The large inputs whose innermost axis is not that of an output with an element at each index.
 /// Their loads would be uncoalesced, so it is quicker to make a row-major copy of each first.
 std::vector<std::size_t> uncoalesced_inputs(const ReduceProblem& problem);
+
+/// Statements for another family's kernel, by which a whole block computes a problem of one short
+/// row, and then meets at a barrier. `threads` is a power of two.
+std::string write_reduce_in_block(KernelWriter& writer, ReduceProblem problem,
+                                  std::int64_t threads);
 
 /// One kernel, or two where a row is split among several blocks.
 std::vector<Kernel> plan_reduce(ReduceProblem problem, const Planning& planning, Scratch& scratch);

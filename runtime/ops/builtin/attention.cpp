@@ -11,6 +11,7 @@
 #include "runtime/ops/formula/score_builder.h"
 #include "runtime/ops/formula/typing.h"
 #include "runtime/ops/gradient.h"
+#include "runtime/ops/rows.h"
 #include "runtime/ops/table.h"
 
 namespace kiln::ops {
@@ -163,6 +164,27 @@ std::optional<Expr> without_repeated_heads(const Expr& x) {
   return spread.slice(2, 0, 1).reshape({from[0], from[1], from[3], from[4]});
 }
 
+/// A few queries take as long as reading k and v, most of which a static cache's mask may hide. So
+/// the band ends after the last key that the mask shows. Layers with one mask share that reduction.
+void end_band_with_mask(const AttentionInputs& inputs, ScoreBuilder& builder,
+                        ScoreBuilder::Results& results) {
+  constexpr std::int64_t few_queries = 8;
+  // An H100 reads so much in about three times what the reduction adds.
+  constexpr std::int64_t least_cache_bytes = 16 << 20;
+  const std::int64_t bytes =
+      (inputs.k.size() + inputs.v.size()) * bytes_per_element(inputs.k.dtype());
+  if (!inputs.mask || inputs.queries() > few_queries || bytes < least_cache_bytes) return;
+  Dims shape = inputs.mask->shape();
+  shape.insert(shape.begin(), 4 - shape.size(), 1);
+  if (shape[1] > 1 || shape[3] == 1 || inputs.mask->size() == 0) return;
+
+  const Expr mask = inputs.mask->reshape(shape);
+  const Expr ends = mask.choose(Expr::index_along(mask.graph(), shape, 3) + 1, 0);
+  const Expr last = builder.element(Rows(ends, {1, 2, 3}).reduce("Max", ends, 0));
+  std::optional<Expr>& end = results.band[ScoreFunction::end];
+  end = end ? end->map(selection("minimum"), {last}) : last;
+}
+
 Values lower_attention(Call& call) {
   AttentionInputs inputs(call);
   const std::optional<Expr> k = without_repeated_heads(inputs.k);
@@ -174,6 +196,7 @@ Values lower_attention(Call& call) {
   write_band(call, inputs, builder, results);
   if (inputs.keys() == 0) return {inputs.q.constant(0).broadcast(inputs.result_shape()).value()};
 
+  end_band_with_mask(inputs, builder, results);
   results.gain = results.slope = std::nullopt;
   std::vector operands = inputs.operands();
   const Attention attention{builder.finish(results, operands)};

@@ -24,12 +24,9 @@ constexpr std::size_t most_joined_rank = 5;
 /// In tasks. The earlier of the two is delayed, and its inputs live for so much longer.
 constexpr std::size_t furthest_sibling = 8;
 
-bool is_small_and_strided(const MapProblem& map) {
-  const auto is_strided = [](const Load& load) {
-    return load.kind == Load::Kind::gathered || (load.is_plain() && load.view().group == 1);
-  };
+bool is_small_and_simple(const MapProblem& map) {
   return element_count(map.shape) <= most_joined_elements && map.expression.tables.empty() &&
-         std::ranges::all_of(map.inputs, is_strided);
+         std::ranges::count(map.inputs, Load::Kind::resampled, &Load::kind) == 0;
 }
 
 void refine(MapProblem& map, const Dims& shape) {
@@ -130,8 +127,8 @@ Tasks join_scatters(Tasks tasks, const Tunings& tunings) {
     if (scatter->expression.shifts.empty()) std::swap(map, scatter);
     // A task that scatters updates nothing in place, which an output of the plan may need.
     if (!map->expression.shifts.empty() || scatter->expression.shifts.empty() || map->is_copy() ||
-        !std::ranges::all_of(map->outputs, is_temporary) || !is_small_and_strided(*map) ||
-        !is_small_and_strided(*scatter))
+        !std::ranges::all_of(map->outputs, is_temporary) || !is_small_and_simple(*map) ||
+        !is_small_and_simple(*scatter))
       return std::nullopt;
     return joined(*map, *scatter);
   };

@@ -260,8 +260,7 @@ def test_random_graphs_of_updates_in_place(runner, full):
 
 
 def beside_an_update(seed):
-    """Part of a tensor goes to a cache, and a part some times as large is negated for a reader that
-    needs it whole."""
+    """Part of a tensor goes to a cache, and a part some times as large to a stored map."""
     rng = np.random.default_rng(seed)
     dtype = np.dtype(["float16", "int32"][seed % 2])
     batch, heads, times, width = (
@@ -272,12 +271,14 @@ def beside_an_update(seed):
     parts = Case("split", [x], [None, None], {"axis": 1, "sizes": [heads, heads * times]})
     update = along_axis.update_slice(cache, x[:, :heads], np.array(rng.integers(6)), 2)
     update.inputs[1] = (parts, 0)
-    negated = Case("negative", [(parts, 1)], [None])
+    pieces = [dtypes.random(rng, dtype, (size,)) for size in (2, width - 2)]
+    floors = Case("concat", pieces, [None], {"axis": 0})
+    raised = Case("maximum", [(parts, 1), (floors, 0)], [None])
     order = rng.permutation(width)
-    wanted = Expected(-x[:, heads:][..., order], dtype)
-    reader = Case("gather", [(negated, 0), order], [wanted], {"axis": 3})
+    wanted = Expected(np.maximum(x[:, heads:], np.concatenate(pieces))[..., order], dtype)
+    reader = Case("gather", [(raised, 0), order], [wanted], {"axis": 3})
     # Either may come first.
-    return [negated, update, reader] if seed % 3 else [update, reader]
+    return [raised, update, reader] if seed % 3 else [update, reader]
 
 
 def test_a_small_map_shares_the_kernel_of_an_update(once, full):

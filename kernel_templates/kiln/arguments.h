@@ -28,4 +28,12 @@ struct Arguments {
   }
 };
 
+/// For one launch of several problems that are alike. Each has a row of the grid.
+template <int Count, int Siblings>
+struct SiblingArguments {
+  Arguments<Count> each[Siblings];
+
+  KILN_DEVICE const Arguments<Count>& own() const { return each[blockIdx.y]; }
+};
+
 }  // namespace kiln

@@ -6,8 +6,10 @@
 
 namespace kiln {
 
-/// Of one kernel.
-constexpr std::size_t most_tensor_maps = 7;
+/// Of one kernel: five for each of three products that share a launch.
+constexpr std::size_t most_tensor_maps = 15;
+/// As a kernel's parameter.
+constexpr std::size_t tensor_map_bytes = 128;
 /// What a map's address and strides are multiples of.
 constexpr std::int64_t tma_unit_bytes = 16;
 

@@ -34,8 +34,9 @@ struct BoundPlan {
     std::ranges::copy(kernel.words, words.begin());
     for (const KernelCall::AddressGap& gap : kernel.addresses) words[gap.word] = value_of(gap);
     for (const KernelCall::NumberGap& gap : kernel.numbers) words[gap.word] = value_of(gap);
-    if (dependent && kernel.early_read)
-      words[kernel.early_read->word] = may_read_early(kernel) ? 1 : 0;
+    if (dependent && kernel.early_read && may_read_early(kernel)) {
+      for (const std::size_t word : kernel.early_read->words) words[word] = 1;
+    }
 
     const detail::FunctionState& function = plan.modules[kernel.source]->functions.front();
     KernelLaunch launch{.function = function.ready_for(kernel.geometry),

@@ -49,7 +49,11 @@ struct Planning {
   /// Whether extents and strides go into the source, or into the arguments.
   bool exact;
   Tunables& tunables;
+  /// How many problems like it divide the GPU among them. `target` has the share of one.
+  std::size_t siblings = 1;
 };
+
+constexpr std::size_t most_siblings = 3;
 
 /// One launch, with gaps for the caller's addresses and numbers.
 struct KernelCall {
@@ -69,10 +73,11 @@ struct KernelCall {
     TensorMap map;
   };
 
-  /// A word that a launch sets to 1 if the kernel may read some operands before it waits for the
+  /// Words that a launch sets to 1 if the kernel may read some operands before it waits for the
   /// earlier kernels, since none of those writes them.
   struct EarlyRead {
-    std::size_t word;
+    /// One for each sibling.
+    std::vector<std::size_t> words;
     /// Which of the kernel's addresses are the operands'.
     std::vector<std::size_t> addresses;
   };
@@ -90,7 +95,8 @@ struct KernelCall {
   std::vector<std::uint64_t> words;
   std::vector<AddressGap> addresses;
   std::vector<NumberGap> numbers;
-  /// Whether it runs as one block for each multiprocessor. Only such a kernel has maps.
+  /// Whether it runs as one block for each multiprocessor. Only such a kernel has maps. The rows of
+  /// its grid are siblings, each with its part of the words and the maps.
   bool persistent = false;
   std::vector<MapGap> maps;
   /// Whether it waits for the earlier kernels itself, and gains by starting before they end.

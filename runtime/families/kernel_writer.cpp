@@ -26,6 +26,29 @@ std::vector<std::string> options_for(const Target& target) {
   return {"-ffp-contract=off", "-fno-strict-aliasing"};
 }
 
+/// A kernel's parameter list, and the lines by which a block finds its sibling's `a` and maps.
+std::pair<std::string, std::string> parameters_for(const KernelCall& kernel, std::size_t siblings) {
+  const std::size_t words = kernel.words.size();
+  std::string list = fmt::format("Arguments<{}> a", words);
+  std::string lines;
+  if (siblings > 1) {
+    list = fmt::format("const __grid_constant__ SiblingArguments<{}, {}> all", words, siblings);
+    lines = "  const auto& a = all.own();\n";
+  }
+  const std::size_t maps = kernel.maps.size();
+  for (std::size_t i = 0; i < siblings * maps; ++i) {
+    list += fmt::format(", const __grid_constant__ native::TensorMap {}{}",
+                        siblings > 1 ? "m" : "map", i);
+  }
+  for (std::size_t i = 0; siblings > 1 && i < maps; ++i) {
+    lines += fmt::format("  const auto& map{} = ", i);
+    for (std::size_t sibling = 1; sibling < siblings; ++sibling)
+      lines += fmt::format("blockIdx.y == {} ? m{} : ", sibling, sibling * maps + i);
+    lines += fmt::format("m{};\n", i);
+  }
+  return {list, lines};
+}
+
 }  // namespace
 
 std::string_view stored_name(DType dtype) {
@@ -79,13 +102,13 @@ std::string KernelWriter::fault() { return pointer({.buffer = fault_buffer}, "Fa
 
 std::string KernelWriter::may_read_early(std::span<const View> views) {
   if (!planning_.target.dependent_launch) return "false";
-  KernelCall::EarlyRead read{add_word(0), {}};
+  KernelCall::EarlyRead read{{add_word(0)}, {}};
   for (std::size_t i = 0; i < kernel_.addresses.size(); ++i) {
     if (std::ranges::count(views, kernel_.addresses[i].buffer, &View::buffer) > 0)
       read.addresses.push_back(i);
   }
   kernel_.early_read = read;
-  return fmt::format("a.value<u32>({}) != 0", read.word);
+  return fmt::format("a.value<u32>({}) != 0", read.words[0]);
 }
 
 std::string KernelWriter::number(const Number& number) {
@@ -206,6 +229,16 @@ std::string KernelWriter::function(const Expression& expression, std::span<const
   return fmt::format("[&]({}) KILN_INLINE {{\n{}      }}", join(parameters), body);
 }
 
+std::size_t KernelWriter::siblings_in_launch() const {
+  const std::size_t count = planning_.siblings;
+  const std::size_t maps = count * kernel_.maps.size();
+  // The maps may start after some padding.
+  const std::size_t bytes =
+      count * kernel_.words.size() * sizeof(std::uint64_t) + (maps + 1) * tensor_map_bytes;
+  return kernel_.persistent && maps <= most_tensor_maps && bytes <= limits::argument_bytes ? count
+                                                                                           : 1;
+}
+
 Kernel KernelWriter::finish(std::string_view family, std::string_view function,
                             std::string_view parameters, const std::vector<std::string>& arguments,
                             const Geometry& geometry) {
@@ -233,21 +266,21 @@ Kernel KernelWriter::finish(std::string_view family, std::string_view function,
   }
   Dims bounds = {geometry.block[0]};
   if (resident_blocks_ > 0) bounds.push_back(resident_blocks_);
-  std::string maps;
-  for (std::size_t i = 0; i < kernel_.maps.size(); ++i)
-    maps += fmt::format(", const __grid_constant__ native::TensorMap map{}", i);
+  const std::size_t siblings = siblings_in_launch();
+  const auto [parameter_list, own_part] = parameters_for(kernel_, siblings);
   text += fmt::format(
       "using namespace kiln;\n"
-      "extern \"C\" __global__ void __launch_bounds__({}) {}(Arguments<{}> a{}) {{\n"
+      "extern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n"
       "{}  {}<{}>(\n      {});\n"
       "}}\n",
-      join(bounds), name, kernel_.words.size(), maps, opening, function, parameters,
+      join(bounds), name, parameter_list, own_part + opening, function, parameters,
       join(arguments, ",\n      "));
   kernel_.source = {.source = std::move(text),
                     .kernels = {name},
                     .headers = std::move(user_headers),
                     .options = options_for(planning_.target)};
   kernel_.geometry = geometry;
+  kernel_.geometry.grid[1] *= static_cast<std::uint32_t>(siblings);
   return std::move(kernel_);
 }
 

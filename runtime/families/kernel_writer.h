@@ -110,6 +110,9 @@ class KernelWriter {
   Typed divisor(std::int64_t size, bool narrow, bool literal);
   std::string callee(const Functor& functor);
 
+  /// All of the problem's, if one launch has room for their arguments, and else 1.
+  std::size_t siblings_in_launch() const;
+
   Planning planning_;
   bool narrow_indices_;
   Kernel kernel_;

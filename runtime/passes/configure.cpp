@@ -8,6 +8,7 @@
 #include "runtime/core/overloaded.h"
 #include "runtime/core/text.h"
 #include "runtime/passes/problem_text.h"
+#include "runtime/passes/siblings.h"
 
 namespace kiln::passes {
 namespace {
@@ -90,7 +91,7 @@ class Configurer {
     schedule_.kernels.unused = tunings_.given;
     schedule_.first_temporary = tasks.first_temporary;
     schedule_.temporaries = std::move(tasks.temporaries);
-    for (Task& task : tasks.tasks) add(std::move(task));
+    for (std::span<Task> rest = tasks.tasks; !rest.empty();) rest = rest.subspan(add_first(rest));
     return std::move(schedule_);
   }
 
@@ -102,9 +103,32 @@ class Configurer {
     Dims scratch;
   };
 
-  void add(Task task) {
+  /// The first task, with any siblings that share its launch. Gives how many those are.
+  std::size_t add_first(std::span<Task> tasks) {
+    const std::size_t count = counts_positions_ ? 1 : count_siblings(tasks);
+    const std::optional<Target> share = count > 1 ? share_for(tasks[0], count) : std::nullopt;
+    if (!share) {
+      schedule_.steps.push_back(step_with_kernels(std::move(tasks[0]), target_, 1));
+      return 1;
+    }
+    std::vector<Step> steps;
+    for (Task& task : tasks.first(count))
+      steps.push_back(step_with_kernels(std::move(task), *share, count));
+    schedule_.steps.push_back(join_siblings(steps));
+    return count;
+  }
+
+  std::optional<Target> share_for(const Task& task, std::size_t siblings) {
+    const auto [known, is_new] = shares_.try_emplace({to_string(task.problem), siblings});
+    if (is_new)
+      known->second =
+          share_for_siblings(std::get<ContractProblem>(task.problem), siblings, target_);
+    return known->second;
+  }
+
+  Step step_with_kernels(Task task, const Target& target, std::size_t siblings) {
     const Accesses accesses = accesses_of(task.problem);
-    Step& step = schedule_.steps.emplace_back(step_for(accesses));
+    Step step = step_for(accesses);
 
     const auto* map = std::get_if<MapProblem>(&task.problem);
     std::optional<std::pair<std::size_t, std::size_t>> copies;
@@ -125,9 +149,10 @@ class Configurer {
     std::vector<Number> numbers;
     for (Number* number : numbers_of(task.problem))
       numbers.push_back(std::exchange(*number, {number->dtype, 0, numbers.size()}));
-    const auto [known, is_new] = configured_.try_emplace(text + offsets_of(task.problem));
+    const auto [known, is_new] =
+        configured_.try_emplace(std::to_string(siblings) + text + offsets_of(task.problem));
     if (is_new || counts_positions_)
-      known->second = plan(std::move(task.problem), text, buffers.size());
+      known->second = plan(std::move(task.problem), text, buffers.size(), target, siblings);
 
     for (const std::int64_t bytes : known->second.scratch) {
       buffers.push_back(schedule_.first_temporary + schedule_.temporaries.size());
@@ -143,6 +168,7 @@ class Configurer {
     // Where blocks share a row, a second kernel reads after the first has written.
     if (std::holds_alternative<ReduceProblem>(task.problem) && step.dispatches.size() > 1)
       step.in_place.clear();
+    return step;
   }
 
   static void fill_in(Dispatch& dispatch, const std::vector<std::size_t>& buffers,
@@ -159,9 +185,10 @@ class Configurer {
                   [](const KernelCall::NumberGap& gap) { return !gap.number.input; });
   }
 
-  Configured plan(Problem problem, const std::string& text, std::size_t buffers) {
+  Configured plan(Problem problem, const std::string& text, std::size_t buffers,
+                  const Target& target, std::size_t siblings) {
     Tunables tunables = tunables_for(text);
-    const Planning planning{target_, variant_ == Variant::exact, tunables};
+    const Planning planning{target, variant_ == Variant::exact, tunables, siblings};
     Scratch scratch(buffers);
     // clang-format off
     Kernels kernels = std::visit(Overloaded{
@@ -217,6 +244,7 @@ class Configurer {
   bool counts_positions_;
   Schedule schedule_;
   std::unordered_map<std::string, Configured> configured_;
+  std::map<std::pair<std::string, std::size_t>, std::optional<Target>> shares_;
   std::map<Source, std::size_t, SourceOrder> sources_;
   /// How often each tunable parameter has been asked for.
   std::map<std::string, int, std::less<>> counts_;

@@ -172,3 +172,44 @@ def test_a_product_that_is_a_result_too_is_not_paired_away(runner):
 def test_a_few_rows_by_a_batch_of_wide_matrices_take_tiles(kiln):
     case = matmul(some(F16, 8, 4, 64), some(F16, 8, 2304, 64), transpose_b=True)
     assert "wgmma" in kernels_of(kiln, [case])[0]["name"]
+
+
+def projections(count, m, k, n=520):
+    """Products of one x, each with a bias and a factor of its own."""
+    x, rng, cases = some(F16, m, k), np.random.default_rng(1), []
+    for factor in range(2, 2 + count):
+        weight, bias = (dtypes.random(rng, np.dtype(F16), shape) for shape in [(k, n), (n,)])
+        total = persistent.then(matmul(x, weight), "add", np.add, bias)
+        cases.append(
+            persistent.then(total, "multiply", np.multiply, np.full(n, factor, F16), slope=8)
+        )
+    return cases
+
+
+def test_siblings_share_a_launch(kiln):
+    def grid_rows(*weights, chained=False):
+        inputs = {"x": shaped(4096, 768)} | {f"w{i}": shaped(*w) for i, w in enumerate(weights)}
+        ops = [
+            {
+                "op": "matmul",
+                "inputs": [f"y{i - 1}" if chained and i else "x", f"w{i}"],
+                "outputs": [f"y{i}"],
+            }
+            for i in range(len(weights))
+        ]
+        request = {"inputs": inputs, "ops": ops, "outputs": [op["outputs"][0] for op in ops]}
+        return [kernel["grid"][1] for kernel in explain(kiln, [request], "sm_90")[0]["kernels"]]
+
+    square = (768, 768)
+    assert grid_rows(square, square, square, square) == [3, 1]
+    assert grid_rows(square, (768, 256), (768, 256)) == [1, 2]
+    assert grid_rows(square, square, chained=True) == [1, 1]
+    assert grid_rows((768, 32768), (768, 32768)) == [1, 1]
+
+
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize(("m", "k"), [(520, 136), (2056, 1025)])
+def test_each_sibling_has_its_own_tensors(hopper, kiln, count, m, k):
+    cases = projections(count, m, k)
+    assert count in [kernel["grid"][1] for kernel in kernels_of(kiln, cases)]
+    hopper.check(cases)

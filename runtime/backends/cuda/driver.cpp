@@ -108,7 +108,7 @@ class CudaDriver final : public GpuDriver {
     }
     const std::uint32_t cluster = geometry.cluster[0];
     const std::uint32_t clusters =
-        std::max(static_cast<std::uint32_t>(multiprocessors_) / cluster, 1U);
+        std::max(static_cast<std::uint32_t>(multiprocessors_) / geometry.grid[1] / cluster, 1U);
     geometry.grid[0] = std::min(geometry.grid[0], clusters * cluster);
     use(geometry, pointers.data());
   }

@@ -24,11 +24,13 @@ double add_persistent(const Gemm& gemm, const std::optional<PersistentShape>& sh
   const auto kept = std::make_shared<const std::pair<Gemm, PersistentShape>>(gemm, *shape);
   const std::vector<PersistentConfig> configs = persistent_configs(*shape, planning.target);
   for (const PersistentConfig& config : configs) {
-    all.push_back({config.name(), [&planning, kept, config](Scratch& scratch) {
+    all.push_back({config.name(),
+                   [&planning, kept, config](Scratch& scratch) {
                      const auto& [own, described] = *kept;
                      return emit_persistent(own, described, tuned(config, described, planning),
                                             planning, scratch);
-                   }});
+                   },
+                   true});
   }
   return configs.front().cycles;
 }
@@ -103,6 +105,11 @@ std::vector<Candidate> candidates_for(const Gemm& gemm, const Planning& planning
   add_thin(gemm, planning, cycles, all);
   add_gemv(gemm, planning, all);
   return all;
+}
+
+bool prefers_persistent(const Gemm& gemm, const Target& target) {
+  Tunables defaults([](Tunable& /*tunable*/) {});
+  return candidates_for(gemm, {target, true, defaults}).front().is_persistent;
 }
 
 double usual_cycles(const Gemm& gemm, const Target& target) {

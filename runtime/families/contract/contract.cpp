@@ -62,6 +62,20 @@ bool prologue_pays(const ContractProblem& problem, const Target& target) {
   return contraction::prefers_gemv(contraction::Gemm(problem), target);
 }
 
+std::optional<Target> share_for_siblings(const ContractProblem& problem, std::size_t siblings,
+                                         const Target& target) {
+  // Beyond this, a launch and its last epilogue are a few percent of the time.
+  constexpr double longest_cycles = 100'000;
+  const contraction::Gemm gemm = contraction::Gemm(problem).aligned();
+  if (gemm.twin || !contraction::persistent_shape(gemm, target)) return std::nullopt;
+  Target share = target;
+  share.multiprocessors /= static_cast<std::int64_t>(siblings);
+  const double alone = usual_cycles(gemm, target);
+  const bool pays =
+      alone < longest_cycles && usual_cycles(gemm, share) < static_cast<double>(siblings) * alone;
+  return pays && contraction::prefers_persistent(gemm, share) ? std::optional(share) : std::nullopt;
+}
+
 Kernels plan_contract(ContractProblem problem, const Planning& planning, Scratch& scratch) {
   const contraction::Gemm gemm(std::move(problem));
   if (gemm.prologue) return contraction::plan_gemv(gemm, planning, scratch);

@@ -71,6 +71,11 @@ bool pairing_pays(const ContractProblem& paired, const ContractProblem& first,
 /// parts.
 bool prologue_pays(const ContractProblem& problem, const Target& target);
 
+/// The part of the GPU that each of so many problems like this one should have, if running them
+/// side by side is expected to beat running them in turn.
+std::optional<Target> share_for_siblings(const ContractProblem& problem, std::size_t siblings,
+                                         const Target& target);
+
 /// One kernel, after any that copy an operand into a better layout, and before any that add up the
 /// partial sums of split-K.
 Kernels plan_contract(ContractProblem problem, const Planning& planning, Scratch& scratch);

@@ -1,7 +1,7 @@
 """PyTorch's own samples of its operators, through the back end.
 
-With --full, every sample in each dtype, and in float32 with its gradients. Otherwise one sample
-each of a few operators.
+With --full, every sample in each dtype, and in float32 with its gradients; and some with symbolic
+sizes. Otherwise one sample each of a few operators.
 """
 
 import itertools
@@ -77,12 +77,17 @@ def check(torch, place, monkeypatch, record_property):
     return run
 
 
-def test_a_few(check):
+@pytest.mark.parametrize("sizes", ["fixed", "symbolic"])
+def test_a_few(torch, check, full, sizes, monkeypatch):
+    if sizes == "symbolic" and not full:
+        pytest.skip("tracing with symbols is slow, and is left to --full")
+    monkeypatch.setattr(torch._dynamo.config, "assume_static_by_default", sizes == "fixed")
+
     def choose(supported):
         names = QUICK.split()
         return [(x, supported[x][i % len(supported[x])]) for i, x in enumerate(names)]
 
-    check(choose, slice(-1, None))
+    check(choose, slice(-3 if full else -1, None))
 
 
 def pytest_generate_tests(metafunc):

@@ -41,7 +41,9 @@ class Call:
             lists[kind].append(given.detach() if is_tracked else given)
             return {"list": kind, "at": len(lists[kind]) - 1}
 
-        form = json.dumps([self.op, self.inputs, self.attributes, self.results], default=encode)
+        # An attribute is fixed in a plan, so the trace is held to a symbolic float's value.
+        attributes = pytree.tree_map_only(torch.SymFloat, float, self.attributes)
+        form = json.dumps([self.op, self.inputs, attributes, self.results], default=encode)
         return list(torch.ops.kiln.call(form, lists["tensor"], lists["number"], device))
 
     @staticmethod

@@ -52,6 +52,8 @@ class GraphWriter:
                 self.nodes.setdefault(Value(step, index), node)
 
     def _attribute(self, given: Any) -> Any:
+        if isinstance(given, Value):
+            raise Unsupported("a number that Kiln needs in advance varies from call to call")
         if isinstance(given, list | tuple):
             return self.sizes(given)
         return self.size(given) if isinstance(given, sympy.Expr) else given

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch._C import DispatchKey
 from torch._prims_common import suggest_memory_format
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import guard_or_false, statically_known_true
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from kiln._torch.calls import Call, Differentiable
@@ -44,7 +44,7 @@ def attention(
     scale: float | None,
     grouped: bool,
 ) -> Tensor | None:
-    small = all(statically_known_true(x.shape[-1] <= LARGEST_HEAD) for x in (q, v))
+    small = all(guard_or_false(x.shape[-1] <= LARGEST_HEAD) for x in (q, v))
     alike = q.dtype == k.dtype == v.dtype and 2 <= q.ndim == k.ndim == v.ndim
     if dropout or not small or not alike or q.shape[:-3] != k.shape[:-3]:
         return None

@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import runpy
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -62,7 +63,9 @@ def measure(options: Any, workload: str, contestant: str, ready: Any, turn: Any)
         finally:
             ready.wait()
         with turn:
-            return time_step(step)
+            row = time_step(step)
+    print(workload, contestant, *(f"{row[key]:.3f}" for key in list(row)[:-1]), file=sys.stderr)
+    return row
 
 
 def time_step(step: Callable[[], Any]) -> dict[str, Any]:

@@ -65,7 +65,7 @@ Target Target::of_device(std::string_view architecture) {
           .registers_per_multiprocessor = row.register_kibibytes * 1024 / 4,
           .l2_bytes = row.l2_mebibytes << 20,
           .cluster_blocks = capability >= first_specific ? 8 : 1,
-          .dependent_launch = capability >= first_specific || name == "host",
+          .dependent_launch = capability >= first_specific || backend == Backend::host,
           .unaligned_loads = backend == Backend::hip || name == "host64",
           .matrix = row.matrix,
           .rates = row.rates};

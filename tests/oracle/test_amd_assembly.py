@@ -91,7 +91,7 @@ def test_a_softmax_weight_is_one_instruction(target):
     assert count("v_exp_f32", text) > 0
     # exp2f compares its argument with -126, to scale the results that would be subnormal.
     limit = "0xc2fc0000"
-    assert limit in workload(target, "gelu_bf16")
+    assert limit in listing(target, "gelu", "f32", [4096])
     assert limit not in text
 
 

@@ -36,7 +36,7 @@ def export(model, folder, *options):
 
     script = ROOT / "examples/generate_text/export.py"
     with mock.patch.object(sys, "argv", ["export.py", str(model), str(folder), *options]):
-        runpy.run_path(script, run_name="__main__")
+        runpy.run_path(str(script), run_name="__main__")
     reference = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
     prompt = [token % reference.config.vocab_size for token in PROMPT]
     tokens = reference.generate(

@@ -198,7 +198,7 @@ def test_the_package_brings_the_command_and_true_stubs(tmp_path):
     )
     assert version.split() == ["kiln", kiln.__version__]
     stubs = (ROOT / "python/kiln/_native.pyi").read_text()
-    for name in kiln.__all__[2:]:
+    for name in set(kiln.__all__) & set(dir(kiln._native)):
         members = [each for each in dir(getattr(kiln, name)) if each[0] != "_"]
         assert all(f"def {each}(" in stubs for each in members or [name][: name.islower()])
     assert Path(kiln.__file__).with_name("_native.pyi").read_text() == stubs

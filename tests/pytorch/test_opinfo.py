@@ -78,16 +78,16 @@ def check(torch, place, monkeypatch, record_property):
 
 
 @pytest.mark.parametrize("sizes", ["fixed", "symbolic"])
-def test_a_few(torch, check, full, sizes, monkeypatch):
+def test_a_few(torch, check, full, sizes):
     if sizes == "symbolic" and not full:
         pytest.skip("tracing with symbols is slow, and is left to --full")
-    monkeypatch.setattr(torch._dynamo.config, "assume_static_by_default", sizes == "fixed")
 
     def choose(supported):
         names = QUICK.split()
         return [(x, supported[x][i % len(supported[x])]) for i, x in enumerate(names)]
 
-    check(choose, slice(-3 if full else -1, None))
+    with torch._dynamo.config.patch(assume_static_by_default=sizes == "fixed"):
+        check(choose, slice(-3 if full else -1, None))
 
 
 def pytest_generate_tests(metafunc):

@@ -71,7 +71,8 @@ Value Graph::broadcast(Value value, const Dims& shape, std::size_t first_axis) {
   Restride how{std::vector<Restride::Axis>(shape.size()), Dims(from.size())};
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     if (from.size() > shape.size() || (from[axis] != 1 && from[axis] != shape[first_axis + axis])) {
-      reject("the shape {} does not broadcast to {}", to_string(from), to_string(shape));
+      reject("the shape {} does not broadcast to {}", kiln::to_string(from),
+             kiln::to_string(shape));
     }
     if (from[axis] != 1) how.axes[first_axis + axis] = {axis, 1};
   }
@@ -172,8 +173,8 @@ Value Graph::concat(std::vector<Value> pieces, std::size_t axis) {
     const Dims& own = nodes_[piece].shape;
     if (own.size() == shape.size()) total += shape[axis] = own[axis];
     if (own != shape)
-      reject("the shapes {} and {} must agree apart from axis {}", to_string(nodes_[first].shape),
-             to_string(own), axis);
+      reject("the shapes {} and {} must agree apart from axis {}",
+             kiln::to_string(nodes_[first].shape), kiln::to_string(own), axis);
   }
   shape[axis] = total;
   std::erase_if(pieces, [&](Value piece) { return nodes_[piece].shape[axis] == 0; });

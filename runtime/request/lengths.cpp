@@ -28,7 +28,7 @@ LengthReader::LengthReader(const std::optional<Field>& lengths, LengthExpression
 
 bool LengthReader::names_any(const Field& field) const {
   if (!field.is_text() || all_.empty()) return false;
-  const std::string text = field.text();
+  const std::string& text = field.text();
   for (std::string_view rest = text; !rest.empty();) {
     if (std::ranges::count(all_, take_token(rest), &NamedLength::name) > 0) return true;
   }
@@ -41,7 +41,7 @@ std::int64_t LengthReader::integer(const Field& field) const {
     field.reject("expected an integer, found {}, and the request names no lengths",
                  quote(field.text()));
   return at_place(field.place(), [&] {
-    const std::string text = field.text();
+    const std::string& text = field.text();
     bool names_range = false;
     const IntegerExpression expression(text, [&](const std::string& name) {
       const std::size_t index = index_of_length(name, all_);

@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 /// The header's length comes first, as a little-endian integer.
 constexpr std::uint64_t prefix_bytes = sizeof(std::uint64_t);
 
-std::optional<DType> dtype_named(std::string_view type) {
+std::optional<DType> stored_dtype(std::string_view type) {
   using enum DType;
   constexpr std::pair<std::string_view, DType> types[] = {
       {"BOOL", boolean},       {"I8", int8},
@@ -54,7 +54,7 @@ SafetensorsEntry parse_entry(const Field& field, std::uint64_t data_start) {
   if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0])
     field.reject("its data_offsets {} are not a start and an end", to_string(offsets));
   const std::string& type = field.at("dtype").text();
-  SafetensorsEntry entry{type, dtype_named(type), field.at("shape").integers(),
+  SafetensorsEntry entry{type, stored_dtype(type), field.at("shape").integers(),
                          data_start + static_cast<std::uint64_t>(offsets[0]),
                          data_start + static_cast<std::uint64_t>(offsets[1])};
   // One that Kiln cannot hold is refused only if it is asked for.

@@ -67,6 +67,11 @@ def test_numbers_and_scalars_on_the_cpu(torch, compiled, place):
         torch.testing.assert_close(fast(x, a, b), x * a + b)
 
 
+def test_an_integer_range_truncates_its_start_and_its_step(torch, compiled, place):
+    found = compiled(lambda: torch.arange(-0.9, 4.1, 2.5, dtype=torch.int32, device=place))()
+    assert found.tolist() == [0, 2]
+
+
 def test_inputs_are_written_in_place(torch, compiled, place, segments):
     def step(cache, at, count, x):
         cache.index_copy_(1, at, x)

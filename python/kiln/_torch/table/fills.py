@@ -21,7 +21,9 @@ def filled(value: Any, result: Value) -> Value:
 
 def steps_from(start: Any, step: Any, result: Value) -> Value:
     places = ops.arange(stop=result.shape[0])
-    if isinstance(start, float) or isinstance(step, float):
+    if not result.dtype.is_floating_point:  # PyTorch truncates these two, and not the values.
+        start, step = (int(each) if isinstance(each, float) else each for each in (start, step))
+    elif isinstance(start, float) or isinstance(step, float):
         places = ops.cast(places, dtype="float64")
     scaled = places if step == 1 else places * step
     return scaled if start == 0 else scaled + start

@@ -28,6 +28,7 @@ QUICK = """
 DIFFERENT = {
     ("topk", "int32"): "equal elements",
     ("topk", "bfloat16"): "equal elements",
+    ("argsort", "bfloat16"): "equal elements",
     ("__rmod__", "int32"): "a division by 0",
     ("logspace", "int32"): "a power that is truncated",
     ("logspace.tensor_overload", "int32"): "a power that is truncated",

@@ -23,6 +23,7 @@ MORE = """
 def decompositions() -> dict[Any, Any]:
     """An operator that has a row is never decomposed."""
     more = get_decompositions([getattr(torch.ops.aten, name) for name in MORE.split()])
-    return {
-        op: rule for op, rule in {**core_aten_decompositions(), **more}.items() if op not in ROWS
-    }
+    rules = {**core_aten_decompositions(), **more}
+    # This one gives the weights in place of their log-sum-exp.
+    rules.pop(torch.ops.aten._scaled_dot_product_flash_attention_for_cpu.default, None)
+    return {op: rule for op, rule in rules.items() if op not in ROWS}

@@ -16,6 +16,7 @@ from kiln._torch.table import ROWS
 
 #: What a length that depends on the data is taken to be, while its operators are checked.
 GUESSED_LENGTH = 8
+AT_A_GUESS = "it cannot be checked at a size that depends on the data"
 
 
 def is_view(node: fx.Node) -> bool:
@@ -56,8 +57,10 @@ class Translation:
                 if self._is_for_kiln(node):
                     self.values[node] = self._translate(node)
                     self.inside.add(node)
-            except (Unsupported, Error) as cause:
+            except Unsupported as cause:
                 self.lacking[node] = str(cause)
+            except Error as refusal:
+                self.lacking[node] = AT_A_GUESS if self._has_guessed else str(refusal)
             if node not in self.inside:
                 self._note_symbols(node)
 
@@ -149,7 +152,7 @@ class Translation:
         value = replace(value, fake=fake, base=base)
         shape, wanted = list(self._tried(value).shape), self._trial.sizes(value.shape)
         if shape != wanted and self._has_guessed:
-            raise Unsupported("its shape depends on the data")
+            raise Unsupported(AT_A_GUESS)
         if shape != wanted:
             raise Unsupported(f"its result has the shape {shape}, and PyTorch's has {wanted}")
         return value

@@ -114,6 +114,8 @@ def batch_norm(
     eps: float,
     *_: Any,
 ) -> Any:
+    if x.ndim < 2:
+        return None
     wide = torch.promote_types(x.dtype, torch.float32)
     zero, one = x.new_zeros(x.shape[1], dtype=wide), x.new_ones(x.shape[1], dtype=wide)
     inputs = [x, one if weight is None else weight, zero if bias is None else bias]

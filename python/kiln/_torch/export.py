@@ -16,7 +16,7 @@ from torch.utils._sympy.printers import PythonPrinter
 from kiln._errors import Error
 from kiln._torch import whole
 from kiln._torch.decompositions import decompositions
-from kiln._torch.fallback import name_of_operator
+from kiln._torch.fallback import listed, name_of_operator
 from kiln._torch.folder import Contents, Document
 from kiln._torch.graphs import GraphWriter
 from kiln._torch.lengths import Ranges, symbols_in, text_of
@@ -107,9 +107,7 @@ class Exporter:
         self._translation = Translation(program.graph_module, roots_of_derived_sizes(program))
         self._nodes = {node.name: node for node in program.graph.nodes}
         if lacking := self._translation.lacking:
-            causes = {name_of_operator(node): cause for node, cause in lacking.items()}
-            listed = "; ".join(f"{name}, since {cause}" for name, cause in causes.items())
-            raise Error(f"Kiln cannot export {listed}", "unavailable")
+            raise Error(f"Kiln cannot export {listed(lacking)}", "unavailable")
         self._names = Names()
         self._named: dict[Value, str] = {}
         self._inputs: dict[str, dict[str, Any]] = {}

@@ -51,7 +51,8 @@ class Cutter:
         #: The open segment's nodes, and with them the views and sizes that wait for those.
         self._open: list[fx.Node] = []
         self._waiting: set[fx.Node] = set()
-        self._writes_input = False
+        #: Those of its nodes that overwrite an input.
+        self._writes: list[fx.Node] = []
 
     def add(self, node: fx.Node) -> None:
         waits = not self._waiting.isdisjoint(node.all_input_nodes)
@@ -61,14 +62,15 @@ class Cutter:
                 self._close()
             self._open.append(node)
             self._waiting.add(node)
-            self._writes_input |= node.target is aten.copy_.default
+            if node.target is aten.copy_.default:
+                self._writes.append(node)
         elif is_inside or is_arithmetic_on_sizes(node):
             if waits:
                 self._waiting.add(node)
         elif node.target is not aten._assert_tensor_metadata.default:
             # A node that needs nothing of the open segment goes before it.
             mutates = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
-            if waits or mutates or self._writes_input or node.op == "output":
+            if waits or mutates or self._writes or node.op == "output":
                 self._close()
             self._copy_of(node)
 
@@ -103,7 +105,7 @@ class Cutter:
         arguments = [self._argument(source, device) for source in sources]
         inputs = [values[self._holders[each]] if each != SEED else SEED for each in sources]
 
-        writes = [node for node in self._open if node.target is aten.copy_.default]
+        writes = self._writes
         launcher = Launcher(steps, inputs, [made[node] for node in writes], device, self._ranges)
         lengths = [self._length(symbol) for symbol in launcher.symbols_of(made.values())]
         targets = [self._copy_of(node.args[0]) for node in writes]
@@ -119,7 +121,7 @@ class Cutter:
         self._copies.update(zip(writes, targets, strict=True))
         self._homes.update(dict.fromkeys(made, (launcher, call)))
         self._holders.update({value: node for node, value in made.items()})
-        self._open, self._waiting, self._writes_input = [], set(), False
+        self._open, self._waiting, self._writes = [], set(), []
 
     def _argument(self, source: Value, device: torch.device) -> fx.Node:
         if source == SEED:  # From PyTorch's generator, which also works in a captured graph.

@@ -340,7 +340,7 @@ class Partitioner {
   const Graph& graph_;
   const Target& target_;
   Partition partition_;
-  /// With all but the inputs and outputs in row-major order.
+  /// Only the inputs and outputs have places.
   Placement placement_;
   std::vector<bool> is_final_;
   std::vector<Group> groups_;

@@ -1,6 +1,7 @@
 #include "runtime/passes/placement.h"
 
 #include "runtime/core/layout.h"
+#include "runtime/passes/expected_strides.h"
 #include "runtime/passes/ir_names.h"
 
 namespace kiln::passes {
@@ -20,6 +21,12 @@ Placement::Placement(const Program& program, const Partition& partition)
   }
   for (std::size_t i = 0; i < program.results.size(); ++i)
     places_[program.results[i]] = place_in(program.inputs.size() + i, program.outputs[i]);
+
+  std::vector<std::optional<IndexMap>> given(places_.size());
+  for (Value value = 0; value < places_.size(); ++value) {
+    if (places_[value]) given[value] = places_[value]->map;
+  }
+  expected_ = expected_strides(graph(), given);
 }
 
 std::size_t Placement::next_buffer() const {
@@ -86,26 +93,32 @@ std::optional<IndexMap> Placement::memory_of(const Use& use) const {
 Addresses Placement::addresses(const Fusion& fusion) const {
   Addresses found{fusion.space, std::vector<IndexMap>(fusion.uses.size()), {}};
   std::optional<Demand> demand;
+  const auto follow = [&](std::size_t use, std::optional<IndexMap> map) {
+    if (map) map = compose(fusion.uses[use].at, *map);
+    std::optional<Dims> space = map ? common_refinement(found.space, map->shape) : std::nullopt;
+    if (!space) return false;
+    // Each further axis takes arguments.
+    if (space->size() > found.space.size()) {
+      if (!demand) demand = Demand::of(graph(), fusion);
+      if (!demand->suits(fusion.family, space->size())) return false;
+    }
+    found.space = std::move(*space);
+    found.maps[use] = std::move(*map);
+    return true;
+  };
+  std::vector<std::size_t> guessed;
   for (std::size_t i = 0; i < fusion.uses.size(); ++i) {
     const Use& use = fusion.uses[i];
     if (!use.loaded && !use.stored) continue;
     found.maps[i] = use.at;
-    if (!has_place(use.value) && (use.loaded || !graph()[use.value].is<Scatter>())) continue;
-    std::optional<IndexMap> map = memory_of(use);
-    if (map) map = compose(use.at, *map);
-    std::optional<Dims> space = map ? common_refinement(found.space, map->shape) : std::nullopt;
-    // Each further axis takes arguments.
-    if (space && space->size() > found.space.size()) {
-      if (!demand) demand = Demand::of(graph(), fusion);
-      if (!demand->suits(fusion.family, space->size())) space.reset();
-    }
-    if (space) {
-      found.space = std::move(*space);
-      found.maps[i] = std::move(*map);
-    } else {
-      found.misfits.push_back(use.value);
+    if (has_place(use.value) || (!use.loaded && graph()[use.value].is<Scatter>())) {
+      if (!follow(i, memory_of(use))) found.misfits.push_back(use.value);
+    } else if (expected_[use.value]) {
+      guessed.push_back(i);
     }
   }
+  // Last, so that a guess never makes a misfit of a place.
+  for (const std::size_t use : guessed) follow(use, expected_[fusion.uses[use].value]);
   return found;
 }
 

@@ -20,7 +20,8 @@ struct Place {
 struct Addresses {
   /// The fusion's, split further as the places need.
   Dims space;
-  /// For each use that is loaded or stored.
+  /// For each use that is loaded or stored. A value with no place has its expected strides, if the
+  /// kernel can follow them.
   std::vector<IndexMap> maps;
   /// The values whose places the kernel cannot follow. They count as row-major above.
   std::vector<ir::Value> misfits;
@@ -40,6 +41,8 @@ class Placement {
   bool has_place(ir::Value value) const { return places_[value].has_value(); }
   Place place_of(ir::Value value) const;
   void set_place(ir::Value value, std::optional<Place> place) { places_[value] = std::move(place); }
+  /// See expected_strides().
+  const std::optional<IndexMap>& expected(ir::Value value) const { return expected_[value]; }
   /// In a new temporary.
   Place allocate(DType dtype, IndexMap map);
   /// The buffer that allocate() gives next.
@@ -61,6 +64,7 @@ class Placement {
   const ir::Program& program_;
   const Partition& partition_;
   std::vector<std::optional<Place>> places_;
+  std::vector<std::optional<IndexMap>> expected_;
   Dims temporaries_;
 };
 

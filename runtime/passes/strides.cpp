@@ -106,6 +106,19 @@ std::optional<IndexMap> in_order_of(const Fusion& reader, Value value, const Pla
   return keeps_padding && is_padded ? *map : compact(*map);
 }
 
+/// For an output of pooling, which is quick only if all its tensors have one order.
+std::optional<IndexMap> in_order_of_input(const Fusion& writer, Value value,
+                                          const Placement& placement) {
+  const Node& node = placement.graph()[writer.uses[0].value];
+  if (writer.family != Family::opaque || !std::holds_alternative<Pooling>(node.as<Opaque>()->call))
+    return std::nullopt;
+  const Dims& shape = placement.graph()[value].shape;
+  const std::optional<View> input = placement.whole(node.operands[0], false);
+  if (!input || input->strides.size() != shape.size() || std::ranges::count(input->strides, 0) > 0)
+    return std::nullopt;
+  return compact({shape, input->strides});
+}
+
 }  // namespace
 
 std::optional<IndexMap> strides_behind(IndexMap view, Dims strides, std::int64_t size) {
@@ -145,11 +158,17 @@ IndexMap choose_strides(Value value, const Users& users, Placement& placement,
     std::ranges::for_each(copies, offer);
     fewest += copies.size();
   }
+  // A product takes an operand either way round, and the writer then need not transpose.
+  std::ranges::stable_partition(candidates, [](const IndexMap& map) {
+    return !map.strides.empty() && map.strides.back() == 1;
+  });
   // A reduction is quick only along its rows, so it is turned only to save a copy.
   if (users.writer->family != Family::reduce) {
     for (const Fusion* reader : users.readers)
       offer(in_order_of(*reader, value, placement, users.writer->family == Family::contract));
   }
+  offer(placement.expected(value));
+  offer(in_order_of_input(*users.writer, value, placement));
 
   const IndexMap* best = &row_major;
   for (const IndexMap& candidate : candidates) {

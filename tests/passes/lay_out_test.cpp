@@ -23,6 +23,59 @@ TEST(LayOut, AProducerWritesWhatItsReaderWants) {
       reads @2, writes @1)");
 }
 
+TEST(LayOut, TemporariesFollowTheChannelsLastTensorsThatTheyMeet) {
+  const std::string text = text_after("lay-out", lowered(R"(
+    g, x = bf16[64, 256, 14, 14] strides=[50176, 1, 3584, 256]
+    s = f32[256]
+    w = bf16[256, 256, 1, 1]
+    a = conv(g, w)
+    b, of_scale, of_bias, of_mean, of_variance = batch_norm_backward(a, x, s, s, s, s) training=true
+    of_x, of_w = conv_backward(b, x, w)
+    return of_w)"));
+  EXPECT_GT(occurrences("bf16[50176, 1, 256]", text), 0) << text;
+  EXPECT_EQ(occurrences("bf16[50176, 196, 1]", text), 0) << text;
+}
+
+TEST(LayOut, AnOperandOfTwoProductsKeepsItsInnermostAxis) {
+  const std::string text = text_after("lay-out", lowered(R"(
+    g = f32[2, 3, 16, 8]
+    w = f32[24, 40]
+    x = f32[32, 40]
+    a = exp(g)
+    b = transpose(a) axes=[0, 2, 1, 3]
+    rows = reshape(b) shape=[32, 24]
+    columns = transpose(rows)
+    of_w = matmul(columns, x)
+    of_x = matmul(rows, w)
+    return of_w, of_x)"));
+  EXPECT_EQ(occurrences("to f32[384, 8, 24, 1]", text), 1) << text;
+}
+
+TEST(LayOut, ATemporaryBetweenTwoOrdersIsRowMajor) {
+  const std::string text = text_after("lay-out", lowered(R"(
+    a = f32[16, 32] strides=[1, 16]
+    b = f32[16, 32]
+    w = f32[32, 32]
+    c = add(a, b)
+    y = matmul(c, w)
+    return y)"));
+  EXPECT_EQ(occurrences("operand [16, 32] as f32[32, 1]", text), 1) << text;
+}
+
+TEST(LayOut, AnUnreadOutputOfPoolingHasTheOrderOfItsInput) {
+  expect_after("lay-out", R"(
+    x = f32[2, 4, 6, 6] strides=[144, 1, 24, 4]
+    y, places = max_pool(x) kernel=[2, 2] strides=[2, 2] indices=true
+    return places strides=[36, 1, 12, 4])",
+               R"(
+    @2: 288 bytes
+    pool max_with_position channels=1 [1, 1, 1, 0, 0] [1, 1, 1, 0, 0] [2, 2, 1, 0, 6] [2, 2, 1, 0, 1]
+      load [2, 4, 6, 6] as f32[144, 1, 24, 4]
+      store [2, 4, 3, 3] as f32[36, 1, 12, 4]
+      store [2, 4, 3, 3] as i64[36, 1, 12, 4]
+      reads @0, writes @2 @1)");
+}
+
 TEST(LayOut, AProductWritesATransposedResultItself) {
   expect_after("lay-out", R"(
     a = f32[16, 16]

@@ -22,7 +22,7 @@ constexpr std::size_t most_joined_views = 32;
 constexpr std::size_t most_joined_terms = 128;
 constexpr std::size_t most_joined_rank = 5;
 /// In tasks. The earlier of the two is delayed, and its inputs live for so much longer.
-constexpr std::size_t furthest_sibling = 8;
+constexpr std::size_t furthest_partner = 8;
 
 bool is_small_and_simple(const MapProblem& map) {
   return element_count(map.shape) <= most_joined_elements && map.expression.tables.empty() &&
@@ -79,18 +79,11 @@ MapProblem side_by_side(MapProblem map, const MapProblem& scatter) {
   Expression& both = map.expression;
   const std::size_t no_shift = add_integer(both, 0);
   both.shifts.assign(map.outputs.size(), {no_shift, 0});
-  const std::size_t terms = both.terms.size();
-  for (Term term : scatter.expression.terms) {
-    for (std::size_t& operand : term.operands) operand += terms;
-    if (term.kind == Term::Kind::number) term.index += both.numbers.size();
-    if (term.kind == Term::Kind::load) term.index += map.inputs.size();
-    both.terms.push_back(std::move(term));
-  }
+  const std::size_t terms = append_terms(both, scatter.expression, map.inputs.size());
   for (const std::size_t result : scatter.expression.results)
     both.results.push_back(terms + result);
   for (const auto& [term, stride] : scatter.expression.shifts)
     both.shifts.push_back({terms + term, stride});
-  std::ranges::copy(scatter.expression.numbers, std::back_inserter(both.numbers));
   std::ranges::copy(scatter.inputs, std::back_inserter(map.inputs));
   std::ranges::copy(scatter.outputs, std::back_inserter(map.outputs));
   return map;
@@ -134,8 +127,8 @@ Tasks join_scatters(Tasks tasks, const Tunings& tunings) {
   };
   TaskMerger merger(std::move(tasks), tunings, [](const auto&... /*problems*/) { return true; });
   for (std::size_t task = 0; task < merger.size(); ++task) {
-    for (std::size_t back = 1; back <= std::min(task, furthest_sibling); ++back) {
-      if (merger.merge_siblings(task - back, task, merge)) break;
+    for (std::size_t back = 1; back <= std::min(task, furthest_partner); ++back) {
+      if (merger.merge_readers(task - back, task, merge)) break;
     }
   }
   return std::move(merger).finish();

@@ -50,23 +50,19 @@ ContractProblem paired(const ContractProblem& first, const ContractProblem& seco
   both.expression = {};
   Expression& merged = both.expression;
   const auto append = [&](const ContractProblem& part, std::size_t sums) {
-    const std::size_t terms = merged.terms.size();
-    const std::size_t numbers = merged.numbers.size();
-    std::ranges::copy(part.expression.numbers, std::back_inserter(merged.numbers));
-    for (Term term : part.expression.terms) {
-      for (std::size_t& operand : term.operands) operand += terms;
-      if (term.kind == Term::Kind::number) term.index += numbers;
-      if (term.kind == Term::Kind::load && &part == &second && term.index == input) {
+    const std::size_t start = append_terms(merged, part.expression, 0);
+    for (Term& term : std::span(merged.terms).subspan(start)) {
+      if (term.kind != Term::Kind::load) continue;
+      if (&part == &second && term.index == input) {
         term = {.kind = Term::Kind::convert,
                 .dtype = term.dtype,
                 .operands = {first.expression.results[0]}};
-      } else if (term.kind == Term::Kind::load && term.index == 0) {
+      } else if (term.index == 0) {
         term.index = sums;
-      } else if (term.kind == Term::Kind::load) {
+      } else {
         both.inputs.push_back(part.inputs[term.index]);
         term.index = both.inputs.size() - 1;
       }
-      merged.terms.push_back(std::move(term));
     }
   };
   append(first, 0);

@@ -323,6 +323,10 @@ std::vector<View*> Accesses::all() const {
   return views;
 }
 
+bool share_a_buffer(const std::vector<View*>& some, const std::vector<View*>& others) {
+  return std::ranges::find_first_of(some, others, {}, &View::buffer, &View::buffer) != some.end();
+}
+
 Accesses accesses_of(Problem& problem) {
   Accesses accesses;
   const auto of_opaque = [&](OpaqueProblem& opaque) {

@@ -55,5 +55,6 @@ struct Accesses {
   std::vector<View*> all() const;
 };
 Accesses accesses_of(Problem& problem);
+bool share_a_buffer(const std::vector<View*>& some, const std::vector<View*>& others);
 
 }  // namespace kiln::passes

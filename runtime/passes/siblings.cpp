@@ -8,10 +8,7 @@ namespace kiln::passes {
 namespace {
 
 bool writes_for(Problem& writer, Problem& other) {
-  const std::vector<View*> touched = accesses_of(other).all();
-  return std::ranges::any_of(accesses_of(writer).writes, [&](const View* write) {
-    return std::ranges::count(touched, write->buffer, &View::buffer) > 0;
-  });
+  return share_a_buffer(accesses_of(writer).writes, accesses_of(other).all());
 }
 
 bool are_siblings(Problem& first, Problem& second) {

@@ -26,6 +26,18 @@ bool were_tuned_apart(const Problem& first, const Problem& second, const Problem
 
 }  // namespace
 
+std::size_t append_terms(Expression& expression, const Expression& more, std::size_t first_input) {
+  const std::size_t first_term = expression.terms.size();
+  for (Expression::Term term : more.terms) {
+    for (std::size_t& operand : term.operands) operand += first_term;
+    if (term.kind == Expression::Term::Kind::number) term.index += expression.numbers.size();
+    if (term.kind == Expression::Term::Kind::load) term.index += first_input;
+    expression.terms.push_back(std::move(term));
+  }
+  std::ranges::copy(more.numbers, std::back_inserter(expression.numbers));
+  return first_term;
+}
+
 TaskMerger::TaskMerger(Tasks tasks, const Tunings& tunings, Pays pays)
     : result_(std::move(tasks)),
       tunings_(tunings),
@@ -74,22 +86,20 @@ bool TaskMerger::merge_writer(const View& read, std::size_t reader, const Merge&
 
 /// Whether they read a buffer in common, and no task up to the second touches what the first
 /// writes.
-bool TaskMerger::are_siblings(std::size_t first, std::size_t second) {
-  const auto meet = [](const std::vector<View*>& some, const std::vector<View*>& others) {
-    return std::ranges::find_first_of(some, others, {}, &View::buffer, &View::buffer) != some.end();
-  };
+bool TaskMerger::are_independent_readers(std::size_t first, std::size_t second) {
   const Accesses own = accesses_of(result_.tasks[first].problem);
   for (std::size_t task = first + 1; task <= second; ++task) {
-    if (!is_gone_[task] && meet(own.writes, accesses_of(result_.tasks[task].problem).all()))
+    if (!is_gone_[task] &&
+        share_a_buffer(own.writes, accesses_of(result_.tasks[task].problem).all()))
       return false;
   }
-  return meet(own.reads(), accesses_of(result_.tasks[second].problem).reads());
+  return share_a_buffer(own.reads(), accesses_of(result_.tasks[second].problem).reads());
 }
 
-bool TaskMerger::merge_siblings(std::size_t first, std::size_t second, const MergeBoth& merge) {
+bool TaskMerger::merge_readers(std::size_t first, std::size_t second, const MergeBoth& merge) {
   if (is_gone_[first]) return false;
   std::optional<Problem> both = merge(problem(first), problem(second));
-  if (!both || !are_siblings(first, second) || !can_wait(first, second) ||
+  if (!both || !are_independent_readers(first, second) || !can_wait(first, second) ||
       !replace(first, second, std::move(*both)))
     return false;
   for (const View* view : accesses_of(result_.tasks[first].problem).writes) {

@@ -11,6 +11,10 @@
 
 namespace kiln::passes {
 
+/// Adds another expression's terms and numbers, with its loads counted from `first_input`. Gives
+/// the place of its first term.
+std::size_t append_terms(Expression& expression, const Expression& more, std::size_t first_input);
+
 class TaskMerger {
  public:
   /// Gives the one problem that stands for both, if there is one.
@@ -30,7 +34,7 @@ class TaskMerger {
 
   using MergeBoth = std::function<std::optional<Problem>(const Problem&, const Problem&)>;
   /// Tries two tasks that read one buffer, if the first could as well run with the second.
-  bool merge_siblings(std::size_t first, std::size_t second, const MergeBoth& merge);
+  bool merge_readers(std::size_t first, std::size_t second, const MergeBoth& merge);
 
   Tasks finish() &&;
 
@@ -43,7 +47,7 @@ class TaskMerger {
 
   bool can_wait(std::size_t writer, std::size_t reader);
   bool should_merge(Problem& writer, Problem& reader, Problem& both);
-  bool are_siblings(std::size_t first, std::size_t second);
+  bool are_independent_readers(std::size_t first, std::size_t second);
   /// Puts `both` in the second's place, if they should merge.
   bool replace(std::size_t first, std::size_t second, Problem both);
 

@@ -1,7 +1,7 @@
 """Runs one segment: a plan for each set of sizes and layouts that it is called with."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import torch
 
 from kiln._native import Plan, runtime_for
 from kiln._torch.graphs import GraphWriter
-from kiln._torch.lengths import Ranges, symbols_in
+from kiln._torch.lengths import Ranges
 from kiln._torch.steps import SEED, Step, Value, name_of, needed_for
 
 #: Kiln's widest access, in bytes. No kernel gains by more alignment than this.
@@ -41,7 +41,8 @@ class Launch:
 
 
 class Launcher:
-    """Its `writes` overwrite the caller's tensors, and its outputs are new ones."""
+    """Its `writes` overwrite the caller's tensors, and its outputs are new ones. Each launch
+    is given the values of `symbols`."""
 
     def __init__(
         self,
@@ -49,6 +50,7 @@ class Launcher:
         inputs: list[Value],
         writes: list[Value],
         device: torch.device,
+        symbols: list[sympy.Symbol],
         ranges: Ranges,
     ) -> None:
         self._steps = steps
@@ -56,7 +58,7 @@ class Launcher:
         self._constants: dict[Value, Any] = {}
         self._writes = writes
         self._outputs: list[Value] = []
-        self._symbols: list[sympy.Symbol] = []
+        self._symbols = symbols
         self._device = device
         self._ranges = ranges
         # PyTorch lets a GPU's operator read a CPU's scalar. Kiln takes that as a number.
@@ -71,22 +73,16 @@ class Launcher:
     def with_constants(self, constants: Mapping[int, Any]) -> "Launcher":
         """Another for the same segment, which is no longer given the inputs at these places."""
         inputs = [each for place, each in enumerate(self._inputs) if place not in constants]
-        other = Launcher(self._steps, inputs, self._writes, self._device, self._ranges)
-        other._outputs, other._symbols = self._outputs, self._symbols
+        other = Launcher(
+            self._steps, inputs, self._writes, self._device, self._symbols, self._ranges
+        )
+        other._outputs = self._outputs
         other._constants = {self._inputs[place]: each for place, each in constants.items()}
         return other
 
     def add_output(self, value: Value) -> int:
         self._outputs.append(value)
         return len(self._outputs) - 1
-
-    def symbols_of(self, results: Iterable[Value]) -> list[sympy.Symbol]:
-        """Those whose values a launch must be given, if any of these results may be an output."""
-        tensors = [each for each in [*self._inputs, *results] if torch.is_tensor(each.fake)]
-        sizes = [[each.shape, each.strides] for each in tensors]
-        attributes = [list(step.attributes.values()) for step in self._steps]
-        self._symbols = sorted(symbols_in([sizes, attributes]), key=str)
-        return self._symbols
 
     def launch(self, lengths: list[int], inputs: list[Any], targets: list[Any]) -> list[Any]:
         if not self._outputs and not targets:

@@ -8,13 +8,14 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import sympy
 import torch
 from torch import fx
 
 from kiln._torch.freezing import Freezer
 from kiln._torch.launcher import Launcher
-from kiln._torch.lengths import Ranges
-from kiln._torch.steps import SEED, Value, needed_for
+from kiln._torch.lengths import Ranges, symbols_in
+from kiln._torch.steps import SEED, Step, Value, needed_for
 from kiln._torch.translation import Translation, is_view, tensors_in
 
 aten = torch.ops.aten
@@ -106,8 +107,10 @@ class Cutter:
         inputs = [values[self._holders[each]] if each != SEED else SEED for each in sources]
 
         writes = self._writes
-        launcher = Launcher(steps, inputs, [made[node] for node in writes], device, self._ranges)
-        lengths = [self._length(symbol) for symbol in launcher.symbols_of(made.values())]
+        symbols = symbols_of(steps, [*inputs, *made.values()])
+        written = [made[node] for node in writes]
+        launcher = Launcher(steps, inputs, written, device, symbols, self._ranges)
+        lengths = [self._length(symbol) for symbol in symbols]
         targets = [self._copy_of(node.args[0]) for node in writes]
         places = [
             place
@@ -143,6 +146,12 @@ class Cutter:
             else:
                 self._copies[node] = self.graph.node_copy(node, self._copy_of)
         return self._copies[node]
+
+
+def symbols_of(steps: list[Step], values: list[Value]) -> list[sympy.Symbol]:
+    """Those in the steps' attributes, and in the shapes and strides of the values."""
+    sizes = [[each.shape, each.strides] for each in values if torch.is_tensor(each.fake)]
+    return sorted(symbols_in([sizes, [list(step.attributes.values()) for step in steps]]), key=str)
 
 
 def device_of(node: fx.Node) -> torch.device:

@@ -133,6 +133,7 @@ class Simplifier {
     constexpr std::int64_t most_elements = 512;
     const auto is_computed = [&](Value piece) {
       const Node& node = graph_[piece];
+      if (node.is_view() && graph_[node.operands[0]].is<Number>()) return true;
       return (node.is<Reshape>() ? graph_[node.operands[0]] : node).is_arithmetic();
     };
     return concat.operands.size() == 2 && std::ranges::any_of(concat.operands, is_computed) &&

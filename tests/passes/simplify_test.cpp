@@ -195,6 +195,17 @@ TEST(Simplify, ChoosesBetweenCloseHalvesThatArithmeticReads) {
     return %8)");
 }
 
+TEST(Simplify, ChoosesBetweenAHalfAndAConstant) {
+  const std::string text = text_after("simplify", lowered(R"(
+    a = f32[4, 8]
+    zeros = full() shape=[4, 8] dtype=f32 value=0
+    b = concat(zeros, a) axis=1
+    y = abs(b)
+    return y)"));
+  EXPECT_EQ(occurrences("concat", text), 0) << text;
+  EXPECT_EQ(occurrences("where", text), 1) << text;
+}
+
 TEST(Simplify, KeepsAConcatOfHalvesThatAreFarApart) {
   expect_after("simplify", R"(
     a, b = f32[4, 1024]

@@ -55,3 +55,29 @@ def test_dropouts_gradient_has_the_forward_mask(torch, compiled, place):
     y.sum().backward()
     assert torch.equal(x.grad, y)
     assert (y == 0).float().mean().item() == pytest.approx(0.25, abs=0.03)
+
+
+def test_a_widened_tensor_is_saved_narrow(torch, compiled, place):
+    x = torch.randn(6, 40, device=place, dtype=torch.bfloat16, requires_grad=True)
+    labels, saved = torch.arange(6, device=place), []
+
+    def loss(x):
+        return torch.nn.functional.cross_entropy((x @ x.T).float(), labels)
+
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
+        found = compiled(loss)(x)
+    assert [each.dtype for each in saved if each.shape == (6, 6)] == [torch.bfloat16]
+    torch.testing.assert_close(*(torch.autograd.grad(y, x) for y in (found, loss(x))))
+
+
+@pytest.mark.parametrize(
+    "part", [slice(4), slice(4, None), slice(-7, -2), slice(1, 99, 3), slice(5, 2), slice(-99, 99)]
+)
+def test_the_gradient_of_a_slice(torch, compiled, place, part):
+    def loss(x):
+        return x.sin()[:, part].square().sum()
+
+    for dynamic in (False, True):
+        x = torch.randn(3, 8 + dynamic, device=place, requires_grad=True)
+        losses = compiled(loss, dynamic=dynamic)(x), loss(x)
+        torch.testing.assert_close(*(torch.autograd.grad(y, x) for y in losses))

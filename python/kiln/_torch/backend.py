@@ -4,7 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from functorch.compile import make_boxed_func
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 
@@ -14,6 +14,7 @@ from kiln._torch.decompositions import decompositions
 from kiln._torch.fallback import report
 from kiln._torch.freezing import find_weights
 from kiln._torch.lengths import declared_ranges
+from kiln._torch.saving import split_joint_graph
 from kiln._torch.segments import with_segments
 from kiln._torch.translation import Translation
 
@@ -48,6 +49,6 @@ def backend(
             fw_compiler=compile_graph,
             inference_compiler=functools.partial(compile_graph, freezes=settings["freezing"]),
             decompositions=decompositions(),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=split_joint_graph,
             keep_inference_input_mutations=True,
         )(module, examples)

@@ -110,26 +110,17 @@ def batch_norm(
     mean: Any,
     variance: Any,
     training: bool,
-    momentum: float,
+    _momentum: float,
     eps: float,
     *_: Any,
 ) -> Any:
-    if x.ndim < 2:
+    # In training, PyTorch's gradient reuses the batch's statistics, and Kiln's finds them again.
+    if x.ndim < 2 or training:
         return None
     wide = torch.promote_types(x.dtype, torch.float32)
-    zero, one = x.new_zeros(x.shape[1], dtype=wide), x.new_ones(x.shape[1], dtype=wide)
-    inputs = [x, one if weight is None else weight, zero if bias is None else bias]
-    if not training:
-        return differentiable("batch_norm", [*inputs, mean, variance], as_image(x), eps=eps)
-    # With no momentum, the new statistics are the batch's own.
-    results = [as_image(x), Result.like(zero), Result.like(one)]
-    y, *statistics = differentiable(
-        "batch_norm", [*inputs, zero, one], *results, eps=eps, training=True, momentum=0
-    )
-    for running, batch in zip((mean, variance), statistics, strict=True):
-        if running is not None:
-            running.copy_(running * (1 - momentum) + batch * momentum)
-    return y
+    weight = x.new_ones(x.shape[1], dtype=wide) if weight is None else weight
+    bias = x.new_zeros(x.shape[1], dtype=wide) if bias is None else bias
+    return differentiable("batch_norm", [x, weight, bias, mean, variance], as_image(x), eps=eps)
 
 
 def cross_entropy(

@@ -118,6 +118,15 @@ def slice_scatter(x: Value, update: Value, axis: int, start: Size, end: Size, st
     return ops.scatter(x, lined_up, cast(update, x.dtype), axis=axis, unique=True)
 
 
+@row("slice_backward")
+def slice_backward(g: Value, _: Any, axis: int, *bounds: Size, result: Value) -> Value:
+    """A concatenation fuses with its readers, and a scatter does not."""
+    (start, end, step), zeros = bounds, filled(0, result).traced_as(result.fake)
+    if step != 1 or g.shape[axis] == 0:
+        return slice_scatter(zeros, g, axis, *bounds)
+    return ops.concat(sliced(zeros, axis, 0, start), g, sliced(zeros, axis, end, None), axis=axis)
+
+
 @dataclass
 class Indexed:
     """NumPy's advanced indexing, as one tensor of indices into one axis of a view."""

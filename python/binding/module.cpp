@@ -105,8 +105,9 @@ nb::class_<SharedRuntime> bind_runtime(nb::module_& module) {
 void bind_functions(nb::module_& module) {
   module.def(
       "call",
-      [](std::string_view op, const nb::args& inputs, const nb::kwargs& keywords) {
-        return call(nullptr, op, inputs, keywords);
+      // kiln.call has collected these already, and passes them on as they are.
+      [](std::string_view op, nb::handle inputs, nb::handle keywords) {
+        return call(nullptr, op, nb::borrow<nb::args>(inputs), nb::borrow<nb::kwargs>(keywords));
       },
       Guarded());
   module.def(

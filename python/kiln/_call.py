@@ -12,7 +12,7 @@ def call(op: str, /, *inputs: Any, **keywords: Any) -> Any:
 
     The keywords are `out`, `like`, and the operator's attributes."""
     try:
-        return _native.call(op, *inputs, **keywords)
+        return _native.call(op, inputs, keywords)
     except Exception:
         # A trace's tensors are refused. Asking only then costs an ordinary call nothing.
         if "torch" not in sys.modules or not sys.modules["torch"].compiler.is_exporting():

@@ -44,15 +44,8 @@ class Occupancy(TypedDict):
 
 version: str
 
-def call(
-    op: str,
-    /,
-    *inputs: _Operand,
-    out: _Outputs = None,
-    like: Array | None = None,
-    **attributes: Any,
-) -> Any:
-    """Runtime.call, on the runtime_for() its first array."""
+def call(op: str, inputs: tuple[_Operand, ...], keywords: dict[str, Any], /) -> Any:
+    """kiln.call, with its arguments collected."""
 
 def runtime_for(array: Array) -> Runtime:
     """The shared runtime of an array's device. It takes its settings from the environment."""

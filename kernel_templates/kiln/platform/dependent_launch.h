@@ -13,8 +13,12 @@ namespace kiln {
 #if __CUDA_ARCH__ >= 900
 
 /// The next kernel may start once every block of this one has called this, or ended. So its blocks
-/// never take the place of ours.
-KILN_DEVICE void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+/// never take the place of ours. The signal slows the starting of blocks, which a grid of very many
+/// may be bound by, so such a grid leaves it to their ends.
+KILN_DEVICE void allow_next_kernel() {
+  constexpr unsigned most_signalling_blocks = 1 << 15;
+  if (gridDim.x <= most_signalling_blocks) asm volatile("griddepcontrol.launch_dependents;");
+}
 KILN_DEVICE void wait_for_earlier_kernels() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 
 /// A hint. It is safe before the wait, whoever writes there, since all writes go through L2.

@@ -71,7 +71,7 @@ class Samples:
 
 def is_close(found, wanted):
     if not found.is_floating_point():
-        return torch.equal(found, wanted.to(found.dtype))
+        return bool((found == wanted.to(found.dtype)).all())
     tolerance = 2e-5 if found.element_size() >= 4 else 2 * torch.finfo(found.dtype).eps
     wanted = wanted.double()
     size = max(wanted.nan_to_num(0, 0, 0).abs().max().item(), 1) if wanted.numel() else 1
@@ -79,13 +79,21 @@ def is_close(found, wanted):
     return bool((near | (found == wanted.to(found.dtype))).all())
 
 
+def is_as_true(found, wanted, exact):
+    """Whether it is close to the exact result, or in 16 bits, no further off than PyTorch's."""
+    if is_close(found, exact):
+        return True
+    if found.dtype != torch.bfloat16:
+        return False
+    ours, theirs = ((y.double() - exact).abs().max() for y in (found, wanted))
+    return bool(ours <= theirs < torch.inf)
+
+
 def difference(samples, found, wanted):
     wrong = [i for i, y in enumerate(found) if not is_close(y, wanted[i])]
-    if wrong:  # Eager PyTorch rounds after each step, so the true result counts as well.
-        exact = attempt(samples.results, floats=torch.float64)
-        wrong = [
-            i for i in wrong if isinstance(exact, Exception) or not is_close(found[i], exact[i])
-        ]
+    # Eager PyTorch rounds after each step, so the true result counts as well.
+    if wrong and not isinstance(exact := attempt(samples.results, floats=torch.float64), Exception):
+        wrong = [i for i in wrong if not is_as_true(found[i], wanted[i], exact[i])]
     for i in wrong:
         ours, theirs = found[i].detach().flatten(), wanted[i].detach().flatten()
         at = (ours.double() - theirs.double()).abs().nan_to_num(torch.inf).argmax()

@@ -28,8 +28,11 @@ QUICK = """
 DIFFERENT = {
     ("topk", "int32"): "equal elements",
     ("topk", "bfloat16"): "equal elements",
+    ("sort", "bfloat16"): "equal elements",
     ("argsort", "bfloat16"): "equal elements",
     ("__rmod__", "int32"): "a division by 0",
+    ("linspace", "int32"): "PyTorch's decomposition does not truncate the ends",
+    ("linspace.tensor_overload", "int32"): "PyTorch's decomposition does not truncate the ends",
     ("logspace", "int32"): "a power that is truncated",
     ("logspace.tensor_overload", "int32"): "a power that is truncated",
     ("index_fill", "float32"): "PyTorch traces a wrong shape in the gradient of the value",
@@ -89,6 +92,42 @@ def test_a_few(torch, check, full, sizes):
 
     with torch._dynamo.config.patch(assume_static_by_default=sizes == "fixed"):
         check(choose, slice(-3 if full else -1, None))
+
+
+def test_rows_that_no_sample_reaches(torch, compiled, place):
+    aten, prims = torch.ops.aten, torch.ops.prims
+
+    def exact(x, y):
+        shifts = [x << 2, x << y, x >> 1, x >> y]
+        shifts += [torch.bitwise_left_shift(x, 3), torch.bitwise_right_shift(x, 2)]
+        numbers = [x | 5, x ^ 9, aten.remainder.Scalar_Tensor(-17, y)]
+        numbers += [aten.div.Scalar_mode(x, 3, rounding_mode=mode) for mode in ("floor", "trunc")]
+        steps = prims.iota(32, start=3, step=2, dtype=x.dtype, device=x.device, requires_grad=False)
+        return *shifts, *numbers, steps + x, torch._int_mm(x.to(torch.int8), y.to(torch.int8).T)
+
+    x, y = (torch.randint(low, 8, (32, 32), dtype=torch.int32, device=place) for low in (-99, 1))
+    torch.testing.assert_close(compiled(exact)(x, y), exact(x, y), rtol=0, atol=0)
+
+    def drawn(x):
+        normals = torch.normal(2.0, x), torch.normal(2.0, 3.0, x.shape, device=place)
+        return *normals, torch.randint(5, x.shape, device=place), torch.randint_like(x, 5)
+
+    found = compiled(drawn)(torch.full([20000], 3.0, device=place))
+    for each, deviation in zip(found, [3, 3, 2**0.5, 2**0.5], strict=True):
+        assert [y.item() for y in torch.std_mean(each.float())] == pytest.approx(
+            [deviation, 2], abs=0.1
+        )
+
+
+def test_products_with_a_wider_result(torch, compiled, place):
+    if place == "cpu":
+        pytest.skip("PyTorch has these only on a GPU")
+
+    def products(x):
+        return torch.mm(x[0], x[1], torch.float32), torch.bmm(x, x, torch.float32)
+
+    x = torch.randn(2, 40, 40, device=place, dtype=torch.bfloat16)
+    torch.testing.assert_close(compiled(products)(x), products(x), rtol=1e-4, atol=1e-4)
 
 
 def pytest_generate_tests(metafunc):

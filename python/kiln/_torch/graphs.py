@@ -29,7 +29,9 @@ class GraphWriter:
         if size not in self._sizes:
             fixed = size.free_symbols - self._ranges.keys()
             if unknown := fixed - self._values.keys():
-                raise Unsupported(f"no input shows the size {unknown.pop()}")
+                raise Unsupported(
+                    f"the size {unknown.pop()} depends on the data, or is in no input"
+                )
             rest = size.xreplace({symbol: sympy.Integer(self._values[symbol]) for symbol in fixed})
             self._sizes[size] = self.graph.length(text_of(rest)) if rest.free_symbols else int(rest)
         return self._sizes[size]

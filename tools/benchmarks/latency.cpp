@@ -108,7 +108,7 @@ void launch_prepared(State& state) {
 
 void launch_users_operator(State& state) {
   define(R"json({"name": "bench.add", "kernel": "add<{T}>",
-      "source": "template <class T> __global__ void add(T* y, const T* a, const T* b, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = a[i] + b[i]; }",
+      "source": "template <class T> __global__ void add(T* y, const T* a, const T* b, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) y[i] = T(a[i] + b[i]); }",
       "inputs": [{"name": "a", "dtype": "T", "shape": ["n"]}, {"name": "b", "dtype": "T", "shape": ["n"]}],
       "outputs": [{"name": "y", "dtype": "T", "shape": ["n"]}],
       "grid": "ceil_div(n, 256)", "block": 256, "arguments": ["y", "a", "b", "n"]})json");

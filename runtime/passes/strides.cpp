@@ -159,7 +159,7 @@ IndexMap choose_strides(Value value, const Users& users, Placement& placement,
     fewest += copies.size();
   }
   // A product takes an operand either way round, and the writer then need not transpose.
-  std::ranges::stable_partition(candidates, [](const IndexMap& map) {
+  std::stable_partition(candidates.begin(), candidates.end(), [](const IndexMap& map) {
     return !map.strides.empty() && map.strides.back() == 1;
   });
   // A reduction is quick only along its rows, so it is turned only to save a copy.

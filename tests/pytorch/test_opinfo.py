@@ -119,6 +119,23 @@ def test_rows_that_no_sample_reaches(torch, compiled, place):
         )
 
 
+def test_rows_that_only_a_decomposition_can_reach(torch, place):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    from kiln._torch.segments import with_segments
+    from kiln._torch.translation import Translation
+
+    def views(x):
+        spread = torch.ops.prims.broadcast_in_dim(x, [3, 2, 4], [0, 2])
+        return spread + 1, torch.ops.aten.lift_fresh(x) * 2
+
+    x = torch.randn(3, 4, device=place)
+    traced = make_fx(views, tracing_mode="fake")(x)
+    translation = Translation(traced)
+    assert not translation.lacking
+    torch.testing.assert_close(with_segments(traced, translation, {}, set())(x), views(x))
+
+
 def test_products_with_a_wider_result(torch, compiled, place):
     if place == "cpu":
         pytest.skip("PyTorch has these only on a GPU")

@@ -13,10 +13,9 @@ MORE = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit
     _native_batch_norm_legit_functional _native_batch_norm_legit_no_training
     _upsample_nearest_exact2d adaptive_max_pool2d addmv batch_norm_backward bucketize cauchy
-    copysign dist exponential geometric grid_sampler_2d ldexp linalg_vector_norm log_normal
-    narrow_copy native_batch_norm native_group_norm native_layer_norm rrelu_with_noise_backward
-    tril_indices triu_indices unbind_copy upsample_bicubic2d upsample_bilinear2d
-    upsample_trilinear3d
+    dist exponential geometric grid_sampler_2d ldexp linalg_vector_norm log_normal narrow_copy
+    native_batch_norm native_group_norm native_layer_norm rrelu_with_noise_backward tril_indices
+    triu_indices unbind_copy upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d
 """
 
 

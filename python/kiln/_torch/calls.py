@@ -74,18 +74,16 @@ _library.impl("call", _run, "CompositeExplicitAutograd")
 
 
 class Differentiable(torch.autograd.Function):  # type: ignore[misc]
-    """The gradient of a call's first result is its operator's `_backward`."""
+    """The gradient of a call's one result is its operator's `_backward`."""
 
     @staticmethod
     def forward(context: Any, call: Call, *inputs: torch.Tensor) -> Any:
         context.op, context.attributes = call.op, call.attributes
         context.save_for_backward(*inputs)
-        outputs = call.record(inputs[0].device)
-        context.mark_non_differentiable(*outputs[1:])
-        return tuple(outputs)
+        return call.record(inputs[0].device)[0]
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor, *_: Any) -> Any:
+    def backward(context: Any, gradient: torch.Tensor) -> Any:
         inputs = context.saved_tensors
         results = [Result.like(each) for each in inputs if each.is_floating_point()]
         call = Call(context.op + "_backward", [gradient, *inputs], context.attributes, results)

@@ -25,13 +25,10 @@ aten = torch.ops.aten
 LARGEST_HEAD = 256
 
 
-def differentiable(op: str, inputs: Sequence[Any], *results: Result, **attributes: Any) -> Any:
-    """One result like the first input, unless others are given."""
+def differentiable(op: str, inputs: Sequence[Any], result: Result, **attributes: Any) -> Any:
     tensors = [each for each in inputs if each is not None]
     given = {name: value for name, value in attributes.items() if value is not None}
-    call = Call(op, tensors, given, results or [Result.like(tensors[0])])
-    outputs = Differentiable.apply(call, *tensors)
-    return outputs[0] if len(outputs) == 1 else outputs
+    return Differentiable.apply(Call(op, tensors, given, [result]), *tensors)
 
 
 def attention(

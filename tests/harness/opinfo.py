@@ -8,6 +8,8 @@ from kiln._torch.translation import Translation
 NO_ROW = "no such operator"
 #: Why a call of a translated operator may be left to PyTorch. docs/pytorch.md lists these.
 LEFT_TO_PYTORCH = ["depends on the data", "sums and means", "memory", "complex", "dense", "rank"]
+#: A known difference: its softmax magnifies rounding. It must be no further off than PyTorch's.
+ILL_CONDITIONED = ("nn.functional.multi_head_attention_forward", torch.bfloat16)
 
 
 class Spy:
@@ -79,11 +81,10 @@ def is_close(found, wanted):
     return bool((near | (found == wanted.to(found.dtype))).all())
 
 
-def is_as_true(found, wanted, exact):
-    """Whether it is close to the exact result, or in 16 bits, no further off than PyTorch's."""
+def is_as_true(op, found, wanted, exact):
     if is_close(found, exact):
         return True
-    if found.dtype != torch.bfloat16:
+    if (op.name, found.dtype) != ILL_CONDITIONED:
         return False
     ours, theirs = ((y.double() - exact).abs().max() for y in (found, wanted))
     return bool(ours <= theirs < torch.inf)
@@ -93,7 +94,7 @@ def difference(samples, found, wanted):
     wrong = [i for i, y in enumerate(found) if not is_close(y, wanted[i])]
     # Eager PyTorch rounds after each step, so the true result counts as well.
     if wrong and not isinstance(exact := attempt(samples.results, floats=torch.float64), Exception):
-        wrong = [i for i in wrong if not is_as_true(found[i], wanted[i], exact[i])]
+        wrong = [i for i in wrong if not is_as_true(samples.op, found[i], wanted[i], exact[i])]
     for i in wrong:
         ours, theirs = found[i].detach().flatten(), wanted[i].detach().flatten()
         at = (ours.double() - theirs.double()).abs().nan_to_num(torch.inf).argmax()

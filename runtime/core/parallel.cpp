@@ -13,10 +13,14 @@ constexpr std::chrono::milliseconds time_between_reports(100);
 
 }  // namespace
 
+unsigned core_count() {
+  static const unsigned count = std::max(std::thread::hardware_concurrency(), 1U);
+  return count;
+}
+
 void work_through(std::string_view what, std::size_t count, const Parallelism& parallelism,
                   const std::function<void(Backlog&)>& work) {
-  const unsigned jobs =
-      parallelism.jobs > 0 ? parallelism.jobs : std::max(std::thread::hardware_concurrency(), 1U);
+  const unsigned jobs = parallelism.jobs > 0 ? parallelism.jobs : core_count();
   const std::size_t threads = std::min<std::size_t>(jobs, count);
   // This thread either reports, or takes its share of the work.
   const bool reports = parallelism.progress && count > 1;

@@ -12,6 +12,9 @@
 
 namespace kiln {
 
+/// At least 1. Asking the system reads a file, so that is done once.
+unsigned core_count();
+
 struct Parallelism {
   /// The most threads. 0 means one for each core.
   unsigned jobs = 0;

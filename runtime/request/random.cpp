@@ -5,8 +5,8 @@
 #include <cstring>
 #include <future>
 #include <numbers>
-#include <thread>
 
+#include "runtime/core/parallel.h"
 #include "runtime/core/scalar.h"
 
 namespace kiln::request {
@@ -66,8 +66,7 @@ std::uint64_t Random::element(std::uint64_t index) const {
 void Random::fill(std::span<std::byte> elements, std::uint64_t first) const {
   const std::size_t size = size_of(dtype_);
   const std::size_t count = elements.size() / size;
-  const std::size_t share =
-      std::max<std::size_t>(count / std::max(std::thread::hardware_concurrency(), 1U) + 1, 1 << 16);
+  const std::size_t share = std::max<std::size_t>(count / core_count() + 1, 1 << 16);
   std::vector<std::future<void>> parts;
   for (std::size_t begin = 0; begin < count; begin += share) {
     parts.push_back(

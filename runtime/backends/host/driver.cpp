@@ -9,11 +9,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
-#include <thread>
 
 #include "runtime/backends/backends.h"
 #include "runtime/backends/host/launch.h"
 #include "runtime/core/error.h"
+#include "runtime/core/parallel.h"
 #include "runtime/targets/launch_limits.h"
 
 namespace kiln::host {
@@ -37,11 +37,10 @@ std::string unique_path(int descriptor) {
 
 class HostDriver final : public Driver {
  public:
-  explicit HostDriver(const Target& target)
-      : cores_(std::max(std::thread::hardware_concurrency(), 1U)) {
+  explicit HostDriver(const Target& target) {
     const auto memory =
         static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-    describe(target.name, 0, fmt::format("CPU, {} cores", cores_), target, memory);
+    describe(target.name, 0, fmt::format("CPU, {} cores", core_count()), target, memory);
   }
 
   void* take_from_pool(std::size_t bytes, NativeStream /*stream*/) override {
@@ -127,7 +126,6 @@ class HostDriver final : public Driver {
     return reinterpret_cast<Clock::time_point*>(event);
   }
 
-  std::uint64_t cores_;
   std::vector<std::byte> mapped_;
 };
 

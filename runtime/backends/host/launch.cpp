@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
 #include <vector>
 
 #include "runtime/backends/host/block_runner.h"
+#include "runtime/core/parallel.h"
 #include "runtime/core/scope_exit.h"
 
 namespace kiln::host {
@@ -16,7 +16,7 @@ namespace {
 constexpr std::uint64_t lanes_per_thread = 8192;
 
 void run_in_turn(const GridLaunch& launch) {
-  static const std::uint64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  const std::uint64_t cores = core_count();
   const std::uint64_t blocks = volume(launch.geometry.grid);
   // Blocks start in order, as on a GPU, so one may wait for an earlier one.
   std::atomic<std::uint64_t> next = 0;

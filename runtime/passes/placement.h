@@ -27,8 +27,9 @@ struct Addresses {
   std::vector<ir::Value> misfits;
 };
 
-/// It starts with the inputs and the results. A value that has no place yet counts as row-major.
-/// It follows `partition` as that changes.
+/// It starts with the inputs and the results. A value that has no place yet counts as row-major,
+/// except in addresses(), which goes by its expected strides. It follows `partition` as that
+/// changes.
 class Placement {
  public:
   Placement(const ir::Program& program, const Partition& partition);

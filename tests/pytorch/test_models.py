@@ -103,19 +103,21 @@ def test_a_pretrained_resnet18(torch, compiled, place):
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 @pytest.mark.parametrize("name", list(MODELS)[1:])
-def test_an_architecture_in_16_bits(torch, transformers, compiled, name, dtype, record_property):
+def test_an_architecture_in_16_bits(
+    torch, transformers, compiled, place, full, name, dtype, record_property
+):
     """With random weights. It may be twice as far from float32's result as PyTorch is."""
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch has no GPU")
+    if place == "cpu" and not full:
+        pytest.skip("on the host this is slow, and is left to --full")
     model, dtype = MODELS[name], getattr(torch, dtype)
     kind = getattr(transformers, model.kind)
     settings = kind.config_class(**model.settings, num_labels=1000)
-    narrow = without_cache(kind(settings)).eval().to("cuda", dtype)
+    narrow = without_cache(kind(settings)).eval().to(place, dtype)
     inputs = model.inputs(torch)
 
     def logits(network, dtype):
         given = {
-            k: x.to("cuda", dtype if x.is_floating_point() else None) for k, x in inputs.items()
+            k: x.to(place, dtype if x.is_floating_point() else None) for k, x in inputs.items()
         }
         return network(**given).logits
 

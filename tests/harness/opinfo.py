@@ -39,9 +39,15 @@ class Samples:
         self.op = op
         self.leaves, self.form = pytree.tree_flatten([(x.input, x.args, x.kwargs) for x in samples])
 
-    def __call__(self, *tensors):
+    def __call__(self, *tensors, floats=None):
         rest = iter(tensors)
-        calls = self.form.unflatten([next(rest) if torch.is_tensor(x) else x for x in self.leaves])
+
+        def given(x):
+            if floats and isinstance(x, torch.dtype) and x.is_floating_point:
+                return floats
+            return next(rest) if torch.is_tensor(x) else x
+
+        calls = self.form.unflatten([given(x) for x in self.leaves])
         results = pytree.tree_leaves([self.op.op(x, *args, **kw) for x, args, kw in calls])
         return [each for each in results if torch.is_tensor(each)]
 
@@ -58,7 +64,7 @@ class Samples:
 
     def results(self, backend=None, floats=None):
         """The outputs, and then the gradients of a fixed weighting of them."""
-        inputs, function = self.tensors(floats), lambda *xs: self(*xs)
+        inputs, function = self.tensors(floats), lambda *xs: self(*xs, floats=floats)
         if backend:
             torch.compiler.reset()
             whole = torch.compiler.allow_in_graph(function)
@@ -119,7 +125,7 @@ def verdict(op, chosen, spy):
     if isinstance(wanted := attempt(samples.results), Exception):
         return UNTRIED
     if isinstance(found := attempt(samples.results, "kiln"), Exception):
-        is_pytorchs = isinstance(attempt(samples.results, "aot_eager_decomp_partition"), Exception)
+        is_pytorchs = isinstance(attempt(samples.results, "aot_eager"), Exception)
         return UNTRIED if is_pytorchs else f"{type(found).__name__}: {str(found)[:300]}"
     for name, cause in spy.lacking.items():
         if not any(known in cause for known in [NO_ROW, *LEFT_TO_PYTORCH]):

@@ -37,6 +37,8 @@ DIFFERENT = {
     ("logspace.tensor_overload", "int32"): "a power that is truncated",
     ("index_fill", "float32"): "PyTorch traces a wrong shape in the gradient of the value",
 }
+#: One more, of a single sample: two scores near 464 differ by less than bfloat16's step there.
+NEAR_TIE = ("nn.functional.multi_head_attention_forward", "bfloat16", "cuda", 178)
 
 
 @pytest.fixture
@@ -72,7 +74,8 @@ def check(torch, place, monkeypatch, record_property):
             gradients = dtype == "float32" and named[name].supports_autograd
             for index, fault in enumerate(verdicts(named[name], dtype, chosen, gradients)):
                 passed += fault is None
-                if fault not in (None, opinfo.UNTRIED) and (name, dtype) not in DIFFERENT:
+                is_known = (name, dtype) in DIFFERENT or (name, dtype, place, index) == NEAR_TIE
+                if fault not in (None, opinfo.UNTRIED) and not is_known:
                     faults.append(f"{name} in {dtype}, sample {index}: {fault}")
         record_property("passed", passed)
         assert not faults, "\n".join(faults)

@@ -31,11 +31,6 @@ def bucketize(rule: Rule, x: torch.Tensor, boundaries: torch.Tensor, **settings:
     return buckets.to(torch.int32 if settings.get("out_int32") else torch.int64)
 
 
-def take(rule: Rule, x: torch.Tensor, indices: torch.Tensor) -> Any:
-    """PyTorch's rule cannot trace indices of rank 0."""
-    return rule(x, indices.unsqueeze(0)).squeeze(0)
-
-
 def geometric(rule: Rule, x: torch.Tensor, p: float, **settings: Any) -> Any:
     """PyTorch's rule draws a fraction in x's dtype, which may be an integer type."""
     return rule(x.to(torch.promote_types(x.dtype, torch.float32)), p, **settings).to(x.dtype)
@@ -51,7 +46,6 @@ MENDED: dict[Any, Rule] = {
     aten.binary_cross_entropy_with_logits.default: rounded_once,
     aten.bucketize.Tensor: bucketize,
     aten.geometric.default: geometric,
-    aten.take.default: take,
 }
 
 

@@ -85,6 +85,7 @@ rows(
         "index_select": lambda x, axis, indices, result: (
             reshape(ops.gather(with_axis(x), indices, axis=axis), result.shape)
         ),
+        "take": lambda x, indices: ops.gather(reshape(x, [math.prod(x.shape)]), indices, axis=0),
         "scatter.src scatter.value": lambda *arguments: scatter_by(overwritten, *arguments),
         "scatter_add": lambda *arguments: scatter_by(ops.scatter_add, *arguments),
     }
